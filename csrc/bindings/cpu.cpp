@@ -1,0 +1,34 @@
+// darknetpy._cpu: a submodule for each instruction set that this processor runs, best first in `targets`.
+#include "bindings/bind.h"
+
+// clang-format off
+namespace dn {
+namespace baseline { extern const Kernels kernels; }
+namespace avx2 { extern const Kernels kernels; }
+namespace avx512 { extern const Kernels kernels; }
+}
+// clang-format on
+
+PYBIND11_MODULE(_cpu, module) {
+    pybind11::list targets;
+    const auto add = [&](const char* name, const dn::Kernels& kernels) {
+        dn::bindings::add_target(module, name, kernels);
+        targets.append(name);
+    };
+#if defined(__x86_64__)
+    const bool avx2 = __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma");
+    const bool avx512 = avx2 && __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512bw") &&
+                        __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512vl");
+    if (avx512) add("avx512", dn::avx512::kernels);
+    if (avx2) add("avx2", dn::avx2::kernels);
+    add("sse2", dn::baseline::kernels);
+    module.attr("has_bf16") = avx512 && __builtin_cpu_supports("avx512bf16");
+#elif defined(__aarch64__)
+    add("neon", dn::baseline::kernels);
+    module.attr("has_bf16") = false;
+#else
+    add("generic", dn::baseline::kernels);
+    module.attr("has_bf16") = false;
+#endif
+    module.attr("targets") = targets;
+}

@@ -1,0 +1,104 @@
+// Depthwise filters: each lane is a channel. Eight or nine sums are in flight at a time, which is
+// what it takes to hide the latency of two FMA units.
+#include "cpu/filter.h"
+
+namespace dn::DN_TARGET {
+namespace {
+
+class Depthwise : public Filter {
+  public:
+    Depthwise(const View& weights, const Taps& taps)
+        : channels(weights.n), offsets(taps.offsets), values(Floats::unset(offsets.size() * channels)) {
+        for (size_t tap = 0; tap < offsets.size(); ++tap)
+            for (int c = 0; c < channels; ++c)
+                values[tap * channels + c] = *weights.at<float>(weights.pixel(c, 0, taps.indices[tap]));
+    }
+
+    void apply(int pixels, const float* in, const int32_t* bases, const Scattered& out) const override {
+        constexpr int ROWS = 8;
+        const int64_t taps = offsets.size(), count = channels;
+        const int32_t* tap_offsets = offsets.data();
+        for (int first = 0; first < pixels; first += ROWS) {
+            const float* rows[ROWS];
+#pragma GCC unroll 8
+            for (int i = 0; i < ROWS; ++i) rows[i] = in + bases[least(first + i, pixels - 1)];
+            each_vector(count, [&](int64_t c, int n) DN_LAMBDA {
+                Vec sums[ROWS] = {};
+                const float* weights = &values[c];
+                for (int64_t tap = 0; tap < taps; ++tap, weights += count) {
+                    const Vec weight = load(weights);
+                    const int64_t offset = tap_offsets[tap] + c;
+#pragma GCC unroll 8
+                    for (int i = 0; i < ROWS; ++i) sums[i] += load(rows[i] + offset) * weight;
+                }
+#pragma GCC unroll 8
+                for (int i = 0; i < ROWS; ++i)
+                    if (first + i < pixels) put(out.data + out.rows[first + i] + c, sums[i], n);
+            });
+        }
+    }
+
+  private:
+    int channels;
+    Offsets offsets;
+    Floats values;
+};
+
+class DepthwiseGradient : public FilterGradient {
+  public:
+    DepthwiseGradient(const View& weights, const Taps& taps)
+        : stride(round_up(weights.n, LANES)), offsets(taps.offsets), sums(Floats::zeros(offsets.size() * stride)) {}
+
+    void add(int pixels, const float* x, const int32_t* bases, const float* dz, int64_t dz_stride) override {
+        // Blocks of pixels stay in the first-level cache while each vector of channels passes over them.
+        const int block = int(most<int64_t>(16, 1024 / stride));
+        for (int first = 0; first < pixels; first += block)
+            for (int c = 0; c < stride; c += LANES)
+                for (size_t tap = 0; tap < offsets.size(); tap += TAPS)
+                    add_taps(tap, c, least(block, pixels - first), x + c, bases + first, dz + first * dz_stride + c, dz_stride);
+    }
+
+    void unpack(int first_filter, int end_filter, float* out, bool accumulate) const override {
+        const int64_t taps = offsets.size();
+        for (int c = first_filter; c < end_filter; ++c)
+            for (int64_t tap = 0; tap < taps; ++tap)
+                out[c * taps + tap] = sums[tap * stride + c] + (accumulate ? out[c * taps + tap] : 0);
+    }
+
+  private:
+    static constexpr int TAPS = 9;
+    int64_t stride;
+    Offsets offsets;
+    Floats sums;
+
+    DN_INLINE void add_taps(size_t first, int c, int pixels, const float* x, const int32_t* bases, const float* dz,
+                            int64_t dz_stride) {
+        const float* rows[TAPS];
+        Vec totals[TAPS] = {};
+#pragma GCC unroll 9
+        for (int i = 0; i < TAPS; ++i) rows[i] = x + offsets[least(first + i, offsets.size() - 1)];
+        for (const int32_t* base = bases; base < bases + pixels; ++base, dz += dz_stride) {
+            const Vec gradient = load(dz);
+#pragma GCC unroll 9
+            for (int i = 0; i < TAPS; ++i) totals[i] += load(rows[i] + *base) * gradient;
+        }
+#pragma GCC unroll 9
+        for (int i = 0; i < TAPS; ++i)
+            if (first + i < offsets.size()) {
+                float* sum = &sums[(first + i) * stride + c];
+                put(sum, load(sum) + totals[i]);
+            }
+    }
+};
+
+}  // namespace
+
+std::unique_ptr<Filter> depthwise_filter(const View& weights, const Taps& taps) {
+    return std::make_unique<Depthwise>(weights, taps);
+}
+
+std::unique_ptr<FilterGradient> depthwise_gradient(const View& weights, const Taps& taps) {
+    return std::make_unique<DepthwiseGradient>(weights, taps);
+}
+
+}  // namespace dn::DN_TARGET
