@@ -1,0 +1,5 @@
+import sys
+
+from darknetpy.cli import main
+
+sys.exit(main())

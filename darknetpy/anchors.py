@@ -1,0 +1,73 @@
+"""Anchors for a dataset: k-means over its boxes' sizes, with IoU as the measure."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from darknetpy import progress
+
+Sizes = NDArray[np.float32]  # rows of width, height
+
+STARTS = 100
+MOST_ROUNDS = 300
+# The starts are compared on a sample of this many boxes. The winner then sees them all.
+SAMPLE = 5000
+
+
+@dataclass(frozen=True)
+class Anchors:
+    sizes: Sizes  # by rising area
+    mean_iou: float
+
+
+def fit_anchors(boxes: Sizes, count: int, seed: int = 0) -> Anchors:
+    """`boxes` must hold at least `count` different sizes."""
+    random = np.random.default_rng(seed)
+    sample = boxes
+    if len(boxes) > SAMPLE:
+        sample = boxes[random.choice(len(boxes), SAMPLE, replace=False)]
+    fits = []
+    with progress.bar("clustering", STARTS, unit="starts") as bar:
+        for _ in range(STARTS):
+            fits.append(_refine(sample, _spread_start(sample, count, random), MOST_ROUNDS))
+            bar.advance()
+    best = max(fits, key=lambda fit: fit.mean_iou)
+    if sample is not boxes:
+        best = _refine(boxes, best.sizes, rounds=10)
+    return Anchors(best.sizes[np.argsort(best.sizes.prod(axis=1))], best.mean_iou)
+
+
+def _ious(boxes: Sizes, anchors: Sizes) -> NDArray[np.float32]:
+    """Anchors x boxes, with their centres together."""
+    widths, heights = np.ascontiguousarray(boxes.T)
+    shared = np.minimum(widths, anchors[:, :1]) * np.minimum(heights, anchors[:, 1:])
+    ious: NDArray[np.float32] = shared / (widths * heights + anchors.prod(axis=1)[:, None] - shared)
+    return ious
+
+
+def _spread_start(boxes: Sizes, count: int, random: np.random.Generator) -> Sizes:
+    """k-means++: a box is the likelier to be picked, the worse the anchors so far fit it."""
+    anchors = boxes[random.integers(len(boxes), size=1)]
+    while len(anchors) < count:
+        odds = (1 - _ious(boxes, anchors).max(axis=0).astype(np.float64)) ** 2 + 1e-18
+        anchors = np.vstack([anchors, boxes[random.choice(len(boxes), p=odds / odds.sum())]])
+    return anchors
+
+
+def _refine(boxes: Sizes, anchors: Sizes, rounds: int) -> Anchors:
+    """Moving to the means need not raise the IoU, so the best round is kept, not the last."""
+    best = Anchors(anchors, 0)
+    for _ in range(rounds):
+        ious = _ious(boxes, anchors)
+        mean_iou = float(ious.max(axis=0).mean(dtype=np.float64))
+        if mean_iou > best.mean_iou:
+            best = Anchors(anchors, mean_iou)
+        nearest = ious.argmax(axis=0)
+        members = np.bincount(nearest, minlength=len(anchors))[:, None]
+        sums = np.stack([np.bincount(nearest, side, len(anchors)) for side in boxes.T], axis=1)
+        moved = np.where(members > 0, sums / np.maximum(members, 1), anchors).astype(np.float32)
+        if np.array_equal(moved, anchors):
+            break
+        anchors = moved
+    return best

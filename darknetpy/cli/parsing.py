@@ -1,0 +1,139 @@
+"""Darknet's way with arguments: flags anywhere, with one dash or two, and - or _ between words."""
+
+import argparse
+from collections.abc import Sequence
+from typing import Any, NoReturn
+
+from darknetpy import __version__, progress
+from darknetpy.cli.commands import ALIASES, COMMANDS, Command
+from darknetpy.cli.flags import FLAGS, IDLE_FLAGS, Flag
+from darknetpy.errors import UsageError, suggestion
+
+_KNOWN = FLAGS | IDLE_FLAGS | dict.fromkeys(("help", "h", "version"), Flag())
+_SPELLINGS = {name.lower(): name for name in _KNOWN}
+
+Given = list[tuple[str, str | None]]  # each flag, with its value if it takes one
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise UsageError(f"{message}. See `{self.prog} -help`.")
+
+
+def parse(arguments: Sequence[str]) -> tuple[Command, argparse.Namespace] | None:
+    """None if the arguments only asked for help or the version, which is then printed."""
+    words, given, unknown = _separate(arguments)
+    names = {name for name, _ in given}
+    wants_help = bool(names & {"help", "h"}) or words[:1] == ["help"]
+    words = words[1:] if words[:1] == ["help"] else words
+    if "version" in names:
+        progress.say(f"darknetpy {__version__}")
+        return None
+    if words in ([], ["detector"]) and not unknown:
+        if not wants_help:
+            raise UsageError(f"name a command.\n\n{_overview()}")
+        progress.say(_overview())
+        return None
+    if unknown:
+        nearest = suggestion(f"-{unknown[0].lstrip('-')}", (f"-{name}" for name in _KNOWN), 0)
+        raise UsageError(f"unknown flag {unknown[0]}.{nearest}")
+    command, operands = _find_command(words)
+    parser = _parser(command)
+    if wants_help:
+        progress.say(parser.format_help().rstrip())
+        return None
+    for name in sorted(names - set(command.flags)):
+        if not command.name.startswith("detector"):
+            parser.error(f"{command.name} does not take -{name}")
+        progress.notice(f"-{name} has no effect on {command.name}.")
+    flags = [
+        f"-{name}" if value is None else f"-{name}={value}"
+        for name, value in given
+        if name in command.flags
+    ]
+    return command, parser.parse_args([*flags, *operands])
+
+
+def _separate(arguments: Sequence[str]) -> tuple[list[str], Given, list[str]]:
+    """The words that are no flags, the known flags, and the unknown ones."""
+    words: list[str] = []
+    given: Given = []
+    unknown: list[str] = []
+    # A script saved on Windows leaves a carriage return on its last word.
+    rest = (argument.rstrip("\r") for argument in arguments)
+    for argument in rest:
+        spelling, equals, attached = argument.partition("=")
+        name = _SPELLINGS.get(spelling.lstrip("-").replace("-", "_").lower())
+        if not argument.startswith("-"):
+            words.append(argument)
+        elif name is None:
+            unknown.append(spelling)
+        elif _KNOWN[name].value is None and not equals:
+            given.append((name, None))
+        elif (value := attached if equals else next(rest, None)) is None or _is_flag(value):
+            raise UsageError(f"-{name} needs a value: -{name} {_KNOWN[name].value}.")
+        else:
+            given.append((name, value))
+    return words, given, unknown
+
+
+def _is_flag(word: str) -> bool:
+    return word.startswith("-") and word.lstrip("-")[:1].isalpha()
+
+
+def _find_command(words: list[str]) -> tuple[Command, list[str]]:
+    count = 2 if words[0] == "detector" else 1
+    name = " ".join(words[:count]).replace("-", "_")
+    for command in COMMANDS:
+        if command.name == ALIASES.get(name, name):
+            return command, words[count:]
+    known = [command.name for command in COMMANDS]
+    hint = suggestion(f"detector {name}", known, 1) or suggestion(name, known, 0.85)
+    raise UsageError(f"there is no command `{name}`.{hint} The commands are: {', '.join(known)}.")
+
+
+def _parser(command: Command) -> _Parser:
+    forms = {"?": "[{}]", "*": "[{} ...]"}
+    operands = (
+        forms.get(name[-1], "{}").format(name.rstrip("?*").upper()) for name in command.operands
+    )
+    parser = _Parser(
+        prog=f"darknetpy {command.name}",
+        usage=f"%(prog)s {' '.join(operands)} [flags]",
+        description=f"{command.summary[0].upper()}{command.summary[1:]}.",
+        epilog=f"example:\n  darknetpy {command.name} {command.example}",
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+        add_help=False,
+        allow_abbrev=False,
+    )
+    for operand in command.operands:
+        name = operand.rstrip("?*")
+        settings: dict[str, Any] = (
+            {} if name == operand else {"nargs": operand[-1], "default": None}
+        )
+        if operand.endswith("*"):
+            settings["default"] = []
+        parser.add_argument(name, metavar=name.upper(), help=argparse.SUPPRESS, **settings)
+    for name in command.flags:
+        flag = FLAGS[name]
+        if flag.value is None:
+            parser.add_argument(f"-{name}", action="store_true", help=flag.help)
+            continue
+        parser.add_argument(
+            f"-{name}",
+            action="append" if flag.repeats else "store",
+            type=flag.convert,
+            default=flag.default,
+            metavar=flag.value,
+            help=flag.help + (f" (default: {flag.default})" if flag.default is not None else ""),
+        )
+    return parser
+
+
+def _overview() -> str:
+    rows = "\n".join(f"  {command.name:<24}{command.summary}" for command in COMMANDS)
+    return (
+        f"usage: darknetpy COMMAND [flags]\n\ncommands:\n{rows}\n\n"
+        "Add -help to a command for its flags.\n\n"
+        f"example:\n  darknetpy {COMMANDS[0].name} {COMMANDS[0].example}"
+    )

@@ -1,0 +1,45 @@
+"""The exceptions that a user is shown. Each message says what is wrong, where, and the fix."""
+
+import difflib
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+
+class DarknetError(Exception):
+    """A problem that the user can mend. The command line prints it without a traceback."""
+
+
+class UsageError(DarknetError):
+    """The command line is wrong."""
+
+
+class DeviceError(DarknetError):
+    """The hardware or the build cannot run what was asked for."""
+
+
+class TrainingError(DarknetError):
+    """A run cannot go on."""
+
+
+@dataclass(frozen=True)
+class Place:
+    """A file, or a line of one."""
+
+    file: str
+    line: int | None = None
+
+    def __str__(self) -> str:
+        return self.file if self.line is None else f"{self.file}:{self.line}"
+
+
+class FileError(DarknetError):
+    """A file is missing, unreadable or wrong."""
+
+    def __init__(self, place: Place | str, problem: str) -> None:
+        super().__init__(f"{place}: {problem}")
+
+
+def suggestion(word: str, known: Iterable[str], closeness: float = 0.6) -> str:
+    """A sentence that offers the nearest known word, or nothing if none is near."""
+    nearest = difflib.get_close_matches(word, list(known), n=1, cutoff=closeness)
+    return f" Did you mean {nearest[0]}?" if nearest else ""

@@ -1,0 +1,65 @@
+"""Fitting an image to the network at inference, as Darknet does: corner-aligned bilinear on floats."""
+
+from functools import lru_cache
+
+import numpy as np
+from numpy.typing import NDArray
+
+from darknetpy.formats.image import Image
+
+Floats = NDArray[np.float32]
+Size = tuple[int, int]  # width, height
+
+
+def fitted_size(image: Size, net: Size, letter_box: bool) -> Size:
+    if not letter_box:
+        return net
+    if net[0] * image[1] < net[1] * image[0]:
+        return net[0], max(image[1] * net[0] // image[0], 1)
+    return max(image[0] * net[1] // image[1], 1), net[1]
+
+
+def fit_image(image: Image, net: Size, letter_box: bool) -> Floats:
+    width, height = fitted_size((image.shape[1], image.shape[0]), net, letter_box)
+    resized = _resize(image, width, height)
+    if (width, height) == net:
+        return resized
+    padded = np.full((net[1], net[0], image.shape[2]), 0.5, np.float32)
+    left, top = (net[0] - width) // 2, (net[1] - height) // 2
+    padded[top : top + height, left : left + width] = resized
+    return padded
+
+
+def unfit_boxes(boxes: Floats, image: Size, net: Size, letter_box: bool) -> Floats:
+    """From boxes relative to the network's input to boxes relative to the image."""
+    share = np.array(fitted_size(image, net, letter_box), np.float32) / np.array(net, np.float32)
+    return np.hstack([(boxes[:, :2] - (1 - share) / 2) / share, boxes[:, 2:] / share])
+
+
+@lru_cache(maxsize=64)
+def _taps(source: int, target: int) -> tuple[NDArray[np.intp], NDArray[np.intp], Floats]:
+    """For each target position: the two sources round it, and the second one's weight."""
+    step = np.float32(source - 1) / np.float32(max(target - 1, 1))
+    positions = np.arange(target, dtype=np.float32) * step
+    first = np.minimum(positions.astype(np.intp), source - 1)
+    return first, np.minimum(first + 1, source - 1), positions - first.astype(np.float32)
+
+
+def _resize(image: Image, width: int, height: int) -> Floats:
+    channels = image.shape[2]
+    lines = image.reshape(len(image), -1)
+    above, below, weights = _taps(len(image), height)
+    rows = lines[above] * ((1 - weights) / 255)[:, None]
+    # The last row has no second source, so it darkens if rounding leaves it just short of the end.
+    rows[:-1] += lines[below[:-1]] * (weights[:-1] / 255)[:, None]
+
+    left, right, weights = _taps(image.shape[1], width)
+    first, second = (
+        rows.take((columns[:, None] * channels + np.arange(channels)).ravel(), axis=1)
+        for columns in (left, right)
+    )
+    second -= first
+    second *= weights.repeat(channels)
+    first += second
+    resized: Floats = first.reshape(height, width, channels)
+    return resized

@@ -1,0 +1,1 @@
+"""Darknet's file formats: text and bytes in and out."""

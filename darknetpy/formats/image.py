@@ -1,0 +1,65 @@
+"""Image files, as arrays of height x width x channels bytes: RGB, or one channel of grey."""
+
+import struct
+from pathlib import Path
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from darknetpy.errors import FileError
+from darknetpy.formats.atomic import write_atomically
+
+Image = NDArray[np.uint8]
+
+_REDUCTIONS = (
+    (8, cv2.IMREAD_REDUCED_GRAYSCALE_8),
+    (4, cv2.IMREAD_REDUCED_GRAYSCALE_4),
+    (2, cv2.IMREAD_REDUCED_GRAYSCALE_2),
+)
+
+
+def read_bytes(path: str) -> bytes:
+    try:
+        return Path(path).read_bytes()
+    except OSError as error:
+        raise FileError(
+            path, f"cannot read the image ({error.strerror}). Check the name."
+        ) from error
+
+
+def decode_image(content: bytes, path: str, channels: int, enough: int | None = None) -> Image:
+    """With `enough`, a JPEG is decoded at the least size whose sides are at least that long."""
+    flags = cv2.IMREAD_COLOR if channels == 3 else cv2.IMREAD_GRAYSCALE
+    if enough is not None:
+        side = _jpeg_shorter_side(content)
+        flags |= next((flag for factor, flag in _REDUCTIONS if side >= factor * enough), 0)
+    try:
+        pixels = cv2.imdecode(np.frombuffer(content, np.uint8), flags)
+    except cv2.error:
+        pixels = None
+    if pixels is None:
+        raise FileError(path, "this is damaged or not an image. Replace it, or leave it out.")
+    if channels == 3:
+        cv2.cvtColor(pixels, cv2.COLOR_BGR2RGB, dst=pixels)
+    return np.asarray(pixels, np.uint8).reshape(*pixels.shape[:2], channels)
+
+
+def read_image(path: str, channels: int) -> Image:
+    return decode_image(read_bytes(path), path, channels)
+
+
+def write_image(path: Path, image: Image) -> None:
+    _, encoded = cv2.imencode(path.suffix, np.ascontiguousarray(image[..., ::-1]))
+    write_atomically(path, encoded.tobytes())
+
+
+def _jpeg_shorter_side(content: bytes) -> int:
+    """From the frame header, since OpenCV tells no size without decoding. 0 for other formats."""
+    offset = 2
+    while content.startswith(b"\xff\xd8") and offset + 9 <= len(content):
+        marker, length, _, height, width = struct.unpack_from(">HHBHH", content, offset)
+        if marker in (0xFFC0, 0xFFC1, 0xFFC2):
+            return int(min(height, width))
+        offset += 2 + length
+    return 0

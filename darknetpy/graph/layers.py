@@ -1,0 +1,266 @@
+"""The spec of each layer that is not a head: its keys, its inputs and its shape rule."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any, ClassVar, NamedTuple, Self
+
+from darknetpy.errors import FileError, Place
+from darknetpy.graph.keys import Keys, Unread
+
+ACTIVATIONS = ("linear", "leaky", "relu", "logistic", "mish", "swish")
+IMAGE = -1  # the first layer's input
+
+
+class Shape(NamedTuple):
+    channels: int
+    height: int
+    width: int
+
+    def __str__(self) -> str:
+        return f"{self.width} x {self.height} x {self.channels}"
+
+
+def unread(
+    refused: dict[str, str], unused: Sequence[str] = (), harmless: Sequence[str] = ()
+) -> Unread:
+    """A layer's unread keys, with those that Darknet allows in any section."""
+    return Unread(
+        refused={**refused, "dontload": "0", "dontloadscales": "0"},
+        untrainable={
+            "learning_rate": "1",
+            **dict.fromkeys(("onlyforward", "dont_update", "burnin_update", "train_only_bn"), "0"),
+        },
+        unused=dict.fromkeys((*unused, "clip"), "0"),
+        harmless=(*harmless, "stream", "wait_stream"),
+    )
+
+
+@dataclass(frozen=True, kw_only=True)
+class Layer:
+    UNREAD: ClassVar[Unread] = unread({})
+
+    index: int = field(compare=False, repr=False)
+    place: Place = field(compare=False, repr=False)
+    inputs: tuple[int, ...] = field(compare=False, repr=False)
+    stopbackward: int = field(compare=False, repr=False)
+
+    @classmethod
+    def read(cls, keys: Keys, index: int) -> Self:
+        common = {
+            "index": index,
+            "place": keys.section.place,
+            "inputs": (index - 1,),
+            "stopbackward": keys.integer("stopbackward", 0, least=0),
+        }
+        layer = cls(**(common | cls.settings(keys, index)))
+        keys.finish(cls.UNREAD)
+        return layer
+
+    @classmethod
+    def settings(cls, keys: Keys, index: int) -> dict[str, Any]:
+        raise NotImplementedError
+
+    def shape(self, inputs: Sequence[Shape]) -> Shape:
+        return inputs[0]
+
+    def error(self, problem: str) -> FileError:
+        return FileError(self.place, f"layer {self.index} {problem}")
+
+
+def _links(keys: Keys, key: str, index: int) -> tuple[int, ...]:
+    keys.require(key, "-1")
+    links = tuple(link + index if link < 0 else link for link in keys.integers(key))
+    if not all(0 <= link < index for link in links):
+        raise keys.error(
+            key,
+            f"{key}= must name earlier layers, and this is layer {index}. "
+            f"Use 0 to {index - 1}, or count back with -1 to -{index}.",
+        )
+    return links
+
+
+def _strides(keys: Keys) -> dict[str, int]:
+    stride = keys.integer("stride", 1)
+    return {axis: keys.integer(axis, stride) for axis in ("stride_x", "stride_y")}
+
+
+def _slide(layer: "Convolutional | Maxpool", shape: Shape, channels: int, spare: int) -> Shape:
+    if min(shape.height, shape.width) + spare < 0:
+        raise layer.error(f"has a window larger than its {shape} input. Raise width and height.")
+    height, width = shape.height + spare, shape.width + spare
+    return Shape(channels, height // layer.stride_y + 1, width // layer.stride_x + 1)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Convolutional(Layer):
+    UNREAD = unread(
+        {
+            "share_index": "",
+            **dict.fromkeys(("xnor", "binary", "bin_output", "antialiasing", "flipped"), "0"),
+            **dict.fromkeys(("sway", "rotate", "stretch", "stretch_sway", "coordconv", "cbn"), "0"),
+        },
+        unused=("assisted_excitation", "grad_centr", "reverse", "dot"),
+        harmless=("angle",),
+    )
+
+    filters: int
+    size: int
+    stride_x: int
+    stride_y: int
+    padding: int  # per side, before dilation
+    dilation: int
+    groups: int
+    batch_normalize: bool
+    activation: str
+    filters_place: Place = field(compare=False, repr=False)
+
+    @classmethod
+    def settings(cls, keys: Keys, index: int) -> dict[str, Any]:
+        size, dilation = keys.integer("size", 1), keys.integer("dilation", 1)
+        padding = keys.integer("padding", 0, least=0)
+        return {
+            "filters": keys.integer("filters", 1),
+            "size": size,
+            **_strides(keys),
+            "padding": size // 2 if keys.flag("pad") else padding,
+            "dilation": dilation if size > 1 else 1,
+            "groups": keys.integer("groups", 1),
+            "batch_normalize": keys.flag("batch_normalize"),
+            "activation": keys.choice("activation", "logistic", ACTIVATIONS),
+            "filters_place": keys.place("filters"),
+        }
+
+    def shape(self, inputs: Sequence[Shape]) -> Shape:
+        channels = inputs[0].channels
+        if channels % self.groups or self.filters % self.groups:
+            raise self.error(
+                f"has groups={self.groups}, which must divide both its {channels} input channels "
+                f"and filters={self.filters}."
+            )
+        spare = 2 * self.padding - self.size
+        if self.dilation > 1 and spare != -1:
+            raise self.error("has dilation, which needs pad=1 and an odd size.")
+        return _slide(self, inputs[0], self.filters, spare)
+
+    def weight_count(self, channels: int) -> int:
+        return self.filters * self.size**2 * channels // self.groups
+
+    def stored_floats(self, channels: int) -> int:
+        return self.filters * (4 if self.batch_normalize else 1) + self.weight_count(channels)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Maxpool(Layer):
+    UNREAD = unread(
+        dict.fromkeys(("maxpool_depth", "antialiasing", "maxpool_zero_nonmax"), "0"),
+        harmless=("out_channels",),
+    )
+
+    size: int
+    stride_x: int
+    stride_y: int
+    padding: int  # over both sides
+
+    @classmethod
+    def settings(cls, keys: Keys, index: int) -> dict[str, Any]:
+        size = keys.integer("size", keys.integer("stride", 1, most=181), most=181)
+        padding = keys.integer("padding", size - 1, least=0, most=2 * (size - 1))
+        return {"size": size, **_strides(keys), "padding": padding}
+
+    def shape(self, inputs: Sequence[Shape]) -> Shape:
+        return _slide(self, inputs[0], inputs[0].channels, self.padding - self.size)
+
+
+def _require_one_grid(layer: Layer, inputs: Sequence[Shape]) -> None:
+    if len({shape[1:] for shape in inputs}) > 1:
+        sizes = " and ".join(
+            f"layer {link} ({shape})" for link, shape in zip(layer.inputs, inputs, strict=True)
+        )
+        raise layer.error(
+            f"joins {sizes}, which differ in size. "
+            "Make width and height multiples of 32 (64 for deeper nets), or correct its links."
+        )
+
+
+@dataclass(frozen=True, kw_only=True)
+class Route(Layer):
+    groups: int
+    group_id: int
+
+    @classmethod
+    def settings(cls, keys: Keys, index: int) -> dict[str, Any]:
+        groups = keys.integer("groups", 1)
+        return {
+            "inputs": _links(keys, "layers", index),
+            "groups": groups,
+            "group_id": keys.integer("group_id", 0, least=0, most=groups - 1),
+        }
+
+    def shape(self, inputs: Sequence[Shape]) -> Shape:
+        _require_one_grid(self, inputs)
+        if any(shape.channels % self.groups for shape in inputs):
+            raise self.error(f"has groups={self.groups}, which must divide each input's channels.")
+        return inputs[0]._replace(channels=sum(shape.channels for shape in inputs) // self.groups)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Shortcut(Layer):
+    UNREAD = unread({"weights_type": "none"}, harmless=("weights_normalization",))
+
+    activation: str
+
+    @classmethod
+    def settings(cls, keys: Keys, index: int) -> dict[str, Any]:
+        return {
+            "inputs": (index - 1, *_links(keys, "from", index)),
+            "activation": keys.choice("activation", "linear", ACTIVATIONS),
+        }
+
+    def shape(self, inputs: Sequence[Shape]) -> Shape:
+        _require_one_grid(self, inputs)
+        return inputs[0]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Reorg(Layer):
+    UNREAD = unread({"reverse": "0"})
+
+    stride: int
+
+    @classmethod
+    def settings(cls, keys: Keys, index: int) -> dict[str, Any]:
+        return {"stride": keys.integer("stride", 1)}
+
+    def shape(self, inputs: Sequence[Shape]) -> Shape:
+        (channels, height, width), stride = inputs[0], self.stride
+        if height % stride or width % stride or channels % stride**2:
+            raise self.error(
+                f"cannot reorganise {inputs[0]} by stride={stride}. The stride must divide the "
+                "sides, and its square the channels. Make width and height multiples of 32."
+            )
+        return Shape(channels * stride**2, height // stride, width // stride)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Upsample(Layer):
+    stride: int
+    scale: float
+
+    @classmethod
+    def settings(cls, keys: Keys, index: int) -> dict[str, Any]:
+        return {"stride": keys.integer("stride", 2), "scale": keys.real("scale", 1)}
+
+    def shape(self, inputs: Sequence[Shape]) -> Shape:
+        channels, height, width = inputs[0]
+        return Shape(channels, height * self.stride, width * self.stride)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Dropout(Layer):
+    UNREAD = unread({}, unused=("dropblock", "dropblock_size_rel", "dropblock_size_abs"))
+
+    probability: float
+
+    @classmethod
+    def settings(cls, keys: Keys, index: int) -> dict[str, Any]:
+        return {"probability": keys.real("probability", 0.2, 0, 0.999)}

@@ -1,0 +1,138 @@
+"""The [net] section: the input's size and the training recipe."""
+
+from dataclasses import dataclass
+
+from darknetpy.errors import Place
+from darknetpy.graph.keys import Keys, Unread
+
+POLICIES = ("constant", "step", "steps", "exp", "poly", "sigmoid", "sgdr")
+
+UNREAD = Unread(
+    refused={"time_steps": "1"},
+    untrainable=dict.fromkeys(("adam", "track", "contrastive", "adversarial_lr"), "0"),
+    unused={
+        "aspect": "1",
+        **dict.fromkeys(("angle", "cutmix", "ema_alpha", "label_smooth_eps", "attention"), "0"),
+        **dict.fromkeys(("dynamic_minibatch", "try_fix_nan", "weights_reject_freq"), "0"),
+        **dict.fromkeys(("equidistant_point", "badlabels_rejection_percentage"), "0"),
+        **dict.fromkeys(("num_sigmas_reject_badlabels", "max_epochs", "unsupervised"), "0"),
+    },
+    harmless=(
+        *("B1", "B2", "eps", "inputs", "max_crop", "min_crop", "augment_speed", "seq_scales"),
+        *("sequential_subdivisions", "contrastive_jit_flip", "contrastive_color", "loss_scale"),
+        *("optimized_memory", "workspace_size_limit_MB", "use_cuda_graph", "max_chart_loss"),
+    ),
+)
+
+
+@dataclass(frozen=True)
+class Schedule:
+    policy: str
+    learning_rate: float
+    max_batches: int
+    burn_in: int = 0
+    power: float = 4
+    step: int = 1
+    scale: float = 1
+    gamma: float = 1
+    steps: tuple[int, ...] = ()
+    scales: tuple[float, ...] = ()
+    learning_rate_min: float = 1e-5
+    sgdr_cycle: int = 1
+    sgdr_mult: int = 2
+
+
+@dataclass(frozen=True)
+class Net:
+    width: int
+    height: int
+    channels: int
+    batch: int
+    subdivisions: int
+    momentum: float
+    decay: float
+    schedule: Schedule
+    flip: bool
+    hue: float
+    saturation: float
+    exposure: float
+    mosaic: bool
+    mosaic_bound: bool
+    mixup: bool
+    blur: int
+    gaussian_noise: int
+    letter_box: bool
+    resize_step: int
+    place: Place
+
+
+def read_net(keys: Keys) -> Net:
+    for key, example in (("width", "416"), ("height", "416"), ("channels", "3")):
+        keys.require(key, example)
+    channels = keys.integer("channels", 3)
+    mixup = keys.integer("mixup", 0, least=0, most=4)  # Darknet's 3 and 4 mean mosaic
+    net = Net(
+        width=keys.integer("width", 0),
+        height=keys.integer("height", 0),
+        channels=channels,
+        batch=keys.integer("batch", 1),
+        subdivisions=keys.integer("subdivisions", 1),
+        momentum=keys.real("momentum", 0.9, 0, 1),
+        decay=keys.real("decay", 0.0001, 0),
+        schedule=_read_schedule(keys),
+        flip=keys.flag("flip", True),
+        hue=keys.real("hue", 0),
+        saturation=keys.real("saturation", 1, 0.01),
+        exposure=keys.real("exposure", 1, 0.01),
+        mosaic=keys.flag("mosaic") or mixup >= 3,
+        mosaic_bound=keys.flag("mosaic_bound"),
+        mixup=mixup == 1,
+        blur=keys.integer("blur", 0, least=0),
+        gaussian_noise=min(keys.integer("gaussian_noise", 0, least=0), 127),
+        letter_box=keys.flag("letter_box"),
+        resize_step=keys.integer("resize_step", 32),
+        place=keys.section.place,
+    )
+    _check_training(keys, net)
+    keys.finish(UNREAD)
+    return net
+
+
+def _read_schedule(keys: Keys) -> Schedule:
+    max_batches = keys.integer("max_batches", 0, least=0)
+    return Schedule(
+        policy=keys.choice("policy", "constant", POLICIES),
+        learning_rate=keys.real("learning_rate", 0.001, 0),
+        max_batches=max_batches,
+        burn_in=keys.integer("burn_in", 0, least=0),
+        power=keys.real("power", 4, 0),
+        step=keys.integer("step", 1),
+        scale=keys.real("scale", 1, 0),
+        gamma=keys.real("gamma", 1),
+        # Steps are truncated, and may be negative.
+        steps=tuple(map(int, keys.reals("steps"))),
+        scales=keys.reals("scales"),
+        learning_rate_min=keys.real("learning_rate_min", 1e-5, 0),
+        sgdr_cycle=keys.integer("sgdr_cycle", max(max_batches, 1)),
+        sgdr_mult=keys.integer("sgdr_mult", 2),
+    )
+
+
+def _check_training(keys: Keys, net: Net) -> None:
+    schedule = net.schedule
+    faults = {
+        "batch": net.batch == 1
+        and "batch=1 is for testing. To train, add -set batch=64 -set subdivisions=16, "
+        "or set them in the cfg.",
+        "subdivisions": net.subdivisions > net.batch
+        and f"subdivisions={net.subdivisions} is more than batch={net.batch}. "
+        f"Lower it, as with -set subdivisions={net.batch}.",
+        "max_batches": schedule.max_batches == 0
+        and "max_batches is 0 or missing. Give the number of iterations: -set max_batches=6000.",
+        "steps": schedule.policy == "steps"
+        and not 0 < len(schedule.steps) <= len(schedule.scales)
+        and "policy=steps needs a scale for each step, as in steps=4800,5400 and scales=.1,.1.",
+    }
+    for key, fault in faults.items():
+        if fault:
+            keys.remark(key, fault, "training error")

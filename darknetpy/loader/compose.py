@@ -1,0 +1,98 @@
+"""A planned sample made into pixels and boxes: one augmented image, a mixup or a mosaic."""
+
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from darknetpy.dataset.index import Dataset
+from darknetpy.formats.image import Image
+from darknetpy.formats.labels import Boxes
+from darknetpy.graph.graph import Graph
+from darknetpy.loader import transforms
+from darknetpy.loader.cache import ImageCache
+from darknetpy.loader.plan import Draw, Sample, Size
+from darknetpy.loader.transforms import Crop
+
+
+class Augmented(NamedTuple):
+    pixels: Image
+    boxes: Boxes
+    margins: tuple[int, ...]  # the padding at the left, right, top and bottom, in network pixels
+
+
+class Composer:
+    def __init__(self, graph: Graph, dataset: Dataset, images: ImageCache) -> None:
+        self.net, self.head = graph.net, graph.last_head
+        self.dataset, self.images = dataset, images
+
+    def render(self, sample: Sample, out: Image) -> Boxes:
+        if sample.cut is not None:
+            boxes = np.concatenate(
+                [
+                    self._place(self._augment(draw, sample.size, quarter), quarter, sample.cut, out)
+                    for quarter, draw in enumerate(sample.draws)
+                ]
+            )
+        elif len(sample.draws) == 2:
+            first, second = (self._augment(draw, sample.size) for draw in sample.draws)
+            cv2.addWeighted(first.pixels, 0.5, second.pixels, 0.5, 0, dst=out)
+            boxes = np.concatenate([first.boxes, second.boxes])
+        else:
+            out[:], boxes, _ = self._augment(sample.draws[0], sample.size)
+        return boxes[: self.head.max_boxes]
+
+    def _augment(self, draw: Draw, net: Size, quarter: int | None = None) -> Augmented:
+        pixels, mean = self.images.get(self.dataset.images[draw.image])
+        size = pixels.shape[1], pixels.shape[0]
+        crop = transforms.choose_crop(draw, size, self.head.jitter, self.head.resize)
+        if self.net.letter_box:
+            crop = transforms.letter_boxed(crop, size, net)
+        if quarter is not None and draw.to_corner:
+            crop = _to_corner(crop, right=bool(quarter % 2) != draw.flip, bottom=quarter >= 2)
+        if not crop.is_valid_in(size):
+            crop = Crop(0, 0, 0, 0)
+
+        boxes = np.random.default_rng(draw.seed).permutation(self.dataset.boxes_of(draw.image))
+        boxes = transforms.crop_boxes(boxes, crop, size, draw.flip, net)
+        pixels = transforms.crop_pixels(pixels, mean, crop, draw.flip, net)
+        transforms.recolour(pixels, draw)
+        if draw.blur:
+            pixels = transforms.blur(pixels, boxes, draw.blur)
+        if draw.noise:
+            transforms.add_noise(pixels, draw)
+
+        # Darknet scales margins by the image, not the crop. With a letter box that is far out.
+        scale = crop.size_in(size) if self.net.letter_box else size
+        cuts = (crop.right, crop.left, *crop[2:]) if draw.flip else crop
+        margins = (max(-cut, 0) * net[i // 2] // scale[i // 2] for i, cut in enumerate(cuts))
+        return Augmented(pixels, boxes, tuple(margins))
+
+    def _place(self, tile: Augmented, quarter: int, cut: tuple[int, int], out: Image) -> Boxes:
+        """A quarter shows the corner of its tile that touches the cut, less the tile's margins."""
+        net = out.shape[1], out.shape[0]
+        starts, stops, shifts = [], [], []
+        for axis, is_after in enumerate((quarter % 2, quarter // 2)):
+            side, middle, (before, after) = net[axis], cut[axis], tile.margins[2 * axis :][:2]
+            starts.append(middle if is_after else 0)
+            stops.append(side if is_after else middle)
+            shifts.append(
+                middle - min(before, middle) if is_after else min(middle + after - side, 0)
+            )
+        (left, top), (right, bottom), (dx, dy) = starts, stops, shifts
+        out[top:bottom, left:right] = tile.pixels[top - dy : bottom - dy, left - dx : right - dx]
+
+        scale = np.float32(net)
+        centres, halves = tile.boxes[:, 1:3] + np.float32(shifts) / scale, tile.boxes[:, 3:] / 2
+        low, high = centres - halves, centres + halves
+        # Without mosaic_bound, a box may reach a little way into the next quarter.
+        if self.net.mosaic_bound:
+            low = np.maximum(low, np.float32(starts) / scale)
+            high = np.minimum(high, np.float32(stops) / scale)
+        return transforms.clip_boxes(tile.boxes[:, :1], low, high, net)
+
+
+def _to_corner(crop: Crop, right: bool, bottom: bool) -> Crop:
+    """Slides a crop into one corner of its image."""
+    across, down = crop.left + crop.right, crop.top + crop.bottom
+    return Crop(*((across, 0) if right else (0, across)), *((down, 0) if bottom else (0, down)))

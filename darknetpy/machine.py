@@ -1,0 +1,110 @@
+"""What this machine has: cores, memory and NVIDIA cards, container limits included."""
+
+import ctypes
+import math
+import os
+import platform
+import shutil
+import subprocess
+from pathlib import Path
+
+ROOT = Path("/")
+
+
+def _read(path: Path) -> str:
+    """A kernel file's text, or nothing where this system does not have it."""
+    try:
+        return path.read_text(encoding="utf-8", errors="replace")
+    except OSError:
+        return ""
+
+
+def _fields(path: Path) -> dict[str, str]:
+    pairs = (line.partition(":") for line in _read(path).splitlines())
+    return {name.strip(): value.strip() for name, _, value in pairs}
+
+
+def _control_groups(controller: str) -> list[Path]:
+    """This process's cgroup folders, version 1 or 2, and their parents, whose limits apply too."""
+    base = ROOT / "sys/fs/cgroup"
+    folders = []
+    for line in _read(ROOT / "proc/self/cgroup").splitlines():
+        _, controllers, name = line.split(":", 2)
+        if not controllers or controller in controllers.split(","):
+            group = Path(name.lstrip("/"))
+            mount = base / controller if controllers else base
+            folders += [mount / part for part in (group, *group.parents)]
+    return folders
+
+
+def cores() -> int:
+    """The cores that this process may use, by its affinity and its container's quota."""
+    count = len(os.sched_getaffinity(0))
+    for group in _control_groups("cpu"):
+        limit = _read(group / "cpu.max").split()
+        limit = limit or [_read(group / f"cpu.cfs_{part}_us") for part in ("quota", "period")]
+        if limit[0].strip().isdigit():
+            count = min(count, max(1, math.floor(int(limit[0]) / int(limit[1]))))
+    return count
+
+
+def physical_cores() -> int:
+    """Like `cores`, but counting hyper-threads once: they share a core's vector units."""
+    topology = ROOT / "sys/devices/system/cpu"
+    siblings = {
+        _read(topology / f"cpu{number}/topology/thread_siblings_list") or number
+        for number in os.sched_getaffinity(0)
+    }
+    # On a very small machine the second thread of a core is still worth having.
+    return min(cores(), max(len(siblings), 2))
+
+
+def free_memory() -> int:
+    """The bytes that this process could still take without swapping or being killed."""
+    free = int(_fields(ROOT / "proc/meminfo")["MemAvailable"].split()[0]) * 1024
+    for group in _control_groups("memory"):
+        limit = (_read(group / "memory.max") or _read(group / "memory.limit_in_bytes")).strip()
+        if limit.isdigit():
+            # The group's page cache is left out of its use, since it gives way when needed.
+            counters = dict(line.split() for line in _read(group / "memory.stat").splitlines())
+            free = min(free, int(limit) - int(counters.get("anon", counters.get("total_rss", 0))))
+    return max(free, 0)
+
+
+def swapped_bytes() -> int:
+    return int(_fields(ROOT / "proc/self/status").get("VmSwap", "0").split()[0]) * 1024
+
+
+def busy_seconds() -> float:
+    """The time that any process, or another virtual machine, has spent on our cores."""
+    ours = {f"cpu{number}" for number in os.sched_getaffinity(0)}
+    rows = (line.split() for line in _read(ROOT / "proc/stat").splitlines())
+    user, nice, system, steal = 1, 2, 3, 8
+    ticks = sum(int(row[i]) for row in rows if row[0] in ours for i in (user, nice, system, steal))
+    return ticks / os.sysconf("SC_CLK_TCK")
+
+
+def processor_name() -> str:
+    return _fields(ROOT / "proc/cpuinfo").get("model name", platform.machine())
+
+
+def has_nvidia_card() -> bool:
+    """Whether there is an NVIDIA GPU, even one without a driver, or one that torch cannot see."""
+    for device in (ROOT / "sys/bus/pci/devices").glob("*"):
+        is_display = _read(device / "class").startswith("0x03")
+        if is_display and _read(device / "vendor").strip() == "0x10de":
+            return True
+    # Under WSL2 the card is not on the PCI bus.
+    if tool := shutil.which("nvidia-smi"):
+        return subprocess.run([tool, "-L"], capture_output=True).stdout.startswith(b"GPU")
+    return False
+
+
+def keep_freed_memory() -> None:
+    """Makes glibc reuse freed blocks. By default it unmaps large ones, and a training step
+    then spends much of its time faulting the same pages in again."""
+    if platform.libc_ver()[0] == "glibc":
+        trim_threshold, mmap_max = -1, -4
+        mallopt = ctypes.CDLL(None).mallopt
+        mallopt(mmap_max, 0)
+        mallopt(trim_threshold, -1)

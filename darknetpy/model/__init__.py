@@ -1,0 +1,1 @@
+"""Specs to modules: the network, its weights and its layer table."""

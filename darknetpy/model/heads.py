@@ -1,0 +1,83 @@
+"""Running a head's spec through its op."""
+
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor, nn
+
+from darknetpy.graph import heads as specs
+from darknetpy.model.layers import Pass
+from darknetpy.ops.boxes import IouKind
+from darknetpy.ops.head import Loss, Truths
+from darknetpy.ops.region import Region, region_decode, region_loss
+from darknetpy.ops.source import Source, materialise
+from darknetpy.ops.yolo import Yolo, yolo_decode, yolo_loss
+
+
+class Head(nn.Module):
+    """In the graph a head passes on its input, in fp32. `decode` and `loss` take it from there."""
+
+    anchors: Tensor
+
+    def __init__(self, spec: specs.Head) -> None:
+        super().__init__()
+        self.register_buffer("anchors", torch.tensor(spec.anchors).view(-1, 2), persistent=False)
+
+    def forward(self, inputs: Sequence[Source], run: Pass) -> Source:
+        return Source(materialise(run.backend, inputs[0], torch.float32))
+
+    def decode(self, x: Tensor, run: Pass) -> Tensor:
+        raise NotImplementedError
+
+    def loss(self, x: Tensor, truths: Truths, run: Pass) -> Loss:
+        raise NotImplementedError
+
+
+class YoloHead(Head):
+    mask: Tensor
+    class_multipliers: Tensor | None
+
+    def __init__(self, spec: specs.Yolo) -> None:
+        super().__init__(spec)
+        self.spec = spec
+        multipliers = (
+            torch.tensor(spec.class_multipliers).float() if spec.class_multipliers else None
+        )
+        self.register_buffer("mask", torch.tensor(spec.mask, dtype=torch.int32), persistent=False)
+        self.register_buffer("class_multipliers", multipliers, persistent=False)
+
+    def decode(self, x: Tensor, run: Pass) -> Tensor:
+        return yolo_decode(run.backend, x, self._parameters_for(run))
+
+    def loss(self, x: Tensor, truths: Truths, run: Pass) -> Loss:
+        return yolo_loss(run.backend, x, self._parameters_for(run), truths)
+
+    def _parameters_for(self, run: Pass) -> Yolo:
+        spec = self.spec
+        values = vars(spec) | {
+            "anchors": self.anchors,
+            "mask": self.mask,
+            "class_multipliers": self.class_multipliers,
+            "net_w": run.width,
+            "net_h": run.height,
+            "iou_loss": IouKind[spec.iou_loss],
+            "iou_thresh_kind": IouKind[spec.iou_thresh_kind],
+            "squared_cost": spec.iou_loss == "mse" or not spec.show_details,
+        }
+        return Yolo._make(values[name] for name in Yolo._fields)
+
+
+class RegionHead(Head):
+    def __init__(self, spec: specs.Region) -> None:
+        super().__init__(spec)
+        self.spec = spec
+
+    def decode(self, x: Tensor, run: Pass) -> Tensor:
+        return region_decode(run.backend, x, self._parameters_for(run))
+
+    def loss(self, x: Tensor, truths: Truths, run: Pass) -> Loss:
+        return region_loss(run.backend, x, self._parameters_for(run), truths)
+
+    def _parameters_for(self, run: Pass) -> Region:
+        values = vars(self.spec) | {"anchors": self.anchors, "clock": run.clock}
+        return Region._make(values[name] for name in Region._fields)

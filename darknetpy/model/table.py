@@ -1,0 +1,72 @@
+"""What a run opens with: its device, precision and kernel path, and the layer table."""
+
+from darknetpy.graph import layers as specs
+from darknetpy.graph.graph import Graph
+from darknetpy.graph.heads import Head
+from darknetpy.model.layers import conv_shape
+from darknetpy.ops import conv_library
+from darknetpy.ops.backend import Backend
+from darknetpy.ops.devices import describe
+
+
+def opening(graph: Graph, backend: Backend) -> tuple[list[str], list[str]]:
+    return describe(backend), layer_table(graph, backend)
+
+
+def layer_table(graph: Graph, backend: Backend) -> list[str]:
+    row = "{:>5} {:<9}{:<36}{:>18}    {:>18} {:>7}  {}".format
+    lines = [row("layer", "", "", "input", "output", "BFLOPs", "runs on")]
+    for layer in graph.layers:
+        name = "conv" if isinstance(layer, specs.Convolutional) else type(layer).__name__.lower()
+        shapes = (str(graph.shapes[index]) for index in (layer.inputs[0], layer.index))
+        flops = f"{graph.flops(layer) / 1e9:.3f}" if graph.flops(layer) else ""
+        path = _path(graph, layer, backend)
+        lines.append(row(layer.index, name, _details(layer), *shapes, flops, path))
+    return [*lines, f"Total BFLOPS {sum(map(graph.flops, graph.layers)) / 1e9:.3f}"]
+
+
+def _path(graph: Graph, layer: specs.Layer, backend: Backend) -> str:
+    if backend.kernels is None:
+        return "torch"
+    if isinstance(layer, specs.Convolutional):
+        weights = (
+            layer.filters,
+            layer.size,
+            layer.size,
+            graph.input_channels(layer) // layer.groups,
+        )
+        if conv_library.is_faster(backend, weights, conv_shape(layer)):
+            return "cuDNN + ours" if backend.kernels.on_gpu else "oneDNN + ours"
+    return "ours"
+
+
+def _window(layer: specs.Convolutional | specs.Maxpool) -> str:
+    strides = dict.fromkeys(map(str, (layer.stride_x, layer.stride_y)))
+    return f"{layer.size}x{layer.size}/{','.join(strides)}"
+
+
+def _details(layer: specs.Layer) -> str:
+    links = ",".join(map(str, layer.inputs))
+    match layer:
+        case specs.Convolutional():
+            words = (
+                f"{layer.filters} {_window(layer)}",
+                f"groups {layer.groups}" * (layer.groups > 1),
+                f"dilation {layer.dilation}" * (layer.dilation > 1),
+                "bn" * layer.batch_normalize,
+                layer.activation,
+            )
+            return " ".join(filter(None, words))
+        case specs.Maxpool():
+            return _window(layer)
+        case specs.Route():
+            return links + f" group {layer.group_id}/{layer.groups}" * (layer.groups > 1)
+        case specs.Shortcut():
+            return f"{links} {layer.activation}"
+        case specs.Upsample() | specs.Reorg():
+            return f"stride {layer.stride}"
+        case specs.Dropout():
+            return f"probability {layer.probability:g}"
+        case Head():
+            return f"{layer.classes} classes, anchors {','.join(map(str, layer.mask))}"
+    return ""

@@ -1,0 +1,34 @@
+"""Where and how ops run: the device, the precision and the kernel path."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+import torch
+
+from darknetpy.native import Kernels
+
+
+@dataclass(frozen=True)
+class Backend:
+    device: torch.device
+    dtype: torch.dtype  # of activations; parameters, statistics and heads are always fp32
+    kernels: Kernels | None  # None runs the PyTorch references
+    use_cudnn: bool = False  # for dense convolution on a GPU
+
+    def references(self) -> "Backend":
+        return Backend(self.device, self.dtype, None)
+
+    @contextmanager
+    def library_settings(self) -> Iterator[None]:
+        """cuDNN's flags are process-wide, so they are set round forward and backward only."""
+        if self.device.type != "cuda":
+            yield
+            return
+        cudnn, conv = torch.backends.cudnn, torch.backends.cudnn.conv  # type: ignore[attr-defined]
+        before = conv.fp32_precision, cudnn.deterministic, cudnn.benchmark
+        conv.fp32_precision, cudnn.deterministic, cudnn.benchmark = "ieee", True, False
+        try:
+            yield
+        finally:
+            conv.fp32_precision, cudnn.deterministic, cudnn.benchmark = before

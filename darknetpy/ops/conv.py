@@ -1,0 +1,119 @@
+"""Convolution with its batch norm or bias, and its activation.
+
+Weights are filters x size x size x (channels / groups). The kernels keep only the convolution's
+raw output z: the result is a Source, and backward recomputes what it needs from z.
+"""
+
+from typing import Any, NamedTuple
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from darknetpy.native import Kernels, as_pixels
+from darknetpy.ops import conv_library
+from darknetpy.ops.backend import Backend
+from darknetpy.ops.conv_library import ConvShape
+from darknetpy.ops.source import REFERENCE_ACTIVATIONS, Activation, Source, nchw, nhwc, store
+
+TABLE_ROWS = 6
+
+
+class Norm(NamedTuple):
+    """Without scales there is only the bias."""
+
+    biases: Tensor
+    scales: Tensor | None = None
+    rolling_mean: Tensor | None = None
+    rolling_variance: Tensor | None = None
+    momentum: float = 0  # how far the rolling statistics move towards the batch's
+
+
+class Block(NamedTuple):
+    shape: ConvShape
+    activation: Activation
+    batch_statistics: bool  # normalise by the batch's statistics, and update the rolling ones
+    dtype: torch.dtype  # of the output
+
+
+def conv_block(backend: Backend, x: Source, weights: Tensor, norm: Norm, block: Block) -> Source:
+    if backend.kernels is None:
+        return Source(reference(x.values, weights, norm, block))
+    table = backend.kernels.empty((1, 1, TABLE_ROWS, len(weights)))
+    z = _ConvBlock.apply(
+        x.values, weights, norm.biases, norm.scales, (x, norm, table, block, backend)
+    )
+    return Source(z, table, block.activation)
+
+
+def reference(x: Tensor, weights: Tensor, norm: Norm, block: Block) -> Tensor:
+    z = F.conv2d(nchw(x), nchw(weights).to(x.dtype), None, *block.shape.torch_arguments())
+    z = z.to(block.dtype)
+    if norm.scales is None:
+        z = (z + norm.biases[:, None, None]).to(block.dtype)
+    else:
+        statistics = norm.rolling_mean, norm.rolling_variance
+        z = F.batch_norm(
+            z, *statistics, norm.scales, norm.biases, block.batch_statistics, norm.momentum, 1e-5
+        )
+    return nhwc(REFERENCE_ACTIVATIONS[block.activation](z))
+
+
+def _operand(kernels: Kernels, source: Source, dtype: torch.dtype) -> Source:
+    """The CPU kernels compute a source once per strip, but a GPU's would for every tap and tile."""
+    if kernels.on_gpu and source.table is not None:
+        return Source(store(kernels, source, dtype))
+    return source
+
+
+class _ConvBlock(torch.autograd.Function):
+    @staticmethod
+    def forward(
+        ctx: Any,
+        values: Tensor,
+        weights: Tensor,
+        biases: Tensor,
+        scales: Tensor | None,
+        rest: tuple[Source, Norm, Tensor, Block, Backend],
+    ) -> Tensor:
+        x, norm, table, block, backend = rest
+        kernels, shape = backend.kernels, block.shape
+        assert kernels is not None
+        statistics = (table, *norm) if block.batch_statistics else None
+        ctx.in_library = conv_library.is_faster(backend, weights.shape, shape)
+        if ctx.in_library:
+            z = conv_library.forward(store(kernels, x, backend.dtype), weights, shape)
+            z = store(kernels, Source(z), block.dtype)
+            if statistics:
+                kernels.call("norm_statistics", z, statistics)
+        else:
+            z = kernels.empty(shape.output(values.shape, weights.shape), block.dtype)
+            operand = _operand(kernels, x, backend.dtype)
+            kernels.call("conv_forward", operand, weights, shape, z, statistics)
+        if not statistics:
+            kernels.call("norm_fixed", (table, *norm))
+        ctx.save_for_backward(values, weights, z)
+        ctx.rest = x.table, x.activation, table, block, backend
+        return z
+
+    @staticmethod
+    def backward(ctx: Any, dy: Tensor) -> tuple[Tensor | None, ...]:
+        values, weights, z = ctx.saved_tensors
+        x_table, x_activation, table, block, backend = ctx.rest
+        kernels, dtype = backend.kernels, backend.dtype
+        needs_dx, needs_dweights, _, needs_dscales, _ = ctx.needs_input_grad
+        x = Source(values, x_table, x_activation)
+        dz = Source(z, table, block.activation, as_pixels(dy))
+
+        dbiases = kernels.empty(z.shape[3:])
+        dscales = kernels.empty(z.shape[3:]) if needs_dscales else None
+        kernels.call("norm_backward", dz, block.batch_statistics, dscales, dbiases)
+        if ctx.in_library:
+            operands = store(kernels, x, dtype), weights, store(kernels, dz, dtype)
+            dx, dweights = conv_library.backward(*operands, block.shape, needs_dx, needs_dweights)
+        else:
+            dx = kernels.empty(values.shape, values.dtype) if needs_dx else None
+            dweights = kernels.empty(weights.shape) if needs_dweights else None
+            x, dz = _operand(kernels, x, dtype), _operand(kernels, dz, z.dtype)
+            kernels.call("conv_backward", x, weights, block.shape, dz, dx, dweights)
+        return dx, dweights, dbiases, dscales, None

@@ -1,0 +1,56 @@
+"""Dense convolution through torch's libraries, oneDNN and cuDNN, and the rule for when to use them."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from darknetpy.ops.backend import Backend
+from darknetpy.ops.source import nchw, nhwc
+
+Pair = tuple[int, int]
+
+
+class ConvShape(NamedTuple):
+    stride_y: int = 1
+    stride_x: int = 1
+    pad: int = 0  # pixels per side
+    dilation: int = 1
+    groups: int = 1
+
+    def output(self, x: Sequence[int], weights: Sequence[int]) -> tuple[int, int, int, int]:
+        spare = 2 * self.pad - (weights[1] - 1) * self.dilation - 1
+        height, width = (x[1] + spare) // self.stride_y + 1, (x[2] + spare) // self.stride_x + 1
+        return x[0], height, width, weights[0]
+
+    def torch_arguments(self) -> tuple[Pair, Pair, Pair, int]:
+        return self[:2], (self.pad, self.pad), (self.dilation, self.dilation), self.groups
+
+
+def is_faster(backend: Backend, weights: Sequence[int], shape: ConvShape) -> bool:
+    """A fixed rule, so that a run repeats: docs/architecture.md has the measurements behind it."""
+    filters, size, _, channels = weights
+    is_depthwise = shape.groups == filters > 1 and channels == 1
+    if backend.kernels is None or is_depthwise:
+        return False
+    if backend.kernels.on_gpu:
+        return backend.use_cudnn
+    return filters * size * size * channels > 16384
+
+
+def forward(x: Tensor, weights: Tensor, shape: ConvShape) -> Tensor:
+    z = F.conv2d(nchw(x), nchw(weights).to(x.dtype), None, *shape.torch_arguments())
+    return nhwc(z).contiguous()
+
+
+def backward(
+    x: Tensor, weights: Tensor, dz: Tensor, shape: ConvShape, needs_dx: bool, needs_dweights: bool
+) -> tuple[Tensor | None, Tensor | None]:
+    stride, pad, dilation, groups = shape.torch_arguments()
+    dx, dweights, _ = torch.ops.aten.convolution_backward(
+        *(nchw(dz), nchw(x), nchw(weights).to(x.dtype), None),
+        *(stride, pad, dilation, False, (0, 0), groups, (needs_dx, needs_dweights, False)),
+    )
+    return nhwc(dx) if needs_dx else None, nhwc(dweights).float() if needs_dweights else None

@@ -1,0 +1,60 @@
+"""Route: the same group of each input's channels, side by side."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from darknetpy.ops.backend import Backend
+from darknetpy.ops.source import Source, embed
+
+
+def route(backend: Backend, inputs: Sequence[Source], groups: int, group_id: int) -> Source:
+    parts = [_group(backend, source, groups, group_id) for source in inputs]
+    if len(parts) == 1:
+        return parts[0]
+    if backend.kernels is None:
+        return Source(torch.cat([part.values for part in parts], dim=3))
+    return Source(_Join.apply(backend, parts, *(part.values for part in parts)))
+
+
+def _group(backend: Backend, source: Source, groups: int, group_id: int) -> Source:
+    if groups == 1:
+        return source
+    width = source.values.shape[3] // groups
+    part = source.channels(group_id * width, (group_id + 1) * width)
+    if backend.kernels is None:
+        return part
+    return part._replace(values=_Slice.apply(source.values, backend, group_id * width, width))
+
+
+class _Slice(torch.autograd.Function):
+    """A view: kernels take a pixel stride, so nothing is copied."""
+
+    @staticmethod
+    def forward(ctx: Any, values: Tensor, backend: Backend, start: int, width: int) -> Tensor:
+        ctx.rest = backend.kernels, start, values.shape[3]
+        return values[..., start : start + width]
+
+    @staticmethod
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
+        kernels, start, channels = ctx.rest
+        return embed(kernels, gradient, start, channels), None, None, None
+
+
+class _Join(torch.autograd.Function):
+    """Each input is normalised and activated straight into its place."""
+
+    @staticmethod
+    def forward(ctx: Any, backend: Backend, parts: list[Source], *values: Tensor) -> Tensor:
+        assert backend.kernels is not None
+        ctx.widths = [tensor.shape[3] for tensor in values]
+        out = backend.kernels.empty((*values[0].shape[:3], sum(ctx.widths)), backend.dtype)
+        for part, place in zip(parts, torch.split(out, ctx.widths, dim=3), strict=True):
+            backend.kernels.call("store", part, None, place)
+        return out
+
+    @staticmethod
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
+        return None, None, *torch.split(gradient, ctx.widths, dim=3)

@@ -1,0 +1,68 @@
+"""Progress bars, shown on a terminal only, and lines of text that do not tear them."""
+
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any, TextIO
+
+_shown: list[Any] = []
+
+
+def on_terminal() -> bool:
+    return sys.stdout.isatty()
+
+
+def _write(text: str, stream: TextIO) -> None:
+    if _shown:
+        _shown[-1].write(text, file=stream)
+    else:
+        print(text, file=stream, flush=True)
+
+
+def say(text: str) -> None:
+    _write(text, sys.stdout)
+
+
+def warn(text: str) -> None:
+    _write(f"warning: {text}", sys.stderr)
+
+
+def notice(text: str) -> None:
+    _write(f"notice: {text}", sys.stderr)
+
+
+class Bar:
+    def __init__(self, drawn: Any) -> None:
+        self._drawn = drawn
+
+    def advance(self, count: int = 1, status: str = "") -> None:
+        if self._drawn is not None:
+            self._drawn.set_postfix_str(status, refresh=False)
+            self._drawn.update(count)
+
+
+@contextmanager
+def bar(title: str, total: int, done: int = 0, unit: str = "img") -> Iterator[Bar]:
+    """A bar with the rate and the time left. It stays hidden for work that ends at once."""
+    if not on_terminal():
+        yield Bar(None)
+        return
+    from tqdm import tqdm
+
+    layout = "{desc} {percentage:3.0f}%|{bar}| {rate_noinv_fmt}, {remaining} left{postfix}"
+    with tqdm(
+        desc=title,
+        total=total,
+        initial=done,
+        unit=f" {unit}",
+        file=sys.stdout,
+        leave=False,
+        delay=0.3,
+        dynamic_ncols=True,
+        bar_format=layout,
+    ) as drawn:
+        _shown.append(drawn)
+        try:
+            yield Bar(drawn)
+        finally:
+            _shown.pop()

@@ -1,0 +1,1 @@
+"""Training: the schedule, the step, backups, reports, and the loop that joins them."""

@@ -1,0 +1,78 @@
+"""What a run says. The log beside the backups gets all of it; the screen gets what suits it."""
+
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+from darknetpy import progress
+
+QUIET_SECONDS = 60
+
+
+@dataclass
+class Times:
+    """Where an iteration's seconds went."""
+
+    data: float = 0
+    compute: float = 0
+    backup: float = 0
+    scoring: float = 0
+
+
+@dataclass(frozen=True)
+class Iteration:
+    number: int
+    loss: float
+    average_loss: float
+    rate: float
+    images: int  # in all, so far
+    hours_left: float
+    is_last: bool
+
+
+class Report:
+    def __init__(self, log: Path, quiet: bool) -> None:
+        self.log: Path | None = log
+        self.quiet = quiet
+        self._last_shown = -float("inf")
+
+    def say(self, *lines: str) -> None:
+        self._write(lines)
+        progress.say("\n".join(lines))
+
+    def detail(self, *lines: str) -> None:
+        """Lines that -quiet leaves to the log."""
+        (self._write(lines) if self.quiet else self.say(*lines))
+
+    def warn(self, text: str) -> None:
+        self._write((f"warning: {text}",))
+        progress.warn(text)
+
+    def iteration(self, done: Iteration, times: Times) -> None:
+        # Scripts parse the first two lines, so they keep Darknet's form.
+        lines = (
+            f"Loaded: {times.data:f} seconds",
+            f" {done.number}: {done.loss:f}, {done.average_loss:f} avg loss, {done.rate:f} rate, "
+            f"{times.compute:f} seconds, {done.images} images, {done.hours_left:f} hours left",
+            f" seconds in data {times.data:.3f}, compute {times.compute:.3f}, "
+            f"backup {times.backup:.3f}, mAP {times.scoring:.3f}",
+        )
+        self._write(lines)
+        if self.quiet:
+            if done.is_last or time.monotonic() - self._last_shown >= QUIET_SECONDS:
+                self._last_shown = time.monotonic()
+                progress.say(lines[1])
+        elif not progress.on_terminal():
+            progress.say("\n".join(lines))
+        elif done.is_last or done.number % 100 == 0:
+            progress.say(lines[1])
+
+    def _write(self, lines: tuple[str, ...]) -> None:
+        if self.log is None:
+            return
+        try:
+            with self.log.open("a", encoding="utf-8", errors="replace") as file:
+                file.write("\n".join(lines) + "\n")
+        except OSError as error:
+            progress.warn(f"cannot write {self.log} ({error.strerror}). The log stops here.")
+            self.log = None

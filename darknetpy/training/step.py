@@ -1,0 +1,54 @@
+"""One iteration: forward and backward over each subdivision, then the update."""
+
+from itertools import pairwise
+
+import torch
+from torch import Tensor
+
+from darknetpy.graph.net import Net
+from darknetpy.loader.batches import Batch
+from darknetpy.model.layers import Pass
+from darknetpy.model.network import Network
+from darknetpy.ops.backend import Backend
+from darknetpy.ops.head import Truths
+from darknetpy.training.optimiser import Optimiser
+from darknetpy.training.schedule import learning_rate
+
+
+def subdivisions(net: Net) -> list[tuple[int, int]]:
+    """Consecutive slices that cover the whole batch, as evenly as they can."""
+    return list(pairwise(net.batch * i // net.subdivisions for i in range(net.subdivisions + 1)))
+
+
+def counted_batch(net: Net) -> int:
+    """The images per iteration in a .weights file's `seen`: Darknet drops the remainder."""
+    return net.batch // net.subdivisions * net.subdivisions
+
+
+class Stepper:
+    def __init__(self, network: Network, backend: Backend, seed: int) -> None:
+        self.network, self.backend, self.seed = network, backend, seed
+        self.net = network.graph.net
+        self.optimiser = Optimiser(network, backend)
+
+    def step(self, iteration: int, batch: Batch) -> Tensor:
+        """Returns the loss that Darknet prints: the heads' mean cost per image."""
+        device, parts = self.backend.device, subdivisions(self.net)
+        images, truths = torch.from_numpy(batch.images).to(device), Truths.of(batch.boxes, device)
+        before = (iteration - 1) * self.net.batch
+        clocks = torch.tensor([(self.seed, before + start) for start, _ in parts], device=device)
+        costs = []
+        with self.backend.library_settings():
+            for (start, stop), clock in zip(parts, clocks, strict=True):
+                run = Pass(self.backend, images.shape[2], images.shape[1], clock)
+                costs += self._learn(images[start:stop], truths.images(start, stop), run, iteration)
+        self.optimiser.step(learning_rate(self.net.schedule, iteration))
+        return torch.stack(costs).sum() / (len(self.network.heads) * self.net.batch)
+
+    def _learn(self, images: Tensor, truths: Truths, run: Pass, iteration: int) -> list[Tensor]:
+        outputs = self.network(images, run, iteration - 1)
+        heads = zip(self.network.heads, outputs, strict=True)
+        losses = [head.loss(x.detach(), truths, run) for head, x in heads]
+        live = [i for i, x in enumerate(outputs) if x.requires_grad]
+        torch.autograd.backward([outputs[i] for i in live], [losses[i].gradient for i in live])
+        return [loss.cost for loss in losses]
