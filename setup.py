@@ -4,12 +4,19 @@ import runpy
 import shutil
 from pathlib import Path
 
-from setuptools import Extension, setup
+from setuptools import Extension, find_packages, setup
 from setuptools.command.build_ext import build_ext
 
 ROOT = Path(__file__).resolve().parent
 BUILD = runpy.run_path(str(ROOT / "csrc/build.py"))
 NVCC = BUILD["find_nvcc"]()
+MODULES = ["_cpu", "_cuda"] if NVCC else ["_cpu"]
+# csrc/build.py picks what to compile. This list is what puts all of csrc/ in the sdist.
+SOURCES = sorted(
+    str(path.relative_to(ROOT))
+    for path in (ROOT / "csrc").rglob("*")
+    if path.suffix in (".py", ".h", ".cpp", ".cuh", ".cu")
+)
 
 
 class BuildWithNinja(build_ext):
@@ -25,8 +32,8 @@ class BuildWithNinja(build_ext):
 
 
 setup(
-    ext_modules=[
-        Extension(f"darknetpy.{name}", []) for name in (["_cpu", "_cuda"] if NVCC else ["_cpu"])
-    ],
+    packages=[*find_packages(include=["darknetpy*"]), "darknetpy.cfg"],
+    package_dir={"darknetpy.cfg": "cfg"},
+    ext_modules=[Extension(f"darknetpy.{name}", SOURCES) for name in MODULES],
     cmdclass={"build_ext": BuildWithNinja},
 )

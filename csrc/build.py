@@ -58,7 +58,7 @@ class Project:
         self.compile("bindings", [source, CSRC / "core/check.cpp"], command)
 
     def link(self, name: str, command: Sequence[str], libraries: Sequence[str] = ()) -> Path:
-        library = name + sysconfig.get_config_var("EXT_SUFFIX")
+        library = f"{name}{sysconfig.get_config_var('EXT_SUFFIX')}"
         self.steps.append(
             f"build {library}: link {' '.join(self.objects)}\n"
             f"  command_line = {_escape(shlex.join(command))}\n"

@@ -1,7 +1,7 @@
 """Our CUDA kernels against the references, on this GPU and on the user's own layers.
 
-It runs in a child process, so that a crash or a hang becomes a message. Layers are compared one at a
-time on the same inputs: through a whole untrained net, rounding would grow until it hid real faults.
+It runs in a child process, so that a crash or a hang becomes a message. Layers are compared one at
+a time on the same inputs: through a whole untrained net, rounding would grow to hide real faults.
 """
 
 import copy
@@ -150,7 +150,7 @@ def _compare_head(head: Head, x: Tensor, classes: int, run: Pass) -> Iterator[Co
     sizes = 0.05 + 0.9 * torch.rand(IMAGES, 8, 1) ** 2 * (0.5 + torch.rand(IMAGES, 8, 2) / 2)
     rows = torch.cat([torch.randint(classes, (IMAGES, 8, 1)), torch.rand(IMAGES, 8, 2), sizes], 2)
     truths, plain = (
-        Truths.of(rows.numpy(), x.device),
+        Truths.of(list(rows.numpy()), x.device),
         replace(run, backend=run.backend.references()),
     )
     x = x.sigmoid() if getattr(head.spec, "new_coords", False) else x

@@ -49,6 +49,14 @@ COMMANDS = (
         ("num_of_clusters", "width", "height", "seed"),
         "obj.data -num_of_clusters 9 -width 416 -height 416",
     ),
+    Command(
+        "cfg",
+        "make_cfg",
+        "write a cfg that is ready to train, from a model's name or your own cfg",
+        ("model",),
+        ("classes", "width", "height", "channels", "out"),
+        "yolov4-tiny -classes 3 -out yolov4-tiny.cfg",
+    ),
 )
 
 ALIASES = {"calc_anchors": "detector calc_anchors"}

@@ -91,6 +91,8 @@ FLAGS = {
     "points": Flag("recall points for AP; 0 is the area under the curve", "0|11|101", _points, 0),
     "ext_output": Flag("print each box in pixels"),
     "out": Flag("write the result to this file", "FILE"),
+    "classes": Flag("the number of classes", "N", _COUNT),
+    "channels": Flag("3 for colour, 1 for grey", "N", _COUNT),
     "num_of_clusters": Flag("how many anchors", "N", _COUNT, 5),
     "width": Flag("the network's width", "N", _COUNT),
     "height": Flag("the network's height", "N", _COUNT),

@@ -1,5 +1,4 @@
 """An image list with its boxes. Paths stay strings here: pathlib would triple the time."""
-# ruff: noqa: PTH
 
 import os
 from dataclasses import dataclass

@@ -1,4 +1,4 @@
-"""Fitting an image to the network at inference, as Darknet does: corner-aligned bilinear on floats."""
+"""Fitting an image to the network at inference, by Darknet's corner-aligned bilinear on floats."""
 
 from functools import lru_cache
 

@@ -5,10 +5,12 @@ from collections.abc import Iterator
 from darknetpy.errors import FileError, Place
 
 
-def read_text(path: str, kind: str, named_at: Place | None = None) -> str:
+def read_text(
+    path: str, kind: str, named_at: Place | None = None, newline: str | None = None
+) -> str:
     """`kind` says what the file is, and `named_at` where its name came from, for error messages."""
     try:
-        with open(path, encoding="utf-8-sig") as file:  # noqa: PTH123 (twice as fast on labels)
+        with open(path, encoding="utf-8-sig", newline=newline) as file:
             return file.read()
     except UnicodeDecodeError as error:
         problem = f"this is not UTF-8 text. Check that it is the {kind}, and save it as UTF-8."

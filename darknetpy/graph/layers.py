@@ -46,7 +46,7 @@ class Layer:
 
     @classmethod
     def read(cls, keys: Keys, index: int) -> Self:
-        common = {
+        common: dict[str, Any] = {
             "index": index,
             "place": keys.section.place,
             "inputs": (index - 1,),

@@ -82,13 +82,16 @@ class Composer:
         (left, top), (right, bottom), (dx, dy) = starts, stops, shifts
         out[top:bottom, left:right] = tile.pixels[top - dy : bottom - dy, left - dx : right - dx]
 
-        scale = np.float32(net)
-        centres, halves = tile.boxes[:, 1:3] + np.float32(shifts) / scale, tile.boxes[:, 3:] / 2
+        scale = np.array(net, np.float32)
+        centres, halves = (
+            tile.boxes[:, 1:3] + np.array(shifts, np.float32) / scale,
+            tile.boxes[:, 3:] / 2,
+        )
         low, high = centres - halves, centres + halves
         # Without mosaic_bound, a box may reach a little way into the next quarter.
         if self.net.mosaic_bound:
-            low = np.maximum(low, np.float32(starts) / scale)
-            high = np.minimum(high, np.float32(stops) / scale)
+            low = np.maximum(low, np.array(starts, np.float32) / scale)
+            high = np.minimum(high, np.array(stops, np.float32) / scale)
         return transforms.clip_boxes(tile.boxes[:, :1], low, high, net)
 
 

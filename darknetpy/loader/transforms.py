@@ -54,8 +54,11 @@ def letter_boxed(crop: Crop, image: Size, net: Size) -> Crop:
 
 def crop_boxes(boxes: Boxes, crop: Crop, image: Size, flip: bool, net: Size) -> Boxes:
     """The boxes as they lie in the crop: clipped, and dropped if under one network pixel."""
-    size = np.float32(crop.size_in(image))
-    scale, shift = np.float32(image) / size, np.float32([crop.left, crop.top]) / size
+    size = np.array(crop.size_in(image), np.float32)
+    scale, shift = (
+        np.array(image, np.float32) / size,
+        np.array([crop.left, crop.top], np.float32) / size,
+    )
     centres, halves = boxes[:, 1:3] * scale - shift, boxes[:, 3:] * (scale / 2)
     if flip:
         centres[:, 0] = 1 - centres[:, 0]
@@ -66,7 +69,7 @@ def clip_boxes(labels: Boxes, low: Boxes, high: Boxes, net: Size) -> Boxes:
     low, high = np.maximum(low, 0), np.minimum(high, 1)
     sizes = high - low
     boxes = np.concatenate([labels, (low + high) / 2, sizes], axis=1, dtype=np.float32)
-    return cast(Boxes, boxes[(sizes * np.float32(net) >= 1).all(axis=1)])
+    return boxes[(sizes * np.array(net, np.float32) >= 1).all(axis=1)]
 
 
 def crop_pixels(pixels: Image, fill: tuple[float, ...], crop: Crop, flip: bool, net: Size) -> Image:
@@ -95,7 +98,7 @@ def recolour(pixels: Image, draw: Draw) -> None:
 
 
 def blur(pixels: Image, boxes: Boxes, amount: int) -> Image:
-    net = np.float32(pixels.shape[1::-1])
+    net = np.array(pixels.shape[1::-1], np.float32)
     if amount > 1:
         # The blur is limited to an eighth of the smallest box, and to none without boxes.
         amount = min(amount, int((boxes[:, 3:] * net).min()) // 8 if len(boxes) else 0)

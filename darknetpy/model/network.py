@@ -72,7 +72,7 @@ class Network(nn.Module):
             yield output
 
     def _gradient_cut(self, iterations_done: int) -> int:
-        """The last layer that gets no gradient. A stopbackward above 1 lasts until that iteration."""
+        """The last layer without a gradient. A stopbackward above 1 ends at that iteration."""
         stops = (
             spec.index
             for spec in self.graph.layers

@@ -38,8 +38,8 @@ def load_weights(network: Network, path: str, backbone_allowed: bool) -> Loaded:
         raise FileError(
             path,
             f"these weights do not fit {cfg}: {fault} ({size:,} numbers for "
-            f"{max(ends, default=0):,}). The file is cut off, or was made for another cfg or number "
-            "of classes. Use that cfg, or train from a backbone such as yolov4.conv.137.",
+            f"{max(ends, default=0):,}). The file is cut off, or was made for another cfg or "
+            "number of classes. Use that cfg, or train from a backbone such as yolov4.conv.137.",
         )
     count = ends.index(size) + 1
     if count < len(layers) and not backbone_allowed:

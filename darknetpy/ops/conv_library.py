@@ -1,4 +1,4 @@
-"""Dense convolution through torch's libraries, oneDNN and cuDNN, and the rule for when to use them."""
+"""Dense convolution through oneDNN and cuDNN, and the rule for when to use them."""
 
 from collections.abc import Sequence
 from typing import NamedTuple

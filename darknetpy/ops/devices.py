@@ -105,5 +105,6 @@ def _check_architecture(device: torch.device) -> None:
     if major * 10 + minor < oldest:
         raise DeviceError(
             f"GPU {device.index} is sm_{major}{minor}, but our kernels were built for sm_{oldest} "
-            f"and newer. Reinstall with an nvcc that knows this card, or use -kernels torch. {USE_CPU}"
+            "and newer. Reinstall with an nvcc that knows this card, or use -kernels torch. "
+            + USE_CPU
         )

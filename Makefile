@@ -1,0 +1,45 @@
+PYTHON ?= python3
+# The torch that development is tested with. darknetpy itself takes 2.11 and newer.
+TORCH ?= torch==2.13.0
+
+VENV := .venv
+export PATH := $(CURDIR)/$(VENV)/bin:$(PATH)
+BIN := "$(CURDIR)/$(VENV)/bin"
+
+.PHONY: build demo test lint bench cfgs clean
+
+build: $(VENV)/.installed
+	$(BIN)/python setup.py --quiet build_ext --inplace
+
+$(VENV)/.installed: pyproject.toml
+	$(PYTHON) -m venv $(VENV)
+	$(BIN)/python -m pip install --quiet "setuptools>=77" "pybind11>=2.12" ninja "$(TORCH)"
+	$(BIN)/python -m pip install --no-build-isolation --editable ".[dev]"
+	touch $@
+
+DEMO := shapes.data ../../cfg/shapes.cfg
+TRAINED := $(DEMO) backup/shapes_final.weights
+
+# FLAGS goes to each command, as in `make demo FLAGS=-nogpu`.
+demo: build
+	$(BIN)/python data/shapes.py data/shapes
+	cd data/shapes && $(BIN)/darknetpy detector train $(DEMO) -seed 1 $(FLAGS)
+	cd data/shapes && $(BIN)/darknetpy detector map $(TRAINED) $(FLAGS)
+	cd data/shapes && $(BIN)/darknetpy detector test $(TRAINED) images/valid_000.jpg -dont_show $(FLAGS)
+	@echo "The prediction is drawn in data/shapes/predictions.jpg"
+
+lint: build
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+test: lint
+	$(BIN)/python -m pytest -q
+
+# Rewrites the published models in cfg/ from their builders.
+cfgs: build
+	for file in cfg/yolo*.cfg; do $(BIN)/darknetpy cfg $$(basename $$file .cfg) -classes 80 > $$file; done
+
+clean:
+	rm -rf build dist darknetpy/*.so data/shapes

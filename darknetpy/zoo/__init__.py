@@ -1,0 +1,1 @@
+"""Cfgs that are ready to train: the published detectors, and edits of a user's own."""

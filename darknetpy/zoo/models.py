@@ -1,0 +1,65 @@
+"""The models by name, each with its training recipe."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+
+from darknetpy.zoo import networks
+from darknetpy.zoo.builder import Builder, listed, section
+
+
+@dataclass(frozen=True)
+class Model:
+    build: Callable[[Builder], None]
+    size: int
+    subdivisions: int
+    learning_rate: float = 0.001
+    momentum: float = 0.9
+    mosaic: bool = False
+
+
+MODELS = {
+    "yolov2": Model(networks.yolov2, 416, 8),
+    "yolov2-tiny": Model(networks.yolov2_tiny, 416, 4),
+    "yolov3": Model(networks.yolov3, 416, 16),
+    "yolov3-spp": Model(partial(networks.yolov3, spp=True), 608, 16),
+    "yolov3-5l": Model(partial(networks.yolov3, heads=5), 416, 16),
+    "yolov3-tiny": Model(networks.yolov3_tiny, 416, 4),
+    "yolov4": Model(networks.yolov4, 608, 16, momentum=0.949, mosaic=True),
+    "yolov4-tiny": Model(networks.yolov4_tiny, 416, 4, learning_rate=0.00261),
+    "yolov4-tiny-3l": Model(partial(networks.yolov4_tiny, heads=3), 608, 4, learning_rate=0.00261),
+    "yolo-fastest": Model(networks.yolo_fastest, 320, 4),
+}
+
+
+def model_cfg(
+    name: str,
+    classes: int,
+    width: int | None = None,
+    height: int | None = None,
+    channels: int | None = None,
+) -> str:
+    model, builder = MODELS[name], Builder(classes)
+    model.build(builder)
+    iterations = max(2000 * classes, 6000)  # Darknet's rule of thumb
+    net = {
+        "batch": 64,
+        "subdivisions": model.subdivisions,
+        "width": width or model.size,
+        "height": height or model.size,
+        "channels": channels or 3,
+        "momentum": model.momentum,
+        "decay": 0.0005,
+        "saturation": 1.5,
+        "exposure": 1.5,
+        "hue": 0.1,
+        "mosaic": int(model.mosaic),
+        "learning_rate": model.learning_rate,
+        "burn_in": 1000,
+        "max_batches": iterations,
+        "policy": "steps",
+        "steps": listed((iterations * 8 // 10, iterations * 9 // 10)),
+        "scales": "0.1,0.1",
+    }
+    heading = f"# darknetpy cfg {name} -classes {classes}\n"
+    return "\n".join([heading, section("net", net), *builder.sections])

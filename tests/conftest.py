@@ -1,0 +1,48 @@
+import os
+import shutil
+from pathlib import Path
+
+import pytest
+import torch
+from support import PATHS, Project, make_backend
+
+
+@pytest.fixture(autouse=True)
+def _repeatable():
+    threads = torch.get_num_threads()
+    torch.manual_seed(0)
+    yield
+    torch.set_num_threads(threads)
+
+
+@pytest.fixture(params=PATHS)
+def backend(request):
+    """Each kernel path in turn: every instruction set, the emulator, and a GPU if there is one."""
+    return make_backend(request.param)
+
+
+@pytest.fixture(params=["torch", *PATHS])
+def any_backend(request):
+    return make_backend(request.param)
+
+
+@pytest.fixture
+def project(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    return Project(tmp_path, capsys)
+
+
+@pytest.fixture(scope="session")
+def shared():
+    if not os.environ.get("DARKNETPY_SHARED"):
+        pytest.skip("DARKNETPY_SHARED does not name a folder of real datasets and cfgs")
+    return Path(os.environ["DARKNETPY_SHARED"])
+
+
+@pytest.fixture(scope="session")
+def shared_copy(shared, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("shared")
+    for name in ("bccd", "yolo-fastest", "photos"):
+        shutil.copytree(shared / name, folder / name, copy_function=shutil.copyfile)
+        (folder / name).chmod(0o755)
+    return folder

@@ -1,0 +1,87 @@
+"""Runs the real CUDA sources on the CPU, more strictly than a GPU would.
+
+Every tensor is copied between guard bytes, fresh outputs and the workspace are poisoned, and each
+call runs twice, with blocks and threads in opposite orders, and must give the same bits. That finds
+wrong indexing and missing barriers. It says nothing of speed.
+"""
+
+import importlib.util
+import os
+import runpy
+import sys
+from functools import cache
+from pathlib import Path
+
+import torch
+
+from darknetpy.native import CudaKernels
+
+HERE = Path(__file__).resolve().parent
+ROOT = HERE.parents[1]
+GUARD = 4096
+POISON = 0xFF  # a NaN in fp32 and in bf16
+
+
+class EmulatorError(RuntimeError):
+    pass
+
+
+@cache
+def _module():
+    os.environ["PATH"] = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"  # ninja
+    build = runpy.run_path(str(ROOT / "csrc/build.py"))
+    project = build["Project"](ROOT / "build/ninja/emulated")
+    project.compile_bindings(HERE / "module.cpp")
+    # This folder comes before csrc/ on the include path, which swaps cuda/launch.cuh.
+    flags = ["-O2", "-Wno-unknown-pragmas", "-DDN_TARGET=emulated", f"-I{HERE}", "-x", "c++"]
+    sources = [*build["kernel_sources"]("cuda/*.cu"), HERE / "fibers.cpp", HERE / "planted.cu"]
+    project.compile("kernels", sources, [*build["CXX"], *build["COMMON"], *flags])
+    library = project.link("_emulated", [*build["CXX"], "-shared"])
+    spec = importlib.util.spec_from_file_location("_emulated", library)
+    module = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(module)
+    return module.emulated
+
+
+def _bytes(tensor):
+    return torch.empty(0, dtype=torch.uint8).set_(tensor.untyped_storage())
+
+
+class EmulatedKernels(CudaKernels):
+    workspace_floats = 1 << 15
+
+    def __init__(self):
+        super().__init__("emulated", _module(), torch.device("cpu"))
+
+    def stream(self):
+        return 0
+
+    def empty(self, shape, dtype=torch.float32):
+        tensor = super().empty(shape, dtype)
+        _bytes(tensor).fill_(POISON)
+        return tensor
+
+    def address(self, tensor):
+        original = _bytes(tensor)
+        if original.data_ptr() not in self._copies:
+            guarded = torch.full((len(original) + 2 * GUARD,), POISON, dtype=torch.uint8)
+            guarded[GUARD:-GUARD] = original
+            self._copies[original.data_ptr()] = original, guarded
+        start = self._copies[original.data_ptr()][1].data_ptr() + GUARD
+        return start + tensor.storage_offset() * tensor.element_size()
+
+    def call(self, kernel, *arguments):
+        _bytes(self.launch()[3]).fill_(POISON)
+        runs = []
+        for backwards in (False, True):
+            self._copies = {}
+            self.target.set_reversed(backwards)
+            super().call(kernel, *arguments)
+            runs.append(list(self._copies.values()))
+        for (_, first), (_, second) in zip(*runs, strict=True):
+            if (first[:GUARD] != POISON).any() or (first[-GUARD:] != POISON).any():
+                raise EmulatorError(f"{kernel} wrote outside a buffer")
+            if not first.equal(second):
+                raise EmulatorError(f"{kernel} depends on the order of its threads")
+        for original, guarded in runs[0]:
+            original.copy_(guarded[GUARD:-GUARD])

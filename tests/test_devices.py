@@ -1,0 +1,181 @@
+"""Choosing a device on simulated machines, and the check of our kernels before a GPU run."""
+
+import sys
+from dataclasses import replace
+
+import pytest
+import torch
+from support import ROOT, TINY_CFG, graph_of, make_backend
+
+from darknetpy import machine, native, selfcheck
+from darknetpy.errors import DeviceError
+from darknetpy.graph.graph import load_graph
+from darknetpy.ops import devices
+from darknetpy.ops.devices import Hardware, choose_backend
+
+
+def write(root, files):
+    for name, text in files.items():
+        (root / name).parent.mkdir(parents=True, exist_ok=True)
+        (root / name).write_text(text)
+
+
+@pytest.fixture
+def bare(tmp_path, monkeypatch):
+    """A machine where torch sees no GPU, and whose kernel files the test writes."""
+    monkeypatch.setattr(machine, "ROOT", tmp_path)
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
+    monkeypatch.setenv("PATH", "")
+    monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
+    return tmp_path
+
+
+@pytest.fixture
+def card(monkeypatch):
+    """Sets the compute capability of a GPU that torch can use."""
+    monkeypatch.setattr(devices, "_choose_device", lambda _: torch.device("cuda", 0))
+    return lambda *version: monkeypatch.setattr(
+        torch.cuda, "get_device_capability", lambda _: version
+    )
+
+
+def test_without_a_gpu_the_cpu_runs_unless_one_is_asked_for(bare):
+    assert choose_backend(Hardware(), True).device.type == "cpu"
+    with pytest.raises(DeviceError, match=r"no GPU 1.* -nogpu"):
+        choose_backend(Hardware(gpu=1), True)
+
+
+@pytest.mark.parametrize(
+    ("cuda", "reason"), [(None, "built without CUDA"), ("13.0", "no working driver")]
+)
+def test_a_gpu_that_cannot_be_used_stops_the_run(bare, monkeypatch, cuda, reason):
+    write(bare / "sys/bus/pci/devices/0", {"vendor": "0x10de\n", "class": "0x030200\n"})
+    monkeypatch.setattr(torch.version, "cuda", cuda)
+    with pytest.raises(DeviceError, match=f"{reason}.* -nogpu"):
+        choose_backend(Hardware(), True)
+    assert choose_backend(Hardware(gpu=-1), True).device.type == "cpu"
+
+
+def test_a_build_without_cuda_kernels_stops_a_gpu_run(card, monkeypatch):
+    card(8, 6)
+    monkeypatch.setitem(sys.modules, "darknetpy._cuda", None)
+    with pytest.raises(DeviceError, match=r"without its CUDA kernels.* -kernels torch"):
+        choose_backend(Hardware(), True)
+
+
+@pytest.mark.parametrize(
+    ("major", "training", "dtype"),
+    [(8, True, torch.bfloat16), (8, False, torch.float32), (7, True, torch.float32)],
+)
+def test_a_gpus_precision_follows_its_capability(card, major, training, dtype):
+    card(major, 5)
+    assert choose_backend(Hardware(kernels="torch"), training).dtype == dtype
+
+
+@pytest.mark.parametrize("has_bf16", [False, True])
+def test_a_cpu_trains_in_bf16_only_if_it_has_it(bare, monkeypatch, has_bf16):
+    monkeypatch.setattr(native.cpu_extension(), "has_bf16", has_bf16)
+    assert (choose_backend(Hardware(), True).dtype == torch.bfloat16) == has_bf16
+    assert choose_backend(Hardware(), False).dtype == torch.float32
+
+
+def test_cudnns_flags_are_set_and_restored():
+    backend = replace(make_backend("torch"), device=torch.device("cuda", 0))
+    before = torch.backends.cudnn.conv.fp32_precision
+    with backend.library_settings():
+        assert (
+            torch.backends.cudnn.conv.fp32_precision == "ieee"
+            and torch.backends.cudnn.deterministic
+        )
+    assert (
+        torch.backends.cudnn.conv.fp32_precision == before
+        and not torch.backends.cudnn.deterministic
+    )
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        {
+            "proc/self/cgroup": "0::/pod/job\n",
+            "sys/fs/cgroup/pod/cpu.max": "350000 100000\n",
+            "sys/fs/cgroup/pod/job/cpu.max": "max 100000\n",
+            "sys/fs/cgroup/pod/job/memory.max": "5000\n",
+            "sys/fs/cgroup/pod/job/memory.stat": "anon 1000\nfile 3000\n",
+        },
+        {
+            "proc/self/cgroup": "4:cpu,cpuacct:/docker/1\n3:memory:/docker/1\n",
+            "sys/fs/cgroup/cpu/cpu.cfs_quota_us": "300000\n",
+            "sys/fs/cgroup/cpu/cpu.cfs_period_us": "100000\n",
+            "sys/fs/cgroup/memory/memory.limit_in_bytes": "5000\n",
+            "sys/fs/cgroup/memory/memory.stat": "total_rss 1000\n",
+        },
+    ],
+    ids=["v2", "v1"],
+)
+def test_container_limits_count(bare, monkeypatch, files):
+    write(bare, files | {"proc/meminfo": "MemAvailable: 9000000 kB\n"})
+    monkeypatch.setattr("os.sched_getaffinity", lambda _: set(range(64)))
+    assert (machine.cores(), machine.physical_cores(), machine.free_memory()) == (3, 3, 4000)
+
+
+@pytest.mark.parametrize("case", ["v2", "v4", "csp"])
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16], ids=["fp32", "bf16"])
+def test_the_cuda_kernels_pass_their_check(case, dtype):
+    graph = load_graph(str(ROOT / "tests/parity/steps" / case / "net.cfg"))
+    backend = make_backend("cuda" if torch.cuda.is_available() else "emulated", dtype)
+    assert selfcheck.first_mismatch(graph, replace(backend, use_cudnn=case == "v2")) is None
+
+
+@pytest.mark.parametrize(
+    ("kernel", "output", "what"),
+    [
+        ("maxpool_forward", 2, "the output of layer 1 (net.cfg:21)"),
+        ("conv_backward", 5, "the gradient of layer 0"),
+        ("yolo_loss", 3, "the deltas of layer 4"),
+        ("sgd", 1, "the SGD update"),
+    ],
+)
+def test_the_check_finds_a_wrong_kernel(kernel, output, what, monkeypatch):
+    backend = make_backend(native.cpu_extension().targets[0])
+    call = backend.kernels.call
+
+    def faulty(name, *arguments):
+        call(name, *arguments)
+        if name == kernel:
+            arguments[output].mul_(1.01)
+
+    monkeypatch.setattr(backend.kernels, "call", faulty)
+    assert selfcheck.first_mismatch(graph_of(TINY_CFG), backend).startswith(what)
+
+
+def check(script, cfg=TINY_CFG, timeout=60):
+    child = [sys.executable, "-c", script]
+    selfcheck.check_once(graph_of(cfg), make_backend("torch"), "a card", child, timeout)
+
+
+@pytest.mark.parametrize(
+    ("script", "timeout", "message"),
+    [
+        ("raise SystemExit('layer 3 differs')", 60, "layer 3 differs"),
+        ("raise RuntimeError('illegal access\\nadvice')", 60, "illegal access"),
+        ("import os; os.kill(os.getpid(), 9)", 60, "crashed with signal 9"),
+        ("import time; time.sleep(60)", 0.3, "hung"),
+    ],
+)
+def test_a_failed_check_names_the_way_out(tmp_path, monkeypatch, script, timeout, message):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+    with pytest.raises(DeviceError, match=f"{message}.*\n.*-kernels torch"):
+        check(script, timeout=timeout)
+    assert not list(tmp_path.iterdir())
+
+
+def test_a_pass_is_remembered_for_that_net(tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+    check(
+        "import torch; from darknetpy import native, selfcheck; torch.cuda.set_device = str; "
+        "native.cuda_kernels = lambda _: native.cpu_kernels(); selfcheck.main()"
+    )
+    check("raise SystemExit(1)")
+    with pytest.raises(DeviceError):
+        check("raise SystemExit(1)", TINY_CFG.replace("leaky", "mish"))

@@ -1,0 +1,77 @@
+import numpy as np
+import pytest
+import torch
+import torch.nn.functional as F
+
+from darknetpy.dataset.index import Dataset
+from darknetpy.evaluation.detect import Detections
+from darknetpy.evaluation.precision import Scoring, average_precision, score
+from darknetpy.evaluation.resize import fit_image, unfit_boxes
+
+IMAGE = np.random.default_rng(0).integers(0, 256, (49, 97, 3), np.uint8)
+
+
+@pytest.mark.parametrize("size", [(33, 17), (97, 49), (129, 65)])
+def test_resizing_is_corner_aligned(size):
+    pixels = torch.from_numpy(IMAGE / 255).permute(2, 0, 1)[None]
+    expected = F.interpolate(pixels, size[::-1], mode="bilinear", align_corners=True)
+    assert fit_image(IMAGE, size, False) == pytest.approx(
+        expected[0].permute(1, 2, 0).numpy(), abs=1e-5
+    )
+
+
+def test_the_last_row_darkens_where_darknets_does():
+    heights = np.arange(400, 520)
+    short = np.float32(319) * ((heights - 1).astype(np.float32) / np.float32(319)) < heights - 1
+    whites = (np.full((height, 4, 1), 255, np.uint8) for height in heights)
+    dark = [fit_image(white, (4, 320), False)[-1].max() < 0.01 for white in whites]
+    assert dark == short.tolist() and any(dark)
+
+
+def test_a_letter_box_is_grey_and_can_be_undone():
+    fitted = fit_image(IMAGE, (64, 64), True)
+    assert (fitted[:16] == 0.5).all() and (fitted[48:] == 0.5).all() and fitted[16].std() > 0.1
+    boxes = unfit_boxes(np.float32([[0.5, 0.375, 1, 0.25]]), (97, 49), (64, 64), True)
+    assert boxes.tolist() == [[0.5, 0.25, 1, 0.5]]
+
+
+@pytest.mark.parametrize(
+    ("points", "expected"),
+    [(0, (1 + 0.75 + 0.75) / 4), (11, (3 + 5 * 0.75) / 11), (101, (26 + 50 * 0.75) / 101)],
+)
+def test_average_precision(points, expected):
+    hits = np.array([True, False, True, True, False])
+    assert average_precision(hits, 4, points) == pytest.approx(expected)
+
+
+def labelled(*rows):
+    return Dataset("list", ["a"], np.float32(rows).reshape(-1, 5), np.array([0, len(rows)]))
+
+
+def found(*rows):
+    table = np.float32(rows).reshape(-1, 6)
+    return [Detections(table[:, 2:], table[:, 1], table[:, 0].astype(int))]
+
+
+def test_a_detection_has_only_its_best_box():
+    truths = labelled((0, 0.5, 0.5, 0.4, 0.4), (0, 0.55, 0.5, 0.4, 0.4))
+    detections = found(
+        (0, 0.9, 0.5, 0.5, 0.4, 0.4), (0, 0.8, 0.51, 0.5, 0.4, 0.4), (1, 0.1, 0.55, 0.5, 0.4, 0.4)
+    )
+    scores = score(detections, truths, None, 2, Scoring())
+    assert (scores.true_positives, scores.false_positives, scores.detections) == (1, 1, 3)
+    assert (scores.precision, scores.recall, scores.f1) == (0.5, 0.5, 0.5)
+    assert scores.mean_iou == pytest.approx(0.5)
+    assert scores.mean_average_precision == 0.25  # the class without a box counts as 0
+
+
+def test_difficult_boxes_count_neither_way():
+    truths, difficult = labelled((0, 0.2, 0.2, 0.2, 0.2)), labelled((0, 0.7, 0.7, 0.2, 0.2))
+    detections = found((0, 0.9, 0.7, 0.7, 0.2, 0.2), (0, 0.8, 0.2, 0.2, 0.2, 0.2))
+    assert score(detections, truths, None, 1, Scoring()).mean_average_precision == 0.5
+    assert score(detections, truths, difficult, 1, Scoring()).mean_average_precision == 1
+
+
+def test_nothing_found_and_nothing_labelled():
+    scores = score(found(), labelled(), None, 2, Scoring(points=11))
+    assert (scores.mean_average_precision, scores.f1, scores.mean_iou) == (0, 0, 0)

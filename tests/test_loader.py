@@ -1,0 +1,189 @@
+from collections import Counter
+from dataclasses import replace
+
+import cv2
+import numpy as np
+import pytest
+from support import TINY_CFG, graph_of
+
+from darknetpy.dataset.index import index_list
+from darknetpy.errors import FileError, Place
+from darknetpy.formats.cfg import Entry
+from darknetpy.formats.image import decode_image
+from darknetpy.loader import transforms
+from darknetpy.loader.batches import PREFETCH, Loader
+from darknetpy.loader.plan import Planner
+
+PLAIN = {"hue": 0, "saturation": 1, "exposure": 1, "flip": 0}
+EVERYTHING = {"mosaic": 1, "blur": 9, "gaussian_noise": 20}
+# A red, a green and a blue rectangle on black, as class, x, y, w, h.
+BOXES = [(0, 0.2, 0.25, 0.2, 0.3), (1, 0.7, 0.3, 0.3, 0.2), (2, 0.5, 0.8, 0.4, 0.2)]
+
+
+def scene(width=200, height=120):
+    image = np.zeros((height, width, 3), np.uint8)
+    for label, x, y, w, h in BOXES:
+        rows = slice(round((y - h / 2) * height), round((y + h / 2) * height))
+        image[rows, round((x - w / 2) * width) : round((x + w / 2) * width), label] = 255
+    return image
+
+
+@pytest.fixture
+def dataset(tmp_path):
+    cv2.imwrite(str(tmp_path / "a.png"), scene()[..., ::-1])
+    np.savetxt(tmp_path / "a.txt", BOXES, "%g")
+    (tmp_path / "list").write_text(f"{tmp_path / 'a.png'}\n" * 3)
+    return index_list(Entry("train", str(tmp_path / "list"), Place("test")), 3)
+
+
+def batches(dataset, iterations, head="", seed=1, threads=2, cache=None, **net):
+    return list(
+        Loader(graph_of(TINY_CFG + head, **net), dataset, seed, threads, cache).batches(iterations)
+    )
+
+
+def samples(*arguments, **settings):
+    for batch in batches(*arguments, **settings):
+        yield from zip(batch.images, batch.boxes, strict=True)
+
+
+def test_without_augmentation_the_image_is_only_resized(dataset):
+    image, boxes = next(samples(dataset, [1], "jitter=0", **PLAIN))
+    assert np.array_equal(image, cv2.resize(scene(), (64, 64)))
+    assert boxes[boxes[:, 0].argsort()] == pytest.approx(np.array(BOXES), abs=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("head", "net"),
+    [
+        ("jitter=.3", {}),
+        ("jitter=.2\nresize=1.5\nrandom=1", {}),
+        ("jitter=.3\nresize=.6", {"letter_box": 1}),
+        ("jitter=.3", {"mosaic": 1, "mosaic_bound": 1}),
+        ("jitter=.1", {"mosaic": 1, "letter_box": 1}),
+        ("jitter=.3", {"mixup": 1}),
+    ],
+)
+def test_boxes_follow_their_pixels(dataset, head, net):
+    settings = PLAIN | {"flip": 1, "width": 160, "height": 192, "max_batches": 999} | net
+    for image, boxes in samples(dataset, range(1, 60, 4), head, **settings):
+        size, covered = np.array(image.shape[1::-1]), np.zeros(image.shape, bool)
+        for label, *box in boxes:
+            centre, half = size * box[:2], size * box[2:] / 2
+            (left, top), (right, bottom) = (
+                np.rint(centre + side * half).astype(int) for side in (-1, 1)
+            )
+            assert left >= 0 and top >= 0 and right <= size[0] and bottom <= size[1]
+            inner = image[top + 2 : max(bottom - 2, 0), left + 2 : max(right - 2, 0), int(label)]
+            assert (inner > 100).all()
+            covered[max(top - 2, 0) : bottom + 2, max(left - 2, 0) : right + 2, int(label)] = True
+        # Only slivers under a pixel wide may be left without a box.
+        assert not cv2.erode(((image > 100) & ~covered).astype(np.uint8), np.ones((3, 3))).any()
+
+
+def test_a_letter_box_keeps_proportions_and_pads_with_the_mean(dataset):
+    image, boxes = next(samples(dataset, [1], "jitter=0", letter_box=1, **PLAIN))
+    assert boxes[boxes[:, 0] == 0, 3:][0] == pytest.approx([0.2, 0.3 * 120 / 200])
+    assert image[0, 0] == pytest.approx(scene().mean(axis=(0, 1)), abs=0.51)
+
+
+def test_batches_depend_only_on_the_seed_and_the_iteration(dataset):
+    whole = batches(dataset, range(1, 9), "random=1", threads=3, **EVERYTHING)
+    (again,) = batches(dataset, [7], "random=1", threads=1, cache=0, **EVERYTHING)
+    (other,) = batches(dataset, [7], "random=1", seed=2, **EVERYTHING)
+    assert np.array_equal(whole[6].images, again.images)
+    assert all(map(np.array_equal, whole[6].boxes, again.boxes))
+    assert not np.array_equal(other.images, again.images)
+
+
+def test_one_channel(dataset):
+    (batch,) = batches(dataset, [1], channels=1, batch=16, **EVERYTHING)
+    assert batch.images.shape == (16, 64, 64, 1) and batch.images.std(axis=(1, 2, 3)).min() > 5
+
+
+def test_max_limits_the_boxes_and_they_are_shuffled(dataset):
+    kept = [boxes[:, 0].tolist() for _, boxes in samples(dataset, range(1, 9), "jitter=0\nmax=1")]
+    assert {tuple(labels) for labels in kept} == {(0,), (1,), (2,)}
+
+
+def test_an_epoch_shows_each_line_once():
+    planner = Planner(graph_of(TINY_CFG), 10, seed=0)
+    order = [planner.sample(i, slot).draws[0].image for i in range(1, 6) for slot in range(4)]
+    assert sorted(order[:10]) == sorted(order[10:]) == list(range(10)) and order[:10] != order[10:]
+
+
+@pytest.mark.parametrize(("net", "draws"), [({"mixup": 1}, 2), ({"mixup": 1, "mosaic": 1}, 4)])
+def test_half_of_the_images_are_mixed(net, draws):
+    planner = Planner(graph_of(TINY_CFG, **net), 10, seed=0)
+    counts = Counter(len(planner.sample(i, 0).draws) for i in range(1, 401))
+    assert set(counts) == {1, draws} and 160 < counts[draws] < 240
+
+
+def test_random_sizes():
+    planner = Planner(
+        graph_of(TINY_CFG + "random=1", width=416, height=416, max_batches=9000), 1, 0
+    )
+    sides = [planner.size(i)[0] for i in range(1, 9001)]
+    assert sorted(set(sides)) == [side for side, _ in planner.sizes()] == list(range(320, 609, 32))
+    assert set(sides[:10] + sides[-90:]) == {608}
+    assert all(len(set(sides[i : i + 10])) == 1 for i in range(0, 9000, 10))
+
+
+def draw(**changes):
+    return replace(Planner(graph_of(TINY_CFG, **PLAIN), 1, 0).sample(1, 0).draws[0], **changes)
+
+
+@pytest.mark.parametrize(
+    ("changes", "colour"),
+    [
+        ({"hue": -1 / 3}, (0, 0, 200)),
+        ({"saturation": 0.5}, (200, 100, 100)),
+        ({"exposure": 2}, (255, 0, 0)),
+    ],
+)
+def test_colours(changes, colour):
+    pixels = np.full((2, 2, 3), (200, 0, 0), np.uint8)
+    transforms.recolour(pixels, draw(**changes))
+    assert pixels[0, 0] == pytest.approx(np.array(colour), abs=1)
+
+
+def test_blur_1_spares_the_boxes_and_small_boxes_limit_the_rest():
+    pixels = np.random.default_rng(0).integers(0, 256, (64, 64, 3), np.uint8)
+    blurred = transforms.blur(pixels, np.float32([[0, 0.25, 0.5, 0.5, 0.25]]), 1)
+    assert np.array_equal(blurred[24:40, :32], pixels[24:40, :32]) and blurred[:24].std() < 15
+    assert transforms.blur(pixels, np.float32([[0, 0.5, 0.5, 1, 1]]), 9).std() < 20
+    assert np.array_equal(transforms.blur(pixels, np.float32([[0, 0.5, 0.5, 0.1, 1]]), 9), pixels)
+
+
+def test_noise_only_brightens():
+    pixels = np.full((64, 64, 3), 100, np.uint8)
+    transforms.add_noise(pixels, draw(noise=20))
+    assert pixels.min() == 100
+    assert pixels.mean(axis=(0, 1)) == pytest.approx([100 + 20 / (2 * np.pi) ** 0.5] * 3, abs=1)
+
+
+def test_the_cache_keeps_to_its_bound(dataset):
+    for limit, used in ((scene().nbytes, scene().nbytes), (scene().nbytes - 1, 0)):
+        loader = Loader(graph_of(TINY_CFG), dataset, 0, 1, limit)
+        list(loader.batches([1, 2]))
+        assert (loader.cache.used, loader.cache.effort().files) == (used, 1 if used else 8)
+
+
+def test_prefetch_is_bounded(dataset):
+    iterations = iter(range(1, 100))
+    next(Loader(graph_of(TINY_CFG), dataset, 0, 2).batches(iterations))
+    assert next(iterations) == PREFETCH + 2
+
+
+@pytest.mark.parametrize(
+    ("suffix", "enough", "height"), [(".jpg", 100, 120), (".jpg", 300, 480), (".png", 100, 480)]
+)
+def test_large_jpegs_are_decoded_smaller(suffix, enough, height):
+    content = cv2.imencode(suffix, scene(800, 480))[1].tobytes()
+    assert decode_image(content, "a", 3, enough).shape == (height, height * 800 // 480, 3)
+
+
+def test_an_error_in_a_thread_names_the_file(dataset, tmp_path):
+    (tmp_path / "a.png").write_bytes(b"not an image")
+    with pytest.raises(FileError, match=r"a\.png: this is damaged"):
+        batches(dataset, [1])
