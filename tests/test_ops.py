@@ -4,8 +4,9 @@ from dataclasses import replace
 
 import pytest
 import torch
-from support import assert_near
+from support import assert_near, make_backend
 
+from darknetpy import native
 from darknetpy.ops import conv_library
 from darknetpy.ops.conv import Block, Norm, conv_block
 from darknetpy.ops.conv_library import ConvShape
@@ -75,7 +76,10 @@ CONVOLUTIONS = [
     (1, 9, 9, 64, 64, 5, ConvShape(pad=2, groups=64)),
     (2, 9, 10, 3, 3, 3, ConvShape(pad=3, dilation=3, groups=3)),
     (1, 70, 130, 8, 8, 3, ConvShape(pad=1, groups=8)),
+    # Winograd's, on a CPU
     (2, 9, 10, 35, 37, 3, ConvShape(pad=1)),
+    (1, 3, 4, 16, 32, 3, ConvShape(pad=1)),
+    (1, 13, 5, 150, 70, 3, ConvShape(pad=1)),
 ]
 
 
@@ -87,6 +91,19 @@ def test_convolution(typed, case, monkeypatch):
     *sizes, filters, size, shape = case
     parameters = conv_parameters(filters, size, sizes[3] // shape.groups)
     compare(typed, lambda *arguments: block(*arguments, shape), [torch.randn(sizes)], parameters)
+
+
+@pytest.mark.parametrize("instruction_set", native.cpu_extension().targets)
+@pytest.mark.parametrize("threads", [2, 16])
+@pytest.mark.parametrize(
+    "shape", [ConvShape(pad=1), ConvShape(2, 2, 1)], ids=["winograd", "strips"]
+)
+def test_convolution_larger_than_the_caches(instruction_set, threads, shape):
+    torch.set_num_threads(threads)
+    x, parameters = torch.randn(3, 70, 75, 64), conv_parameters(64, 3, 64)
+    compare(
+        make_backend(instruction_set), lambda *arguments: block(*arguments, shape), [x], parameters
+    )
 
 
 def test_library_convolution_between_our_kernels(typed, monkeypatch):

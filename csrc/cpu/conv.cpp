@@ -4,6 +4,7 @@
 // and dy and writes dx, each once apart from the rows that neighbouring strips share.
 #include "cpu/filter.h"
 #include "cpu/norm.h"
+#include "cpu/winograd.h"
 
 namespace dn::DN_TARGET {
 namespace {
@@ -204,12 +205,14 @@ void backward(const Launch& launch, const Source& x, const View& weights, const 
 }  // namespace
 
 void conv_forward(const Launch& launch, const Source& x, const View& weights, const ConvShape& shape, const View& z, const Norm& norm) {
+    if (winograd::suits(x.values, weights, shape)) return winograd::forward(launch, x, weights, shape, z, norm);
     if (is_pointwise(x.values, weights, shape)) return forward(launch, as_column(x), weights, shape, as_column(z), norm);
     forward(launch, x, weights, shape, z, norm);
 }
 
 void conv_backward(const Launch& launch, const Source& x, const View& weights, const ConvShape& shape, const Source& dz,
                    const View& dx, const View& dweights) {
+    if (winograd::suits(x.values, weights, shape)) return winograd::backward(launch, x, weights, shape, dz, dx, dweights);
     if (is_pointwise(x.values, weights, shape))
         return backward(launch, as_column(x), weights, shape, as_column(dz), as_column(dx), dweights);
     backward(launch, x, weights, shape, dz, dx, dweights);

@@ -24,7 +24,7 @@ class Dense : public Filter {
         const Offsets rows = crossed(taps.indices, weights.c, evenly(inputs, transposed ? filter_size : 1));
         matrices.reserve(groups);
         for (int group = 0; group < groups; ++group)
-            matrices.emplace_back(rows.size(), outputs)
+            matrices.emplace_back(rows.size(), outputs, panel_width(outputs))
                 .fill(launch, weights.at<float>(0) + group * filters * filter_size, rows, transposed ? 1 : filter_size);
     }
 

@@ -77,7 +77,10 @@ void Packed::fill(const Launch& launch, const float* from, const Offsets& rows, 
             float* out = &values[panel * k * width];
             for (int64_t i = 0; i < k; ++i, out += width) {
                 const float* in = from + rows[i] + panel * width * column_step;
-                for (int j = 0; j < used; ++j) out[j] = in[j * column_step];
+                if (column_step == 1)
+                    each_vector(used, [=](int64_t j, int count) DN_LAMBDA { put(out + j, load(in + j, count)); });
+                else
+                    for (int j = 0; j < used; ++j) out[j] = in[j * column_step];
                 for (int j = used; j < width; ++j) out[j] = 0;
             }
         }

@@ -40,8 +40,8 @@ inline Panels row_major(const float* data, int64_t stride, int n) { return {data
 // A k x n matrix whose panels are each contiguous.
 class Packed {
   public:
-    Packed(int64_t rows, int columns)
-        : k(rows), n(columns), width(panel_width(columns)), values(Floats::unset(round_up(columns, width) * rows)) {}
+    Packed(int64_t rows, int columns, int panel)
+        : k(rows), n(columns), width(panel), values(Floats::unset(round_up(columns, width) * rows)) {}
     // B(i, j) = from[rows[i] + j * column_step]
     void fill(const Launch& launch, const float* from, const Offsets& rows, int64_t column_step);
     Panels panels() const { return {values.data(), width, k * width}; }

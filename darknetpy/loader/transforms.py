@@ -4,6 +4,7 @@ from typing import NamedTuple, cast
 
 import cv2
 import numpy as np
+from numpy.typing import NDArray
 
 from darknetpy.formats.image import Image
 from darknetpy.formats.labels import Boxes
@@ -65,11 +66,13 @@ def crop_boxes(boxes: Boxes, crop: Crop, image: Size, flip: bool, net: Size) -> 
     return clip_boxes(boxes[:, :1], centres - halves, centres + halves, net)
 
 
-def clip_boxes(labels: Boxes, low: Boxes, high: Boxes, net: Size) -> Boxes:
+def clip_boxes(
+    labels: Boxes, low: NDArray[np.floating], high: NDArray[np.floating], net: Size
+) -> Boxes:
     low, high = np.maximum(low, 0), np.minimum(high, 1)
     sizes = high - low
     boxes = np.concatenate([labels, (low + high) / 2, sizes], axis=1, dtype=np.float32)
-    return boxes[(sizes * np.array(net, np.float32) >= 1).all(axis=1)]
+    return boxes.compress((sizes * net >= 1).all(axis=1), axis=0)
 
 
 def crop_pixels(pixels: Image, fill: tuple[float, ...], crop: Crop, flip: bool, net: Size) -> Image:

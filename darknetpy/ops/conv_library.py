@@ -7,10 +7,15 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from darknetpy import native
 from darknetpy.ops.backend import Backend
 from darknetpy.ops.source import nchw, nhwc
 
 Pair = tuple[int, int]
+
+# Counts of weights. Up to THIN, a layer is bound by memory, so that fusing its passes wins.
+THIN = 20_000
+AVX2_LIMIT = 500_000
 
 
 class ConvShape(NamedTuple):
@@ -37,7 +42,14 @@ def is_faster(backend: Backend, weights: Sequence[int], shape: ConvShape) -> boo
         return False
     if backend.kernels.on_gpu:
         return backend.use_cudnn
-    return filters * size * size * channels > 16384
+    if backend.dtype == torch.bfloat16:
+        # Ours multiplies in fp32, and oneDNN's bf16 is fast only where the processor has it.
+        return native.cpu_extension().has_bf16 and filters * size * size * channels > THIN
+    if size == 3 and shape == ConvShape(pad=1) and filters >= 32 and channels >= 16:
+        return False  # Winograd's, as csrc/cpu/winograd.cpp chooses
+    return filters * size * size * channels > (
+        AVX2_LIMIT if backend.kernels.name == "avx2" else THIN
+    )
 
 
 def forward(x: Tensor, weights: Tensor, shape: ConvShape) -> Tensor:
