@@ -7,6 +7,7 @@ export PATH := $(CURDIR)/$(VENV)/bin:$(PATH)
 BIN := "$(CURDIR)/$(VENV)/bin"
 
 .PHONY: build demo test lint bench cfgs clean
+.NOTPARALLEL:
 
 build: $(VENV)/.installed
 	$(BIN)/python setup.py --quiet build_ext --inplace
@@ -36,6 +37,18 @@ lint: build
 
 test: lint
 	$(BIN)/python -m pytest -q
+
+# The table in docs/performance.md. DATA is a .data file of three classes whose lists are relative to
+# its own folder; without it the images are generated. Results go to build/bench.
+BENCH := $(CURDIR)/build/bench
+bench: bench-yolo-fastest-16-320 bench-yolov4-tiny-8-416 bench-yolov4-4-416
+
+bench-%: build
+	mkdir -p "$(BENCH)"
+	set -- $$(echo $* | sed -E 's/-([0-9]+)-([0-9]+)$$/ \1 \2/') && cd "$(dir $(or $(DATA),.))" && \
+	$(BIN)/darknetpy cfg $$1 -classes 3 -width $$3 -height $$3 > "$(BENCH)/$$1.cfg" && \
+	$(BIN)/darknetpy bench "$(BENCH)/$$1.cfg" $(notdir $(DATA)) -set batch=$$2 -set subdivisions=1 \
+		-json "$(BENCH)/$$1.json" $(FLAGS)
 
 # Rewrites the published models in cfg/ from their builders.
 cfgs: build

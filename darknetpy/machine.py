@@ -71,6 +71,11 @@ def free_memory() -> int:
     return max(free, 0)
 
 
+def peak_bytes(process: int) -> int:
+    """The most memory that a process has had resident."""
+    return int(_fields(ROOT / f"proc/{process}/status").get("VmHWM", "0").split()[0]) * 1024
+
+
 def swapped_bytes() -> int:
     return int(_fields(ROOT / "proc/self/status").get("VmSwap", "0").split()[0]) * 1024
 

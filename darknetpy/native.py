@@ -1,14 +1,17 @@
 """The one door to the compiled extension, and the only module that takes a tensor's address."""
 
 import importlib
+from collections.abc import Callable
 from types import ModuleType
-from typing import Any
+from typing import Any, TypeVar
 
 # torch comes first, so that the extension binds to the OpenMP runtime that torch has loaded.
 import torch
 from torch import Tensor
 
 from darknetpy.errors import DeviceError
+
+Result = TypeVar("Result")
 
 # In the order of dn::Dtype.
 _DTYPES = {
@@ -35,6 +38,10 @@ class Kernels:
 
     def call(self, kernel: str, *arguments: object) -> None:
         getattr(self.target, kernel)(*self._encode((self.launch(), *arguments)))
+
+    def delegate(self, function: Callable[..., Result], *arguments: Any) -> Result:
+        """Work that a library does in a kernel's place. It passes here so that it can be timed."""
+        return function(*arguments)
 
     def empty(self, shape: tuple[int, ...], dtype: torch.dtype = torch.float32) -> Tensor:
         return torch.empty(shape, dtype=dtype, device=self.device)

@@ -57,6 +57,14 @@ COMMANDS = (
         ("classes", "width", "height", "channels", "out"),
         "yolov4-tiny -classes 3 -out yolov4-tiny.cfg",
     ),
+    Command(
+        "bench",
+        "bench",
+        "time training against PyTorch and Darknet, and show where the time goes",
+        ("cfg", "data?"),
+        ("seconds", "darknet", "json", "compare", *_NETWORK),
+        "yolov4-tiny.cfg obj.data -set batch=8 -set subdivisions=1 -json before.json",
+    ),
 )
 
 ALIASES = {"calc_anchors": "detector calc_anchors"}

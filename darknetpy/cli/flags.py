@@ -91,6 +91,12 @@ FLAGS = {
     "points": Flag("recall points for AP; 0 is the area under the curve", "0|11|101", _points, 0),
     "ext_output": Flag("print each box in pixels"),
     "out": Flag("write the result to this file", "FILE"),
+    "seconds": Flag(
+        "how long the trainers take turns, five rounds at least", "N", _number(float, 0.01), 60
+    ),
+    "darknet": Flag("a Darknet binary to time as well", "PATH"),
+    "json": Flag("save the results", "FILE"),
+    "compare": Flag("fail if a ratio has fallen since these saved results", "FILE"),
     "classes": Flag("the number of classes", "N", _COUNT),
     "channels": Flag("3 for colour, 1 for grey", "N", _COUNT),
     "num_of_clusters": Flag("how many anchors", "N", _COUNT, 5),

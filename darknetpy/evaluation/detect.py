@@ -35,6 +35,7 @@ class Detector:
         graph = network.graph
         self.network, self.net, self.head = network, graph.net, graph.last_head
         self.size = self.net.width, self.net.height
+        self.batch = max(1, BATCH_PIXELS // (self.net.width * self.net.height))
         self.run = Pass(backend, *self.size)
 
     def detect(self, image: Image, thresh: float) -> Detections:
@@ -42,7 +43,7 @@ class Detector:
 
     def detect_files(self, paths: Sequence[str], thresh: float) -> Iterator[Detections]:
         """In batches. Threads read the next batch while the network has this one."""
-        count = max(1, BATCH_PIXELS // (self.net.width * self.net.height))
+        count = self.batch
         with ThreadPoolExecutor(torch.get_num_threads(), "reader") as pool:
             ahead = pool.map(self._read, paths[:count])
             for start in range(count, len(paths) + count, count):
@@ -55,7 +56,7 @@ class Detector:
     def _prepare(self, image: Image) -> tuple[Floats, Size]:
         return fit_image(image, self.size, self.net.letter_box), (image.shape[1], image.shape[0])
 
-    def _predictions(self, images: Tensor) -> Tensor:
+    def predictions(self, images: Tensor) -> Tensor:
         """Images x slots x (box, objectness, class scores)."""
         with torch.inference_mode(), self.run.backend.library_settings():
             outputs = zip(self.network.heads, self.network(images, self.run), strict=True)
@@ -65,7 +66,7 @@ class Detector:
     def _detect_batch(self, batch: list[tuple[Floats, Size]], thresh: float) -> list[Detections]:
         backend = self.run.backend
         inputs, sizes = zip(*batch, strict=True)
-        predictions = self._predictions(torch.from_numpy(np.stack(inputs)).to(backend.device))
+        predictions = self.predictions(torch.from_numpy(np.stack(inputs)).to(backend.device))
         images, slots, classes = torch.where(predictions[..., 5:] > thresh)
         scores, groups = (
             predictions[images, slots, 5 + classes],

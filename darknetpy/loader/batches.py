@@ -3,7 +3,7 @@
 import time
 from collections import deque
 from collections.abc import Generator, Iterable
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from dataclasses import dataclass
 
 import cv2
@@ -43,6 +43,7 @@ class Loader:
         # At twice the network's size, a crop of half the image still has all the detail it can use.
         self.cache = ImageCache(self.net.channels, 2 * max(self.planner.sizes()[-1]), limit)
         self._composer = Composer(graph, dataset, self.cache)
+        self._newest: list[Future[Boxes]] = []
 
     def batches(self, iterations: Iterable[int]) -> Generator[Batch, None, None]:
         """An error in a thread is raised here, when its batch is due."""
@@ -55,12 +56,17 @@ class Loader:
                 images = np.empty((self.net.batch, height, width, self.net.channels), np.uint8)
                 jobs = [pool.submit(self._fill, iteration, *slot) for slot in enumerate(images)]
                 queue.append((images, jobs))
+                self._newest = jobs
                 if len(queue) > PREFETCH:
                     yield _collect(*queue.popleft())
             while queue:
                 yield _collect(*queue.popleft())
         finally:
             pool.shutdown(cancel_futures=True)
+
+    def wait(self) -> None:
+        """Returns when the threads have made every batch that they were asked for."""
+        wait(self._newest)
 
     def _fill(self, iteration: int, slot: int, out: Image) -> Boxes:
         start = time.perf_counter()

@@ -82,7 +82,9 @@ class _ConvBlock(torch.autograd.Function):
         statistics = (table, *norm) if block.batch_statistics else None
         ctx.in_library = conv_library.is_faster(backend, weights.shape, shape)
         if ctx.in_library:
-            z = conv_library.forward(store(kernels, x, backend.dtype), weights, shape)
+            z = kernels.delegate(
+                conv_library.forward, store(kernels, x, backend.dtype), weights, shape
+            )
             z = store(kernels, Source(z), block.dtype)
             if statistics:
                 kernels.call("norm_statistics", z, statistics)
@@ -110,7 +112,9 @@ class _ConvBlock(torch.autograd.Function):
         kernels.call("norm_backward", dz, block.batch_statistics, dscales, dbiases)
         if ctx.in_library:
             operands = store(kernels, x, dtype), weights, store(kernels, dz, dtype)
-            dx, dweights = conv_library.backward(*operands, block.shape, needs_dx, needs_dweights)
+            dx, dweights = kernels.delegate(
+                conv_library.backward, *operands, block.shape, needs_dx, needs_dweights
+            )
         else:
             dx = kernels.empty(values.shape, values.dtype) if needs_dx else None
             dweights = kernels.empty(weights.shape) if needs_dweights else None

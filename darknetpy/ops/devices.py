@@ -23,9 +23,10 @@ class Hardware:
     kernels: str = "auto"
 
 
-def choose_backend(hardware: Hardware, training: bool) -> Backend:
+def choose_backend(hardware: Hardware, training: bool, tune_allocator: bool = True) -> Backend:
     torch.set_num_threads(hardware.threads or machine.physical_cores())
-    machine.keep_freed_memory()
+    if tune_allocator:
+        machine.keep_freed_memory()
     device = _choose_device(hardware.gpu)
     if device.type == "cuda":
         # By compute capability: torch.cuda.is_bf16_supported() also counts emulation.
@@ -44,12 +45,21 @@ def choose_backend(hardware: Hardware, training: bool) -> Backend:
     return Backend(device, dtype, native.cuda_kernels(device), hardware.kernels == "auto")
 
 
-def describe(backend: Backend) -> list[str]:
-    threads = torch.get_num_threads()
+def synchronise(device: torch.device) -> None:
+    if device.type == "cuda":
+        torch.cuda.synchronize(device)
+
+
+def device_name(backend: Backend) -> str:
     if backend.device.type == "cuda":
-        device = f"GPU {backend.device.index}, {torch.cuda.get_device_name(backend.device)}"
-    else:
-        device = f"CPU, {machine.processor_name()}, {threads} thread{'s' * (threads > 1)}"
+        return f"GPU {backend.device.index}, {torch.cuda.get_device_name(backend.device)}"
+    return f"CPU, {machine.processor_name()}"
+
+
+def describe(backend: Backend) -> list[str]:
+    device, threads = device_name(backend), torch.get_num_threads()
+    if backend.device.type == "cpu":
+        device += f", {threads} thread{'s' * (threads > 1)}"
     if backend.kernels is None:
         path = "torch (the plain PyTorch references)"
     elif backend.use_cudnn:

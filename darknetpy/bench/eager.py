@@ -1,0 +1,83 @@
+"""The baseline: a cfg's network as plain eager PyTorch, channels-last, with no loader and no loss."""
+
+import torch
+from torch import Tensor, nn
+
+from darknetpy.graph import layers as specs
+from darknetpy.graph.graph import Graph
+from darknetpy.model.layers import conv_shape
+from darknetpy.ops import maxpool, reorg, shortcut, upsample
+from darknetpy.ops.source import REFERENCE_ACTIVATIONS, Activation, nchw, nhwc
+
+
+def _module(graph: Graph, spec: specs.Layer) -> nn.Module:
+    if isinstance(spec, specs.Dropout):
+        return nn.Dropout(spec.probability)
+    if not isinstance(spec, specs.Convolutional):
+        return nn.Identity()
+    sizes = graph.input_channels(spec), spec.filters, spec.size
+    conv = nn.Conv2d(*sizes, *conv_shape(spec).torch_arguments(), bias=not spec.batch_normalize)
+    return nn.Sequential(conv, nn.BatchNorm2d(spec.filters)) if spec.batch_normalize else conv
+
+
+class EagerNetwork(nn.Module):
+    def __init__(self, graph: Graph) -> None:
+        super().__init__()
+        self.graph = graph
+        self.layers = nn.ModuleList(_module(graph, spec) for spec in graph.layers)
+        self.linked = {
+            link for spec in graph.layers for link in spec.inputs if link != spec.index - 1
+        }
+
+    def forward(self, x: Tensor) -> list[Tensor]:
+        kept, heads = {}, []
+        for spec, module in zip(self.graph.layers, self.layers, strict=True):
+            inputs = [x if link == spec.index - 1 else kept[link] for link in spec.inputs]
+            x = _apply(spec, module, inputs)
+            if spec.index in self.linked:
+                kept[spec.index] = x
+            if any(spec is head for head in self.graph.heads):
+                heads.append(x)
+        return heads
+
+
+def _apply(spec: specs.Layer, module: nn.Module, inputs: list[Tensor]) -> Tensor:
+    x: Tensor = module(inputs[0])
+    match spec:
+        case specs.Convolutional():
+            return REFERENCE_ACTIVATIONS[Activation[spec.activation]](x)
+        case specs.Route():
+            parts = [
+                part.chunk(spec.groups, 1)[spec.group_id] if spec.groups > 1 else part
+                for part in inputs
+            ]
+            return torch.cat(parts, 1) if len(parts) > 1 else parts[0]
+        case specs.Shortcut():
+            return nchw(shortcut.reference(list(map(nhwc, inputs)), Activation[spec.activation]))
+        case specs.Maxpool():
+            shape = maxpool.PoolShape(spec.size, spec.stride_y, spec.stride_x, spec.padding)
+            return nchw(maxpool.reference(nhwc(x), shape))
+        case specs.Upsample():
+            return nchw(upsample.reference(nhwc(x), spec.stride, spec.scale))
+        case specs.Reorg():
+            return nchw(reorg.reference(nhwc(x), spec.stride))
+    return x
+
+
+class EagerTrainer:
+    def __init__(self, graph: Graph, device: torch.device, dtype: torch.dtype) -> None:
+        net, self.dtype = graph.net, dtype
+        self.network = EagerNetwork(graph).to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.optimiser = torch.optim.SGD(
+            self.network.parameters(), 0, net.momentum, weight_decay=net.decay
+        )
+        images = nchw(torch.rand(net.batch, net.height, net.width, net.channels, device=device))
+        self.subdivisions = images.tensor_split(net.subdivisions)
+
+    def step(self) -> None:
+        for images in self.subdivisions:
+            with torch.autocast(images.device.type, torch.bfloat16, self.dtype == torch.bfloat16):
+                heads = self.network(images)
+            torch.autograd.backward(heads, [head.detach() for head in heads])
+        self.optimiser.step()
+        self.optimiser.zero_grad()

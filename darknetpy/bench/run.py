@@ -1,0 +1,89 @@
+"""A whole benchmark, from top to bottom."""
+
+import hashlib
+import tempfile
+from collections.abc import Mapping
+from contextlib import ExitStack, closing
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from darknetpy import __version__
+from darknetpy.bench import images, parts
+from darknetpy.bench.darknet import DarknetTrainer
+from darknetpy.bench.profile import machine_limits, profile_step
+from darknetpy.bench.race import race
+from darknetpy.bench.results import Results
+from darknetpy.bench.trainers import Job, TorchTrainer, Trainer
+from darknetpy.dataset.index import Dataset
+from darknetpy.graph.graph import Graph
+from darknetpy.graph.heads import Head
+from darknetpy.loader.batches import Loader
+from darknetpy.ops.backend import Backend
+from darknetpy.ops.devices import Hardware, choose_backend, device_name
+
+# A rate of 0 does the same work, and keeps an untrained net from diverging into NaN arithmetic.
+OVERRIDES = {"learning_rate": "0", "policy": "constant", "max_batches": "100000000"}
+
+
+class Benchmark:
+    def __init__(self, graph: Graph, hardware: Hardware) -> None:
+        """The net is timed at the cfg's own size, with every layer learning."""
+        layers = (replace(x, random=0) if isinstance(x, Head) else x for x in graph.layers)
+        self.graph = replace(graph, layers=tuple(replace(x, stopbackward=0) for x in layers))
+        self.hardware = hardware
+        self.backend: Backend = choose_backend(hardware, training=True)
+
+    def settings(self) -> dict[str, Any]:
+        net = self.graph.net
+        shapes = [tuple(shape) for shape in self.graph.shapes.values()]
+        return {
+            "layers": hashlib.sha256(repr(shapes[1:]).encode()).hexdigest()[:12],
+            **{key: getattr(net, key) for key in ("width", "height", "batch", "subdivisions")},
+            "precision": "bf16" if self.backend.dtype == torch.bfloat16 else "fp32",
+            "threads": torch.get_num_threads(),
+            "device": self.backend.device.type,
+        }
+
+    def run(
+        self,
+        dataset: Dataset | None,
+        seconds: float,
+        darknet: str | None,
+        overrides: Mapping[str, str],
+    ) -> Results:
+        graph, backend, budget = self.graph, self.backend, seconds / 40
+        with tempfile.TemporaryDirectory(prefix="darknetpy-") as name:
+            folder = Path(name)
+            dataset = dataset or images.generate(folder, 32, (640, 480), graph.last_head.classes)
+            job = Job(graph, dataset, self.hardware)
+            with ExitStack() as stack:
+                trainers: dict[str, Trainer] = {}
+                if darknet:
+                    peer = stack.enter_context(
+                        closing(DarknetTrainer(darknet, job, overrides, folder))
+                    )
+                    peer.train(1)  # which also pauses it
+                for kind in ("ours", "torch", "eager"):
+                    trainers[kind] = stack.enter_context(closing(TorchTrainer(job, kind)))
+                if darknet:
+                    trainers["darknet"] = peer
+                speeds = race(trainers, graph.net.batch, seconds)
+                peaks = {name: trainer.peak_bytes() for name, trainer in trainers.items()}
+
+            (batch,) = Loader(graph, dataset, 0, job.loader_threads).batches([1])
+            ops = profile_step(graph, backend, batch, budget)
+            gflops, gbytes = machine_limits(backend, budget / 2)
+            inference = parts.inference_speeds(graph, choose_backend(self.hardware, False), budget)
+            loader = parts.loader_speeds(job, folder, budget)
+        machine = {
+            "device": device_name(backend),
+            "kernels": backend.kernels and backend.kernels.name,
+            "darknetpy": __version__,
+            "torch": torch.__version__,
+            "gflops": gflops,
+            "gbytes_per_second": gbytes,
+        }
+        return Results(self.settings(), machine, speeds, peaks, ops, inference, loader)
