@@ -109,7 +109,6 @@ def keep_freed_memory() -> None:
     """Makes glibc reuse freed blocks. By default it unmaps large ones, and a training step
     then spends much of its time faulting the same pages in again."""
     if platform.libc_ver()[0] == "glibc":
-        trim_threshold, mmap_max = -1, -4
-        mallopt = ctypes.CDLL(None).mallopt
+        mallopt, trim_threshold, mmap_max = ctypes.CDLL(None).mallopt, -1, -4
         mallopt(mmap_max, 0)
         mallopt(trim_threshold, -1)

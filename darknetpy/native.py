@@ -1,17 +1,19 @@
 """The one door to the compiled extension, and the only module that takes a tensor's address."""
 
 import importlib
+import math
 from collections.abc import Callable
 from types import ModuleType
 from typing import Any, TypeVar
 
-# torch comes first, so that the extension binds to the OpenMP runtime that torch has loaded.
+import numpy as np
 import torch
 from torch import Tensor
 
 from darknetpy.errors import DeviceError
 
 Result = TypeVar("Result")
+CACHE_LINE = 64
 
 # In the order of dn::Dtype.
 _DTYPES = {
@@ -72,6 +74,18 @@ class Kernels:
         return self.address(tensor), _DTYPES[tensor.dtype], tensor.shape, tensor.stride()
 
 
+class CpuKernels(Kernels):
+    def empty(self, shape: tuple[int, ...], dtype: torch.dtype = torch.float32) -> Tensor:
+        # torch's aligned allocations leave slivers that keep glibc from joining freed blocks, which
+        # costs a large net a sixth more memory. numpy's are plain, and ask for huge pages.
+        count = math.prod(shape)
+        if count < 1 << 14:
+            return torch.empty(shape, dtype=dtype)
+        block = torch.from_numpy(np.empty(count * dtype.itemsize + CACHE_LINE, np.uint8))
+        start = -block.data_ptr() % CACHE_LINE // dtype.itemsize
+        return torch.empty(0, dtype=dtype).set_(block.untyped_storage(), start, shape, ())
+
+
 class CudaKernels(Kernels):
     on_gpu = True
     workspace_floats = 1 << 22
@@ -102,6 +116,7 @@ def as_pixels(tensor: Tensor) -> Tensor:
 
 
 def _load(name: str, advice: str) -> ModuleType:
+    # torch is loaded by now, so the extension binds to its OpenMP runtime and shares its threads.
     try:
         return importlib.import_module(f"darknetpy.{name}")
     except ImportError as error:
@@ -124,7 +139,7 @@ def cpu_kernels(instruction_set: str | None = None) -> Kernels:
     """The CPU kernels for the best instruction set that this processor has, or for a given one."""
     extension = cpu_extension()
     name = instruction_set or extension.targets[0]
-    return Kernels(name, getattr(extension, name), torch.device("cpu"))
+    return CpuKernels(name, getattr(extension, name), torch.device("cpu"))
 
 
 def cuda_kernels(device: torch.device) -> Kernels:

@@ -23,6 +23,7 @@ def write(root, files):
 @pytest.fixture
 def bare(tmp_path, monkeypatch):
     """A machine where torch sees no GPU, and whose kernel files the test writes."""
+    write(tmp_path, {"proc/meminfo": "MemAvailable: 9000000 kB\n"})
     monkeypatch.setattr(machine, "ROOT", tmp_path)
     monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
     monkeypatch.setenv("PATH", "")
@@ -114,7 +115,7 @@ def test_cudnns_flags_are_set_and_restored():
     ids=["v2", "v1"],
 )
 def test_container_limits_count(bare, monkeypatch, files):
-    write(bare, files | {"proc/meminfo": "MemAvailable: 9000000 kB\n"})
+    write(bare, files)
     monkeypatch.setattr("os.sched_getaffinity", lambda _: set(range(64)))
     assert (machine.cores(), machine.physical_cores(), machine.free_memory()) == (3, 3, 4000)
 

@@ -13,6 +13,7 @@ from darknetpy.model.network import Network
 from darknetpy.model.parameters import load_weights
 from darknetpy.ops.head import Truths
 from darknetpy.ops.source import materialise, nchw, nhwc
+from darknetpy.training import optimiser
 from darknetpy.training.schedule import learning_rate
 from darknetpy.training.step import Stepper
 
@@ -101,6 +102,11 @@ def test_steps(case, any_backend):
         assert rate == pytest.approx(arrays["rate"][i], rel=1e-3)
     after = trained(load(case, any_backend, "after.weights")[0])
     assert (trained(network) - after).norm() <= 1e-3 * (after - before).norm()
+
+
+def test_steps_with_weights_outside_the_optimisers_buffer(any_backend, monkeypatch):
+    monkeypatch.setattr(optimiser, "LARGE", 300)
+    test_steps("steps/csp", any_backend)
 
 
 @pytest.mark.parametrize("case", UNSUPPORTED)

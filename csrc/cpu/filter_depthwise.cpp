@@ -15,33 +15,37 @@ class Depthwise : public Filter {
     }
 
     void apply(int pixels, const float* in, const int32_t* bases, const Scattered& out) const override {
-        constexpr int ROWS = 8;
-        const int64_t taps = offsets.size(), count = channels;
-        const int32_t* tap_offsets = offsets.data();
-        for (int first = 0; first < pixels; first += ROWS) {
-            const float* rows[ROWS];
-#pragma GCC unroll 8
-            for (int i = 0; i < ROWS; ++i) rows[i] = in + bases[least(first + i, pixels - 1)];
-            each_vector(count, [&](int64_t c, int n) DN_LAMBDA {
-                Vec sums[ROWS] = {};
-                const float* weights = &values[c];
-                for (int64_t tap = 0; tap < taps; ++tap, weights += count) {
-                    const Vec weight = load(weights);
-                    const int64_t offset = tap_offsets[tap] + c;
-#pragma GCC unroll 8
-                    for (int i = 0; i < ROWS; ++i) sums[i] += load(rows[i] + offset) * weight;
-                }
-#pragma GCC unroll 8
-                for (int i = 0; i < ROWS; ++i)
-                    if (first + i < pixels) put(out.data + out.rows[first + i] + c, sums[i], n);
-            });
-        }
+        int first = 0;
+        for (; first + 8 <= pixels; first += 8) apply_to<8>(in, bases + first, {out.data, out.rows + first});
+        for (; first < pixels; ++first) apply_to<1>(in, bases + first, {out.data, out.rows + first});
     }
 
   private:
     int channels;
     Offsets offsets;
     Floats values;
+
+    template <int ROWS>
+    DN_INLINE void apply_to(const float* in, const int32_t* bases, const Scattered out) const {
+        const int64_t count = channels;
+        const int32_t *first_tap = offsets.data(), *end_tap = first_tap + offsets.size();
+        const float* all_weights = values.data();
+        int64_t rows[ROWS];
+#pragma GCC unroll 8
+        for (int i = 0; i < ROWS; ++i) rows[i] = bases[i];
+        each_vector(count, [=](int64_t c, int n) DN_LAMBDA {
+            Vec sums[ROWS] = {};
+            const float* weights = all_weights + c;
+            for (const int32_t* tap = first_tap; tap != end_tap; ++tap, weights += count) {
+                const Vec weight = load(weights);
+                const float* corner = in + c + *tap;
+#pragma GCC unroll 8
+                for (int i = 0; i < ROWS; ++i) sums[i] += load(corner + rows[i]) * weight;
+            }
+#pragma GCC unroll 8
+            for (int i = 0; i < ROWS; ++i) put(out.data + c + out.rows[i], sums[i], n);
+        });
+    }
 };
 
 class DepthwiseGradient : public FilterGradient {

@@ -55,9 +55,11 @@ DN_INLINE void store_lanes(T* p, typename Lanes<T>::type v, int count = LANES) {
     }
 }
 
+DN_INLINE uint16_t first_lanes(int count) { return uint16_t((1u << count) - 1); }
+
 DN_INLINE Vec load(const float* p, int count = LANES) {
 #if defined(__AVX512F__)
-    if (count != LANES) return _mm512_maskz_loadu_ps(__mmask16((1u << count) - 1), p);
+    if (count != LANES) return _mm512_maskz_loadu_ps(first_lanes(count), p);
 #elif defined(__AVX2__) && DN_LANES == 8
     if (count != LANES) return _mm256_maskload_ps(p, __m256i(lane_numbers() < count));
 #endif
@@ -66,7 +68,7 @@ DN_INLINE Vec load(const float* p, int count = LANES) {
 
 DN_INLINE void put(float* p, Vec v, int count = LANES) {
 #if defined(__AVX512F__)
-    if (count != LANES) return _mm512_mask_storeu_ps(p, __mmask16((1u << count) - 1), v);
+    if (count != LANES) return _mm512_mask_storeu_ps(p, first_lanes(count), v);
 #elif defined(__AVX2__) && DN_LANES == 8
     // Masked stores are slow on AMD, and thin nets have layers of 4 channels.
     if (count == 4) return _mm_storeu_ps(p, _mm256_castps256_ps128(v));
@@ -76,13 +78,24 @@ DN_INLINE void put(float* p, Vec v, int count = LANES) {
 }
 
 DN_INLINE Vec load(const bf16* p, int count = LANES) {
+#if defined(__AVX512F__)
+    return Vec(Bits(_mm512_maskz_cvtepu16_epi32(0xffff, _mm256_maskz_loadu_epi16(first_lanes(count), p))) << 16);
+#elif defined(__AVX2__) && DN_LANES == 8
+    return Vec(Bits(_mm256_cvtepu16_epi32(__m128i(load_lanes(&p->bits, count)))) << 16);
+#else
     return Vec(__builtin_convertvector(load_lanes(&p->bits, count), Bits) << 16);
+#endif
 }
 
 // Rounds to nearest, ties to even.
 DN_INLINE void put(bf16* p, Vec v, int count = LANES) {
-    const Bits bits = Bits(v), rounded = (bits + 0x7fffu + ((bits >> 16) & 1u)) >> 16;
-    store_lanes(&p->bits, __builtin_convertvector(v == v ? rounded : Bits{} + 0x7fc0u, Lanes<uint16_t>::type), count);
+    const Bits bits = Bits(v), rounded = v == v ? (bits + 0x7fffu + ((bits >> 16) & 1u)) >> 16 : Bits{} + 0x7fc0u;
+    const auto halves = __builtin_convertvector(rounded, Lanes<uint16_t>::type);
+#if defined(__AVX512F__)
+    _mm256_mask_storeu_epi16(p, first_lanes(count), __m256i(halves));
+#else
+    store_lanes(&p->bits, halves, count);
+#endif
 }
 
 DN_INLINE Vec load(const uint8_t* p, int count = LANES) {

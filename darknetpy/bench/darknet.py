@@ -77,7 +77,7 @@ def _write_project(job: Job, overrides: Mapping[str, str], folder: Path) -> None
     lines = []
     for index, section in enumerate(read_cfg(job.graph.path)):
         keys = {key: entry.value for key, entry in section.entries.items()}
-        keys |= overrides if index == 0 else {key: "0" for key in keys.keys() & SWITCHED_OFF}
+        keys |= overrides if index == 0 else dict.fromkeys(keys.keys() & SWITCHED_OFF, "0")
         lines += [f"[{section.name}]", *(f"{key}={value}" for key, value in keys.items())]
     images = []
     for number, image in enumerate(job.dataset.images[:MOST_IMAGES]):

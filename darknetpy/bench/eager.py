@@ -1,4 +1,4 @@
-"""The baseline: a cfg's network as plain eager PyTorch, channels-last, with no loader and no loss."""
+"""The baseline: a cfg's network in plain eager PyTorch, channels-last, without loader or loss."""
 
 import torch
 from torch import Tensor, nn
@@ -16,7 +16,8 @@ def _module(graph: Graph, spec: specs.Layer) -> nn.Module:
     if not isinstance(spec, specs.Convolutional):
         return nn.Identity()
     sizes = graph.input_channels(spec), spec.filters, spec.size
-    conv = nn.Conv2d(*sizes, *conv_shape(spec).torch_arguments(), bias=not spec.batch_normalize)
+    stride, pad, dilation, groups = conv_shape(spec).torch_arguments()
+    conv = nn.Conv2d(*sizes, stride, pad, dilation, groups, bias=not spec.batch_normalize)
     return nn.Sequential(conv, nn.BatchNorm2d(spec.filters)) if spec.batch_normalize else conv
 
 
@@ -30,7 +31,8 @@ class EagerNetwork(nn.Module):
         }
 
     def forward(self, x: Tensor) -> list[Tensor]:
-        kept, heads = {}, []
+        kept: dict[int, Tensor] = {}
+        heads = []
         for spec, module in zip(self.graph.layers, self.layers, strict=True):
             inputs = [x if link == spec.index - 1 else kept[link] for link in spec.inputs]
             x = _apply(spec, module, inputs)

@@ -82,6 +82,9 @@ class _TimedKernels(Kernels):
     def call(self, kernel: str, *arguments: Any) -> None:
         self._time(kernel, lambda: self.inner.call(kernel, *arguments), arguments)
 
+    def empty(self, shape: tuple[int, ...], dtype: torch.dtype = torch.float32) -> Tensor:
+        return self.inner.empty(shape, dtype)
+
     def delegate(self, function: Callable[..., Result], *arguments: Any) -> Result:
         return self._time(f"library_{function.__name__}", lambda: function(*arguments), arguments)
 

@@ -20,16 +20,15 @@ class Ratio:
     median: float
     low: float  # the quartiles
     high: float
-    error: float  # the median's standard error, as a share of it
+    error: float  # the standard error of the median's logarithm
 
     @staticmethod
     def of(ours: Sequence[float], theirs: Sequence[float]) -> "Ratio":
         ratios = [first / second for first, second in zip(ours, theirs, strict=True)]
         low, median, high = statistics.quantiles(ratios, n=4)
-        # For normal noise the quartiles are 1.35 sigma apart, and a median is 1.25 times a mean's error.
-        return Ratio(
-            median, low, high, 1.25 / 1.35 * (high - low) / median / math.sqrt(len(ratios))
-        )
+        # Normal noise has quartiles 1.35 sigma apart, and a median errs 1.25 times a mean.
+        sigma = math.log(high / low) / 1.35
+        return Ratio(median, low, high, 1.25 * sigma / math.sqrt(len(ratios)))
 
 
 def race(trainers: Mapping[str, Trainer], batch: int, seconds: float) -> dict[str, list[float]]:

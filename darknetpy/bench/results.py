@@ -45,11 +45,11 @@ class Results:
         return json.dumps({"format": FORMAT, **asdict(self), "ratios": ratios}, indent=1) + "\n"
 
     def table(self) -> list[str]:
-        lines = [
-            f"{'Training':<38}{'img/s':>8}{'peak GB':>9}   ours over it (quartiles of {len(self.speeds['ours'])} rounds)"
-        ]
+        spread = f"ours over it (quartiles of {len(self.speeds['ours'])} rounds)"
+        lines = [f"{'Training':<38}{'img/s':>8}{'peak GB':>9}   {spread}"]
         for name, speeds in self.speeds.items():
-            line = f"  {TITLES[name]:<36}{statistics.median(speeds):>8.2f}{self.peak_bytes[name] / 1e9:>9.2f}"
+            speed, peak = statistics.median(speeds), self.peak_bytes[name] / 1e9
+            line = f"  {TITLES[name]:<36}{speed:>8.2f}{peak:>9.2f}"
             if ratio := self.ratios.get(name):
                 line += f"   {ratio.median:.2f}x ({ratio.low:.2f} to {ratio.high:.2f})"
             lines.append(line)
@@ -115,7 +115,8 @@ class Earlier:
         lines, has_fallen = [], False
         for name in filter(ratios.__contains__, self.ratios):
             before, now = self.ratios[name], ratios[name]
-            noise = max(LEAST_NOISE, STANDARD_ERRORS * math.hypot(before.error, now.error))
+            error = math.hypot(before.error, now.error)
+            noise = max(LEAST_NOISE, 1 - math.exp(-STANDARD_ERRORS * error))
             change = now.median / before.median - 1
             verdict = "SLOWER" if change < -noise else "no slower"
             if verdict != "SLOWER" and noise > 0.08:

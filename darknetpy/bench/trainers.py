@@ -111,5 +111,5 @@ class TorchTrainer:
         except BrokenProcessPool as error:
             raise DeviceError(
                 f"The {self.kind} trainer's process died, most likely for lack of memory: bench "
-                "keeps three trainers loaded. Lower the batch, as with -set batch=4 -set subdivisions=1."
+                "keeps three trainers loaded. Try -set batch=4 -set subdivisions=1."
             ) from error

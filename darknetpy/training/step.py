@@ -7,7 +7,7 @@ from torch import Tensor
 
 from darknetpy.graph.net import Net
 from darknetpy.loader.batches import Batch
-from darknetpy.model.layers import Pass
+from darknetpy.model.layers import ROLLING_MOMENTUM, Pass
 from darknetpy.model.network import Network
 from darknetpy.ops.backend import Backend
 from darknetpy.ops.head import Truths
@@ -25,6 +25,14 @@ def counted_batch(net: Net) -> int:
     return net.batch // net.subdivisions * net.subdivisions
 
 
+def rolling_momentum(count: int) -> float:
+    """How far the rolling statistics move at a run's count-th subdivision.
+
+    At Darknet's steady 0.01 they start too slowly for a short run or an early mAP to mean anything.
+    """
+    return min(max(4 / count, ROLLING_MOMENTUM), 0.1)
+
+
 class Stepper:
     def __init__(self, network: Network, backend: Backend, seed: int) -> None:
         self.network, self.backend, self.seed = network, backend, seed
@@ -39,8 +47,9 @@ class Stepper:
         clocks = torch.tensor([(self.seed, before + start) for start, _ in parts], device=device)
         costs = []
         with self.backend.library_settings():
-            for (start, stop), clock in zip(parts, clocks, strict=True):
-                run = Pass(self.backend, images.shape[2], images.shape[1], clock)
+            for part, (start, stop) in enumerate(parts):
+                momentum = rolling_momentum((iteration - 1) * len(parts) + part + 1)
+                run = Pass(self.backend, images.shape[2], images.shape[1], clocks[part], momentum)
                 costs += self._learn(images[start:stop], truths.images(start, stop), run, iteration)
         self.optimiser.step(learning_rate(self.net.schedule, iteration))
         return torch.stack(costs).sum() / (len(self.network.heads) * self.net.batch)

@@ -1,0 +1,117 @@
+"""`darknetpy bench`. No test here depends on how fast anything runs."""
+
+import json
+import sys
+
+import numpy as np
+import pytest
+import torch
+from support import ROOT, assert_near, make_backend
+
+from darknetpy.bench.eager import EagerNetwork
+from darknetpy.bench.race import Ratio, race
+from darknetpy.bench.results import Earlier
+from darknetpy.graph.graph import load_graph
+from darknetpy.model.layers import Pass
+from darknetpy.model.network import Network
+from darknetpy.ops.source import nchw
+
+STAND_IN = """\
+import itertools, sys, time
+assert sys.argv[1:3] == ["detector", "train"] and "batch=8" in open(sys.argv[4]).read()
+for iteration in itertools.count(1):
+    time.sleep(0.01)
+    print(f" {iteration}: 1.0, 1.0 avg loss, 0.001 rate")
+"""
+
+
+def executable(path, script):
+    path.write_text(f"#!{sys.executable}\n{script}")
+    path.chmod(0o755)
+
+
+def test_a_whole_benchmark(project):
+    executable(project.folder / "darknet", STAND_IN)
+    line = "bench tiny.cfg shapes.data -nogpu -seconds 0.2 -set batch=8"
+    result = project.run(f"{line} -darknet ./darknet -json first.json")
+    assert result.status == 0
+    for part in (
+        "-kernels torch",
+        "Darknet",
+        "conv 3x3/2 backward",
+        "GFLOP/s",
+        "Inference",
+        "mosaic",
+    ):
+        assert part in result.out
+    saved = json.loads((project.folder / "first.json").read_text())
+    assert saved["format"] == 1 and set(saved["ratios"]) == {"torch", "eager", "darknet"}
+    assert min(saved["peak_bytes"].values()) > 0
+    first_layer = next(op for op in saved["ops"] if op["name"] == "conv 3x3/2 forward")
+    assert (first_layer["calls"], first_layer["flops"]) == (2, 8 * 2 * 32 * 32 * 8 * 27)
+
+    assert "are for batch=8" in project.run("bench tiny.cfg -nogpu -compare first.json").err
+    saved["ratios"]["torch"] = {"median": 1e9, "low": 1e9, "high": 1e9, "error": 0}
+    (project.folder / "first.json").write_text(json.dumps(saved))
+    result = project.run(f"{line.replace('shapes.data', '')} -compare first.json")
+    assert result.status == 1 and "SLOWER" in result.out and "generated images" in result.out
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [
+        ("-darknet ./none", "cannot run it"),
+        ("-darknet ./darknet", "last words: no memory"),
+        ("-compare tiny.cfg", "not bench results"),
+        ("-json none/a.json", "folder does not exist"),
+    ],
+)
+def test_mistakes(project, flags, message):
+    executable(project.folder / "darknet", "raise SystemExit('no memory')")
+    result = project.run(f"bench tiny.cfg shapes.data -nogpu {flags}")
+    assert result.status == 1 and message in result.err
+
+
+def test_compare_tells_a_tenth_from_noise():
+    random = np.random.default_rng(0)
+
+    def measured(slowdown):
+        """Thirty rounds, on a machine that drifts by a quarter and jitters by 5%."""
+        drift = random.uniform(0.75, 1, 30)
+        ours, theirs = drift * random.normal(1, 0.05, (2, 30))
+        return {"torch": Ratio.of(2 * (1 - slowdown) * ours, theirs)}
+
+    def alarms(slowdown):
+        runs = (Earlier("a", {}, "", measured(0)).compare(measured(slowdown)) for _ in range(200))
+        return sum(has_fallen for _, has_fallen in runs)
+
+    assert alarms(0) <= 4 and alarms(0.1) >= 190
+
+
+def test_trainers_take_turns_in_a_changing_order():
+    turns = []
+
+    class Steady:
+        def __init__(self, seconds):
+            self.seconds = seconds
+
+        def train(self, iterations):
+            turns.append(self.seconds)
+            return iterations * self.seconds
+
+    speeds = race({"ours": Steady(1), "torch": Steady(4)}, batch=8, seconds=1e-9)
+    assert speeds == {"ours": [8] * 5, "torch": [2] * 5} and turns[4:8] == [1, 4, 4, 1]
+
+
+@pytest.mark.parametrize("case", ["v2", "v3", "v4"])
+def test_the_eager_baseline_is_the_same_network(case):
+    graph = load_graph(str(ROOT / "tests/parity/steps" / case / "net.cfg"))
+    ours, eager = Network(graph, seed=0), EagerNetwork(graph)
+    convolutions = [module for module in eager.modules() if isinstance(module, torch.nn.Conv2d)]
+    for layer, conv in zip(ours.convolutions, convolutions, strict=True):
+        conv.weight.data = nchw(layer.weights.data)
+        if conv.bias is not None:
+            conv.bias.data.zero_()
+    images, run = torch.rand(2, 32, 64, 3), Pass(make_backend("torch"), 64, 32, torch.zeros(2))
+    for expected, actual in zip(ours(images, run), eager(nchw(images)), strict=True):
+        assert_near(actual, nchw(expected), 1e-5)
