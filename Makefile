@@ -6,7 +6,7 @@ VENV := .venv
 export PATH := $(CURDIR)/$(VENV)/bin:$(PATH)
 BIN := "$(CURDIR)/$(VENV)/bin"
 
-.PHONY: build demo test lint bench cfgs clean
+.PHONY: build demo test lint sanitize bench cfgs clean
 .NOTPARALLEL:
 
 build: $(VENV)/.installed
@@ -37,6 +37,17 @@ lint: build
 
 test: lint
 	$(BIN)/python -m pytest -q
+
+# The CPU kernels' tests under AddressSanitizer and UBSan, on a copy of the package.
+SANITIZED := build/sanitize
+sanitize: build
+	mkdir -p $(SANITIZED) && cp -r darknetpy $(SANITIZED)
+	CXX="$(CXX) -g1 -fsanitize=address,undefined -fno-sanitize-recover=all" $(BIN)/python -c \
+		"import pathlib, runpy, shutil; build = runpy.run_path('csrc/build.py')['build_cpu']; \
+		shutil.copy(build(pathlib.Path('$(SANITIZED)')), '$(SANITIZED)/darknetpy')"
+	LD_PRELOAD="$$($(CXX) -print-file-name=libasan.so) $$($(CXX) -print-file-name=libstdc++.so)" \
+		ASAN_OPTIONS=detect_leaks=0 $(BIN)/pytest -q -s -o pythonpath="$(SANITIZED) tests" \
+		-k "not emulated" tests/test_ops.py tests/test_parity.py tests/test_properties.py
 
 # The table in docs/performance.md. DATA is a .data file of three classes whose lists are relative to
 # its own folder; without it the images are generated. Results go to build/bench.

@@ -36,7 +36,10 @@ class FileError(DarknetError):
     """A file is missing, unreadable or wrong."""
 
     def __init__(self, place: Place | str, problem: str) -> None:
-        super().__init__(f"{place}: {problem}")
+        super().__init__(place, problem)
+
+    def __str__(self) -> str:
+        return ": ".join(map(str, self.args))
 
 
 def suggestion(word: str, known: Iterable[str], closeness: float = 0.6) -> str:

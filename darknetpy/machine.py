@@ -89,6 +89,19 @@ def busy_seconds() -> float:
     return ticks / os.sysconf("SC_CLK_TCK")
 
 
+def process_identity(process: int) -> str | None:
+    """What tells a live process from any other that has had its number, on any machine."""
+    fields = _read(ROOT / f"proc/{process}/stat").rpartition(")")[2].split()
+    state, start_time = 0, 19
+    if not fields or fields[state] == "Z":
+        return None
+    return f"{_read(ROOT / 'proc/sys/kernel/random/boot_id').strip()} {fields[start_time]}"
+
+
+def cache_folder() -> Path:
+    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "darknetpy")
+
+
 def processor_name() -> str:
     return _fields(ROOT / "proc/cpuinfo").get("model name", platform.machine())
 

@@ -1,5 +1,6 @@
 """Progress bars, shown on a terminal only, and lines of text that do not tear them."""
 
+import re
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -13,6 +14,10 @@ def on_terminal() -> bool:
 
 
 def _write(text: str, stream: TextIO) -> None:
+    # Names and paths come from files, and must not be able to steer the terminal.
+    text = re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", lambda match: ascii(match[0])[1:-1], text)
+    encoding = stream.encoding or "utf-8"
+    text = text.encode(encoding, "backslashreplace").decode(encoding)
     if _shown:
         _shown[-1].write(text, file=stream)
     else:
@@ -25,6 +30,10 @@ def say(text: str) -> None:
 
 def warn(text: str) -> None:
     _write(f"warning: {text}", sys.stderr)
+
+
+def error(text: str) -> None:
+    _write(f"error: {text}", sys.stderr)
 
 
 def notice(text: str) -> None:

@@ -13,15 +13,16 @@ import sys
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from itertools import chain
 from pathlib import Path
 
 import torch
 from torch import Tensor, nn
 
-from darknetpy import native, progress
+from darknetpy import machine, native, progress
 from darknetpy.errors import DeviceError, FileError
 from darknetpy.graph.graph import Graph
-from darknetpy.graph.layers import Layer, Shape
+from darknetpy.graph.layers import IMAGE, Layer, Shape
 from darknetpy.model.heads import Head
 from darknetpy.model.layers import Convolution, Pass
 from darknetpy.model.network import build_layer
@@ -29,9 +30,10 @@ from darknetpy.ops.backend import Backend
 from darknetpy.ops.head import Truths
 from darknetpy.ops.nms import Suppression, nms
 from darknetpy.ops.sgd import Sgd, sgd
-from darknetpy.ops.source import Source, materialise
+from darknetpy.ops.shortcut import shortcut
+from darknetpy.ops.source import Activation, Source, materialise
 
-CHILD = (sys.executable, "-m", "darknetpy.selfcheck")
+CHILD = (sys.executable, "-P", "-m", "darknetpy.selfcheck")
 TIMEOUT = 300  # seconds; a card newer than the build first has to compile the kernels
 IMAGES = 2
 # As a share of the norm. bf16 keeps 8 bits, and the two paths round at different points.
@@ -44,7 +46,13 @@ def ensure_kernels_work(graph: Graph, backend: Backend) -> None:
     if backend.kernels is not None and backend.kernels.on_gpu:
         library = Path(str(native.cuda_extension().__file__)).stat()
         card = torch.cuda.get_device_properties(backend.device)
-        identity = library.st_size, library.st_mtime_ns, torch.__version__, card.name, card.uuid
+        identity = (
+            library.st_size,
+            library.st_mtime_ns,
+            torch.__version__,
+            card.name,
+            str(card.uuid),
+        )
         check_once(graph, backend, repr(identity))
 
 
@@ -58,8 +66,7 @@ def check_once(
     """Remembers a pass for this build and card (`identity`), these layers and these settings."""
     settings = backend.dtype, backend.use_cudnn
     key = repr((identity, settings, graph.net.channels, [(x, x.inputs) for x in graph.layers]))
-    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
-    marker = cache / "darknetpy/selfcheck" / hashlib.sha256(key.encode()).hexdigest()
+    marker = machine.cache_folder() / "selfcheck" / hashlib.sha256(key.encode()).hexdigest()
     if marker.exists():
         return
     progress.say("Checking our kernels against PyTorch on this GPU, once for this network...")
@@ -76,8 +83,12 @@ def check_once(
 
 
 def _run_child(child: Sequence[str], request: bytes, timeout: float) -> str | None:
+    # The child must import what we did, and nothing from the current folder (-P).
+    environment = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)}
     try:
-        result = subprocess.run(child, input=request, capture_output=True, timeout=timeout)
+        result = subprocess.run(
+            child, input=request, capture_output=True, timeout=timeout, env=environment
+        )
     except subprocess.TimeoutExpired:
         return f"it hung for {timeout:g} seconds."
     if result.returncode == 0:
@@ -116,34 +127,75 @@ def _comparisons(graph: Graph, backend: Backend) -> Iterator[Comparison]:
         if (spec, sizes) in done:
             continue
         done.add((spec, sizes))
-        layer = build_layer(graph, spec)
-        if isinstance(layer, Convolution):
-            layer.randomise(torch.default_generator)
-            layer.weights.data = layer.weights.data.to(backend.dtype).float()
-        layer.to(backend.device)
+        layer = _random_layer(graph, spec, backend)
         inputs = [torch.randn(IMAGES, h, w, c).to(backend.device) for c, h, w in sizes]
         if isinstance(layer, Head):
             found = _compare_head(layer, inputs[0], graph.last_head.classes, run)
         else:
-            found = _compare_layer(layer, [x.to(backend.dtype) for x in inputs], run)
+            inputs = [x.to(backend.dtype) for x in inputs]
+            if spec.inputs == (IMAGE,):
+                inputs = [torch.randint_like(inputs[0], 256, dtype=torch.uint8)]
+            found = chain(
+                _compare_training(layer, inputs, run), _compare_inference(layer, inputs, run)
+            )
         for what, ours, reference in found:
             yield f"the {what} of layer {spec.index} ({spec.place})", ours, reference
     yield from _compare_sgd_and_nms(backend)
 
 
-def _compare_layer(layer: nn.Module, inputs: list[Tensor], run: Pass) -> Iterator[Comparison]:
-    outputs, leaves = [], []
+def _random_layer(graph: Graph, spec: Layer, backend: Backend) -> nn.Module:
+    layer = build_layer(graph, spec)
+    if isinstance(layer, Convolution):
+        for part in (*layer.parameters(), *layer.buffers()):
+            part.detach().uniform_(0.5, 1)
+        layer.randomise(torch.default_generator)
+        layer.weights.data = layer.weights.data.to(backend.dtype).float()
+    return layer.to(backend.device)
+
+
+def _output(layer: nn.Module, inputs: list[Tensor], run: Pass) -> Tensor:
+    """As in a network, each input is bytes, or is read through an activation by the kernels."""
+    backend, sources = run.backend, []
+    for x in inputs:
+        if x.dtype == torch.uint8:
+            sources.append(
+                Source(x if backend.kernels else materialise(backend, Source(x), backend.dtype))
+            )
+        else:
+            sources.append(
+                shortcut(backend, [Source(x), Source(torch.zeros_like(x))], Activation.relu)
+            )
+    return materialise(backend, layer(sources, run), torch.float32)
+
+
+def _compare_inference(layer: nn.Module, inputs: list[Tensor], run: Pass) -> list[Comparison]:
+    with torch.no_grad():
+        ours, reference = (
+            _output(layer, inputs, replace(run, backend=backend, clock=None))
+            for backend in (run.backend, run.backend.references())
+        )
+    return [("output at inference", ours, reference)]
+
+
+def _compare_training(layer: nn.Module, inputs: list[Tensor], run: Pass) -> Iterator[Comparison]:
+    outputs, leaves, statistics = [], [], []
     for backend in (run.backend, run.backend.references()):
-        module, xs = copy.deepcopy(layer), [x.clone().requires_grad_() for x in inputs]
-        output = module([Source(x) for x in xs], replace(run, backend=backend))
-        outputs.append(materialise(backend, output, torch.float32))
-        leaves.append([*xs, *module.parameters()])
+        module, xs = (
+            copy.deepcopy(layer),
+            [x.clone().requires_grad_(x.is_floating_point()) for x in inputs],
+        )
+        outputs.append(_output(module, xs, replace(run, backend=backend, momentum=0.5)))
+        leaves.append([leaf for leaf in (*xs, *module.parameters()) if leaf.requires_grad])
+        statistics.append(module.buffers())
     yield "output", outputs[0].detach(), outputs[1].detach()
-    # Where rounding put the two on different sides of an activation's kink, neither is wrong.
-    dy = torch.randn_like(outputs[0]) * ((outputs[0] > 0) == (outputs[1] > 0))
-    ours, reference = map(torch.autograd.grad, outputs, leaves, [dy, dy])
-    for pair in zip(ours, reference, strict=True):
-        yield "gradient", *pair
+    for pair in zip(*statistics, strict=True):
+        yield "rolling statistics", *pair
+    if leaves[0]:
+        # Where rounding put the two on different sides of an activation's kink, neither is wrong.
+        dy = torch.randn_like(outputs[0]) * ((outputs[0] > 0) == (outputs[1] > 0))
+        ours, reference = map(torch.autograd.grad, outputs, leaves, [dy, dy])
+        for pair in zip(ours, reference, strict=True):
+            yield "gradient", *pair
 
 
 def _compare_head(head: Head, x: Tensor, classes: int, run: Pass) -> Iterator[Comparison]:

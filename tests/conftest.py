@@ -8,7 +8,8 @@ from support import PATHS, Project, make_backend
 
 
 @pytest.fixture(autouse=True)
-def _repeatable():
+def _repeatable(tmp_path_factory, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.getbasetemp() / "cache"))
     threads = torch.get_num_threads()
     torch.manual_seed(0)
     yield

@@ -40,8 +40,10 @@ def card(monkeypatch):
     )
 
 
-def test_without_a_gpu_the_cpu_runs_unless_one_is_asked_for(bare):
+def test_without_a_gpu_the_cpu_runs(bare, capsys):
     assert choose_backend(Hardware(), True).device.type == "cpu"
+    assert choose_backend(Hardware(gpu=0), True).device.type == "cpu"
+    assert capsys.readouterr().err.count("this machine has none") == 1
     with pytest.raises(DeviceError, match=r"no GPU 1.* -nogpu"):
         choose_backend(Hardware(gpu=1), True)
 
@@ -134,6 +136,7 @@ def test_the_cuda_kernels_pass_their_check(case, dtype):
         ("maxpool_forward", 2, "the output of layer 1 (net.cfg:21)"),
         ("conv_backward", 5, "the gradient of layer 0"),
         ("yolo_loss", 3, "the deltas of layer 4"),
+        ("norm_fixed", 0, "the output at inference of layer 0"),
         ("sgd", 1, "the SGD update"),
     ],
 )
@@ -144,7 +147,10 @@ def test_the_check_finds_a_wrong_kernel(kernel, output, what, monkeypatch):
     def faulty(name, *arguments):
         call(name, *arguments)
         if name == kernel:
-            arguments[output].mul_(1.01)
+            wrong = arguments[output]
+            if isinstance(wrong, tuple):  # a Norm, whose table is wrong only with scales
+                wrong = wrong[0] if wrong[2] is not None else torch.ones(1)
+            wrong.mul_(1.01)
 
     monkeypatch.setattr(backend.kernels, "call", faulty)
     assert selfcheck.first_mismatch(graph_of(TINY_CFG), backend).startswith(what)

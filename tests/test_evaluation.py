@@ -50,7 +50,7 @@ def labelled(*rows):
 
 def found(*rows):
     table = np.float32(rows).reshape(-1, 6)
-    return [Detections(table[:, 2:], table[:, 1], table[:, 0].astype(int))]
+    return [(0, Detections(table[:, 2:], table[:, 1], table[:, 0].astype(int)))]
 
 
 def test_a_detection_has_only_its_best_box():

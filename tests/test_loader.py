@@ -6,9 +6,8 @@ import numpy as np
 import pytest
 from support import TINY_CFG, graph_of
 
-from darknetpy.dataset.index import index_list
-from darknetpy.errors import FileError, Place
-from darknetpy.formats.cfg import Entry
+from darknetpy.dataset.index import Dataset
+from darknetpy.errors import FileError
 from darknetpy.formats.image import decode_image
 from darknetpy.loader import transforms
 from darknetpy.loader.batches import PREFETCH, Loader
@@ -31,9 +30,8 @@ def scene(width=200, height=120):
 @pytest.fixture
 def dataset(tmp_path):
     cv2.imwrite(str(tmp_path / "a.png"), scene()[..., ::-1])
-    np.savetxt(tmp_path / "a.txt", BOXES, "%g")
-    (tmp_path / "list").write_text(f"{tmp_path / 'a.png'}\n" * 3)
-    return index_list(Entry("train", str(tmp_path / "list"), Place("test")), 3)
+    boxes = np.tile(np.float32(BOXES), (3, 1))
+    return Dataset("list", [str(tmp_path / "a.png")] * 3, boxes, np.arange(0, 10, 3))
 
 
 def batches(dataset, iterations, head="", seed=1, threads=2, cache=None, **net):

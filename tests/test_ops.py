@@ -1,9 +1,11 @@
 """Each kernel against its reference, forward and backward, at awkward shapes."""
 
+import mmap
 from dataclasses import replace
 
 import pytest
 import torch
+from comparison import block, compare, conv_parameters
 from support import assert_near, make_backend
 
 from darknetpy import native
@@ -20,39 +22,10 @@ from darknetpy.ops.shortcut import shortcut
 from darknetpy.ops.source import Activation, Source, materialise
 from darknetpy.ops.upsample import upsample
 
-# fp32 sums in another order; bf16 keeps 8 bits and is rounded at up to four points on the way.
-TOLERANCES = {torch.float32: 2e-5, torch.bfloat16: 4 * 2**-8}
-
 
 @pytest.fixture(params=[torch.float32, torch.bfloat16], ids=["fp32", "bf16"])
 def typed(backend, request):
     return replace(backend, dtype=request.param)
-
-
-def compare(backend, op, inputs, parameters=()):
-    """Runs op(backend, *sources, *parameters) on the kernels, and on the reference in fp32."""
-    results, dy = [], None
-    for path in (replace(backend.references(), dtype=torch.float32), backend):
-        xs = [x.to(backend.dtype).to(path.device, path.dtype, copy=True) for x in inputs]
-        weights = [part.to(path.device, copy=True) for part in parameters]
-        leaves = [leaf.requires_grad_() for leaf in xs + weights]
-        with path.library_settings():
-            y = materialise(path, op(path, *map(Source, xs), *weights), torch.float32)
-            dy = torch.randn_like(y).to(backend.dtype).float() if dy is None else dy
-            results.append([y, *torch.autograd.grad(y, leaves, dy)])
-    for expected, actual in zip(*results, strict=True):
-        assert_near(actual, expected, TOLERANCES[backend.dtype])
-
-
-def block(backend, x, weights, biases, scales, shape, activation=Activation.mish):
-    rolling = (torch.zeros_like(biases), torch.ones_like(biases)) if scales is not None else ()
-    settings = Block(shape, activation, scales is not None, backend.dtype)
-    return conv_block(backend, x, weights, Norm(biases, scales, *rolling), settings)
-
-
-def conv_parameters(filters, size, channels):
-    weights = torch.randn(filters, size, size, channels) / (size * channels**0.5)
-    return weights.bfloat16().float(), torch.randn(filters), torch.rand(filters) + 0.5
 
 
 # images, height, width, channels, filters, size, shape
@@ -264,3 +237,14 @@ def test_the_extension_refuses_wrong_tensors(backend, change, message):
     x = torch.ones(2, 4, 4, 3, device=backend.device)
     with pytest.raises(ValueError, match=message):
         backend.kernels.call("store", Source(x), None, change(x.clone()))
+
+
+def test_offsets_past_32_bits():
+    """Pixels 2^30 elements apart, in memory that is never touched between them."""
+    kernels = native.cpu_kernels()
+    memory = torch.frombuffer(mmap.mmap(-1, 3 << 30 | 64, mmap.MAP_PRIVATE), dtype=torch.uint8)
+    image = memory.as_strided((1, 1, 4, 3), (4 << 30, 4 << 30, 1 << 30, 1))
+    image.copy_(torch.arange(12).view(1, 1, 4, 3))
+    z = kernels.empty((1, 1, 4, 3))
+    kernels.call("conv_forward", Source(image), torch.eye(3).view(3, 1, 1, 3), ConvShape(), z, None)
+    assert_near(255 * z.flatten(), torch.arange(12), 1e-6)

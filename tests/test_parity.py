@@ -97,7 +97,7 @@ def test_steps(case, any_backend):
         batch = Batch(
             images.transpose(0, 2, 3, 1).copy(), by_image(arrays[f"boxes{i}"], len(images))
         )
-        assert float(stepper.step(i + 1, batch)) == pytest.approx(arrays["loss"][i], rel=1e-3)
+        assert stepper.step(i + 1, batch) == pytest.approx(arrays["loss"][i], rel=1e-3)
         rate = learning_rate(network.graph.net.schedule, i + 1)
         assert rate == pytest.approx(arrays["rate"][i], rel=1e-3)
     after = trained(load(case, any_backend, "after.weights")[0])

@@ -15,7 +15,7 @@ import pytest
 from support import ROOT
 
 from darknetpy.evaluation.precision import ClassScore, Scores, Scoring
-from darknetpy.evaluation.validation import Validation
+from darknetpy.training import scorer
 
 ITERATION = (
     r"^ (\d+): [\d.]+, [\d.]+ avg loss, [\d.]+ rate, [\d.]+ seconds, "
@@ -81,8 +81,8 @@ def test_uneven_subdivisions_train_every_image_but_count_as_darknet_does(project
 def test_best_is_the_later_of_a_tie(project, monkeypatch):
     figures = iter([0.5, 0.5, 0.2])
     monkeypatch.setattr(
-        Validation,
-        "score",
+        scorer,
+        "validate",
         lambda *_: Scores(Scoring(), [ClassScore(next(figures), 0, 0)] * 3, 0, 0, 0),
     )
     out = project.train("-map -set max_batches=205").out
@@ -105,21 +105,11 @@ def test_a_later_stopbackward_only_delays_the_gradient(project):
         assert np.frombuffer(project.weights(), "<f4", 8, 20).any() == moves  # the first biases
 
 
-def test_a_diverging_run_stops_without_saving(project):
-    result = project.run("detector train shapes.data tiny.cfg -nogpu -set learning_rate=1e30")
-    assert result.status == 1 and "learning_rate" in result.err and project.backups() == []
-
-
-def test_a_failed_backup_does_not_end_the_run(project):
-    project.edit("shapes.data", "backup = backup", "backup = backup\nsavelast = 2")
-    (project.folder / "backup/tiny_last.weights").mkdir(parents=True)
-    assert "Training goes on" in project.train().err and project.weights()
-
-
-def test_a_damaged_image_stops_the_run(project):
-    (project.folder / "images/train_003.jpg").write_bytes(b"")
-    result = project.run("detector train shapes.data tiny.cfg -nogpu")
-    assert result.status == 1 and "images/train_003.jpg: this is damaged" in result.err
+@pytest.mark.parametrize("kernels", ["native", "torch"])
+def test_batches_without_a_box(project, kernels):
+    for number in range(1, 8):
+        (project.folder / f"images/train_00{number}.txt").write_text("")
+    assert len(iterations(project.train(f"-kernels {kernels}").out)) == 6
 
 
 def test_quiet_leaves_the_lines_to_the_log(project):

@@ -29,15 +29,15 @@ def load(network, tmp_path, content, backbone_allowed=False):
     "header", [WHOLE[:20], struct.pack("<4i", 0, 1, 0, 12)], ids=["new", "old"]
 )
 def test_darknets_file_comes_back_byte_for_byte(network, tmp_path, header):
-    loaded = load(network, tmp_path, header + WHOLE[20:])
-    write_weights(tmp_path / "out.weights", snapshot(network, loaded.seen))
+    load(network, tmp_path, header + WHOLE[20:])
+    seen = read_weights(str(tmp_path / "in.weights")).seen
+    write_weights(tmp_path / "out.weights", snapshot(network, seen))
     assert (tmp_path / "out.weights").read_bytes() == WHOLE
 
 
 def test_a_backbone_leaves_the_later_layers(network, tmp_path):
     fresh = snapshot(network, 0).values.tobytes()
-    loaded = load(network, tmp_path, WHOLE[:FIRST_LAYER], backbone_allowed=True)
-    assert (loaded.convolutions, loaded.whole) == (1, False)
+    assert load(network, tmp_path, WHOLE[:FIRST_LAYER], backbone_allowed=True) == 1
     assert (
         snapshot(network, 0).values.tobytes() == WHOLE[20:FIRST_LAYER] + fresh[FIRST_LAYER - 20 :]
     )
@@ -56,6 +56,8 @@ def test_fresh_weights_are_darknets(network):
         (b"<!DOCTYPE html><html><body>Sign in</body></html>", "web page"),
         (WHOLE[: FIRST_LAYER + 8], "ends inside layer 1"),
         (WHOLE[:-1], "cut off"),
+        (bytes(len(WHOLE)), "not a Darknet .weights file"),
+        (WHOLE[:20] + WHOLE[148:] + WHOLE[20:148], "made for another cfg"),
         (WHOLE + bytes(8), "more than the cfg uses"),
         (WHOLE[:FIRST_LAYER], "only a backbone"),
         (WHOLE[:-4] + struct.pack("<f", float("nan")), "NaN"),

@@ -65,8 +65,10 @@ void convert(py::handle value, Span<T>& span) {
     const Tensor tensor(value);
     require(tensor.dtype == expected, "a tensor has the wrong dtype");
     int64_t size = 1;
+    bool contiguous = true;
     for (size_t axis = tensor.shape.size(); axis-- > 0; size *= tensor.size(axis))
-        require(size == 0 || tensor.stride(axis, size) == size, "a tensor is not contiguous");
+        contiguous &= tensor.stride(axis, size) == size;
+    require(contiguous || size == 0, "a tensor is not contiguous");  // an empty one has any strides
     span = {reinterpret_cast<T*>(tensor.address), size};
 }
 

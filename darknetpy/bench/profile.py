@@ -132,7 +132,7 @@ def profile_step(graph: Graph, backend: Backend, batch: Batch, budget: float) ->
     runs: list[tuple[float, list[Op]]] = []
     while len(runs) < 2 or sum(seconds for seconds, _ in runs) < budget:
         kernels.ops, start = {}, time.perf_counter()
-        float(stepper.step(len(runs) + 1, batch))
+        stepper.step(len(runs) + 1, batch)
         runs.append((time.perf_counter() - start, list(kernels.ops.values())))
     total, ops = min(runs, key=lambda run: run[0])
     ops.append(Op(OTHER, seconds=total - sum(op.seconds for op in ops)))

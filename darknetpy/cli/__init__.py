@@ -5,6 +5,7 @@ import os
 import sys
 from collections.abc import Sequence
 
+from darknetpy import limits, progress
 from darknetpy.cli.parsing import parse
 from darknetpy.errors import DarknetError, UsageError
 
@@ -15,9 +16,13 @@ OUT_OF_MEMORY = (
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
+    arguments = sys.argv[1:] if arguments is None else arguments
+    # OpenCV reads this as it loads, and then refuses a larger image from its header alone.
+    os.environ["OPENCV_IO_MAX_IMAGE_PIXELS"] = str(limits.IMAGE_PIXELS)
     try:
-        if request := parse(sys.argv[1:] if arguments is None else arguments):
+        if request := parse(arguments):
             command, values = request
+            values.arguments = list(arguments)
             status: int | None = importlib.import_module(f"{__name__}.{command.module}").run(values)
             return status or 0
     except DarknetError as error:
@@ -38,5 +43,5 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
 
 def _fail(message: str, status: int) -> int:
-    print(f"error: {message}", file=sys.stderr)
+    progress.error(message)
     return status

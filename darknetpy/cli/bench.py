@@ -8,7 +8,7 @@ from darknetpy.bench.results import Earlier
 from darknetpy.bench.run import OVERRIDES, Benchmark
 from darknetpy.cli.compute import hardware
 from darknetpy.cli.inputs import read_data, read_graph
-from darknetpy.dataset.index import index_list
+from darknetpy.dataset.project import Project
 from darknetpy.errors import FileError, UsageError
 from darknetpy.formats.atomic import write_atomically
 from darknetpy.ops.devices import describe
@@ -23,8 +23,9 @@ def run(values: Namespace) -> int:
     values.set = [*(values.set or ()), *OVERRIDES.items()]
     graph, dataset = read_graph(values, training=True), None
     if values.data:
-        entry = read_data(values).require("train", "train.txt")
-        dataset = index_list(entry, graph.last_head.classes)
+        project = Project(read_data(values), graph.last_head.classes)
+        dataset = project.training()
+        project.settle(values.skip_bad)
     benchmark = Benchmark(graph, hardware(values))
     earlier = Earlier.read(values.compare) if values.compare else None
     if earlier:

@@ -5,10 +5,10 @@ from pathlib import Path
 
 import numpy as np
 
-from darknetpy import progress
+from darknetpy import limits, progress
 from darknetpy.anchors import fit_anchors
 from darknetpy.cli.inputs import read_data
-from darknetpy.dataset.index import index_list
+from darknetpy.dataset.project import Project
 from darknetpy.errors import FileError, UsageError
 from darknetpy.formats.atomic import write_atomically
 
@@ -18,7 +18,9 @@ def run(values: Namespace) -> None:
     if width is None or height is None:
         raise UsageError("give the network's size, as in -width 416 -height 416.")
     data = read_data(values)
-    dataset = index_list(data.require("train", "train.txt"), classes=None)
+    project = Project(data, classes=None)
+    dataset = project.training(decode=False)
+    project.settle(values.skip_bad)
     sizes = dataset.boxes[:, 3:] * np.array([width, height], np.float32)
     different = len(np.unique(sizes.view(np.int64)))
     if different < count:
@@ -31,7 +33,9 @@ def run(values: Namespace) -> None:
     progress.say(f" read labels from {len(dataset)} images, with {len(sizes)} boxes")
     anchors = fit_anchors(sizes, count, values.seed or 0)
 
-    counts = np.bincount(dataset.boxes[:, 0].astype(int), minlength=data.count("classes", 1))
+    counts = np.bincount(
+        dataset.boxes[:, 0].astype(int), minlength=min(data.count("classes", 1), limits.CHANNELS)
+    )
     counters = f"counters_per_class = {', '.join(map(str, counts))}"
     # A width up to 32 is a grid, for [region], whose anchors are fractions of cells.
     form, least = ("{:3.0f},{:3.0f}", 1) if width > 32 else ("{:2.4f},{:2.4f}", 1e-4)

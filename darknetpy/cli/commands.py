@@ -22,7 +22,10 @@ COMMANDS = (
         "train",
         "train a detector, from a backbone, a backup or nothing",
         ("data", "cfg", "weights?"),
-        ("map", "mAP_epochs", "iou_thresh", "thresh", "clear", "seed", "cache", "quiet", *_NETWORK),
+        (
+            *("map", "mAP_epochs", "iou_thresh", "thresh", "clear", "resume", "backup", "keep"),
+            *("skip_bad", "seed", "cache", "quiet", *_NETWORK),
+        ),
         "obj.data yolov4-tiny.cfg yolov4-tiny.conv.29 -map",
     ),
     Command(
@@ -30,7 +33,7 @@ COMMANDS = (
         "score",
         "score weights on the validation list",
         ("data", "cfg", "weights"),
-        ("iou_thresh", "thresh", "points", *_NETWORK),
+        ("iou_thresh", "thresh", "points", "skip_bad", *_NETWORK),
         "obj.data yolov4-tiny.cfg backup/yolov4-tiny_best.weights -iou_thresh 0.75",
     ),
     Command(
@@ -46,7 +49,7 @@ COMMANDS = (
         "calc_anchors",
         "cluster the training boxes into anchors, and write anchors.txt",
         ("data",),
-        ("num_of_clusters", "width", "height", "seed"),
+        ("num_of_clusters", "width", "height", "seed", "skip_bad"),
         "obj.data -num_of_clusters 9 -width 416 -height 416",
     ),
     Command(
@@ -62,7 +65,7 @@ COMMANDS = (
         "bench",
         "time training against PyTorch and Darknet, and show where the time goes",
         ("cfg", "data?"),
-        ("seconds", "darknet", "json", "compare", *_NETWORK),
+        ("seconds", "darknet", "json", "compare", "skip_bad", *_NETWORK),
         "yolov4-tiny.cfg obj.data -set batch=8 -set subdivisions=1 -json before.json",
     ),
 )

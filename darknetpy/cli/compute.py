@@ -7,8 +7,8 @@ from darknetpy.evaluation.detect import Detector
 from darknetpy.graph.graph import Graph
 from darknetpy.model.network import Network
 from darknetpy.model.parameters import load_weights
-from darknetpy.model.table import opening
-from darknetpy.ops.devices import Hardware, choose_backend
+from darknetpy.model.table import layer_table
+from darknetpy.ops.devices import Hardware, choose_backend, describe
 from darknetpy.selfcheck import ensure_kernels_work
 
 
@@ -23,7 +23,6 @@ def load_detector(values: Namespace, graph: Graph) -> Detector:
     backend = choose_backend(hardware(values), training=False)
     network = Network(graph, seed=None)
     load_weights(network, values.weights, backbone_allowed=False)
-    for lines in opening(graph, backend):
-        progress.say("\n".join(lines))
+    progress.say("\n".join([*describe(backend), *layer_table(graph, backend)]))
     ensure_kernels_work(graph, backend)
     return Detector(network.to(backend.device), backend)

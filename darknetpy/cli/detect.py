@@ -2,7 +2,6 @@
 
 import os
 import re
-import sys
 import time
 from argparse import Namespace
 from collections.abc import Iterator
@@ -11,7 +10,7 @@ from pathlib import Path
 import cv2
 
 from darknetpy import progress
-from darknetpy.cli.inputs import read_data, read_graph
+from darknetpy.cli.inputs import read_both
 from darknetpy.formats.atomic import write_atomically
 from darknetpy.formats.image import read_image, write_image
 
@@ -19,7 +18,7 @@ PICTURE = Path("predictions.jpg")
 
 
 def run(values: Namespace) -> None:
-    data, graph = read_data(values), read_graph(values, training=False)
+    data, graph = read_both(values, training=False)
     names = data.names(graph.last_head.classes, graph.last_head.classes_place)
 
     from darknetpy.cli.compute import load_detector
@@ -42,7 +41,7 @@ def run(values: Namespace) -> None:
         # A bad image late in a list does not cost the results before it.
         if values.out and frames:
             document = results.json_document(frames)
-            write_atomically(Path(values.out), document.encode(errors="surrogateescape"))
+            write_atomically(Path(values.out), document.encode())
     if frames and not values.dont_show and _can_open_window():
         cv2.imshow("predictions", read_image(str(PICTURE), 3)[..., ::-1])
         while cv2.waitKey(100) < 0 and cv2.getWindowProperty("predictions", cv2.WND_PROP_VISIBLE):
@@ -52,7 +51,9 @@ def run(values: Namespace) -> None:
 def _paths_from_input() -> Iterator[str]:
     while True:
         try:
-            line = input("Enter Image Path: " if sys.stdin.isatty() else "")
+            line = input(
+                "Enter Image Path: "
+            )  # in a pipe too: scripts split Darknet's output at it
         except EOFError:
             return
         if line.strip():

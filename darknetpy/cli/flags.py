@@ -41,7 +41,7 @@ def _choice(help: str, *choices: str) -> Flag:
 
 
 def _setting(text: str) -> tuple[str, str]:
-    key, _, value = "".join(text.split()).partition("=")
+    key, _, value = "".join(text.lower().split()).partition("=")
     if not key or not value:
         raise ArgumentTypeError(f"expected key=value, such as batch=64, not {text!r}")
     return key, value
@@ -81,6 +81,10 @@ FLAGS = {
     "map": Flag("score the valid list while training, and keep _best.weights"),
     "mAP_epochs": Flag("epochs between scores, 100 iterations at least", "N", _number(float, 0), 4),
     "clear": Flag("count iterations from 0, whatever the weights have seen"),
+    "resume": Flag("go on from the newest whole backup, or start afresh if there is none"),
+    "backup": Flag("the backup folder, in place of the .data file's", "DIR"),
+    "keep": Flag("keep only the newest N numbered backups", "N", _number(int, 0)),
+    "skip_bad": Flag("leave out bad images and labels, instead of stopping"),
     "seed": Flag("repeat a run's random choices", "N", _number(int, 0, 2**63 - 1)),
     "cache": Flag(
         "memory for decoded images; auto is a quarter of what is free", "auto|off|GB", _cache

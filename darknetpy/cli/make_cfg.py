@@ -27,9 +27,11 @@ def run(values: Namespace) -> None:
     net = {key: value for key, value in given.items() if value is not None}
     changes: list[str] = []
     if name in MODELS:
+        if any(net.get(side, 32) % 32 for side in ("width", "height")):
+            raise UsageError("-width and -height must be multiples of 32, such as 416.")
         text = model_cfg(name, values.classes, **net)
     else:
-        text, changes = retarget(read_text(name, "cfg file", newline=""), name, values.classes, net)
+        text, changes = retarget(read_text(name, "cfg file"), name, values.classes, net)
     for warning in build_graph(parse_cfg(text, name), name, {}).warnings(training=True):
         progress.warn(warning)
     for change in changes:

@@ -10,6 +10,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
+from darknetpy.errors import FileError
 from darknetpy.evaluation.resize import Floats, Size, fit_image, unfit_boxes
 from darknetpy.formats.image import Image, read_image
 from darknetpy.model.layers import Pass
@@ -41,17 +42,22 @@ class Detector:
     def detect(self, image: Image, thresh: float) -> Detections:
         return self._detect_batch([self._prepare(image)], thresh)[0]
 
-    def detect_files(self, paths: Sequence[str], thresh: float) -> Iterator[Detections]:
+    def detect_files(self, paths: Sequence[str], thresh: float) -> Iterator[Detections | FileError]:
         """In batches. Threads read the next batch while the network has this one."""
         count = self.batch
         with ThreadPoolExecutor(torch.get_num_threads(), "reader") as pool:
             ahead = pool.map(self._read, paths[:count])
             for start in range(count, len(paths) + count, count):
                 batch, ahead = list(ahead), pool.map(self._read, paths[start : start + count])
-                yield from self._detect_batch(batch, thresh)
+                readable = [item for item in batch if not isinstance(item, FileError)]
+                found = iter(self._detect_batch(readable, thresh) if readable else ())
+                yield from (item if isinstance(item, FileError) else next(found) for item in batch)
 
-    def _read(self, path: str) -> tuple[Floats, Size]:
-        return self._prepare(read_image(path, self.net.channels))
+    def _read(self, path: str) -> tuple[Floats, Size] | FileError:
+        try:
+            return self._prepare(read_image(path, self.net.channels))
+        except FileError as error:
+            return error
 
     def _prepare(self, image: Image) -> tuple[Floats, Size]:
         return fit_image(image, self.size, self.net.letter_box), (image.shape[1], image.shape[0])

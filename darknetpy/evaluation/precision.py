@@ -62,19 +62,21 @@ class Scores:
 
 
 def score(
-    detections: Iterable[Detections],
+    detections: Iterable[tuple[int, Detections]],
     truths: Dataset,
     difficult: Dataset | None,
     classes: int,
     scoring: Scoring,
 ) -> Scores:
-    parts = []
-    for image, found in enumerate(detections):
+    """`detections` gives each image that counts, by its place in `truths`."""
+    parts, labels = [np.zeros(0, _MATCH)], [truths.boxes[:0, 0]]
+    for image, found in detections:
+        labels.append(truths.boxes_of(image)[:, 0])
         spared = difficult.boxes_of(image) if difficult else truths.boxes[:0]
         parts.append(_match(found, truths.boxes_of(image), spared, scoring.iou_thresh))
     matches = np.concatenate(parts)
     matches = matches[np.lexsort((-matches["score"], matches["label"]))]
-    counts = np.bincount(truths.boxes[:, 0].astype(int), minlength=classes)
+    counts = np.bincount(np.concatenate(labels).astype(int), minlength=classes)
     results = []
     for label, own in enumerate(
         np.split(matches, matches["label"].searchsorted(range(1, classes)))
@@ -84,7 +86,7 @@ def score(
         results.append(ClassScore(precision, int(hits.sum()), int((~hits).sum())))
     ious = (matches["iou"] * matches["hit"])[matches["score"] > scoring.thresh]
     mean_iou = float(ious.sum()) / max(len(ious), 1)
-    return Scores(scoring, results, len(matches), len(truths.boxes), mean_iou)
+    return Scores(scoring, results, len(matches), int(counts.sum()), mean_iou)
 
 
 def average_precision(hits: NDArray[np.bool_], truths: int, points: int) -> float:

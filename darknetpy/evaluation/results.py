@@ -31,12 +31,12 @@ def text_lines(found: Detections, names: Sequence[str], image: Image, extended: 
 
 def json_frame(found: Detections, names: Sequence[str], number: int, path: str) -> str:
     objects = ", \n".join(
-        f'  {{"class_id":{label}, "name":{_quoted(names[label])}, "relative_coordinates":'
+        f'  {{"class_id":{label}, "name":{json.dumps(names[label])}, "relative_coordinates":'
         f'{{"center_x":{x:f}, "center_y":{y:f}, "width":{w:f}, "height":{h:f}}}, '
         f'"confidence":{score:f}}}'
         for (x, y, w, h), score, label in zip(found.boxes, found.scores, found.classes, strict=True)
     )
-    head = f'{{\n "frame_id":{number}, \n "filename":{_quoted(path)}, \n "objects": [ \n'
+    head = f'{{\n "frame_id":{number}, \n "filename":{json.dumps(path)}, \n "objects": [ \n'
     return f"{head}{objects}\n ] \n}}"
 
 
@@ -70,7 +70,3 @@ def _in_pixels(found: Detections, image: Image) -> np.ndarray:
     boxes = found.boxes * np.tile(image.shape[1::-1], 2)
     boxes[:, :2] -= boxes[:, 2:] / 2
     return np.asarray(boxes)
-
-
-def _quoted(text: str) -> str:
-    return json.dumps(text, ensure_ascii=False)

@@ -1,5 +1,6 @@
 """Writing a file so that it is either whole or untouched."""
 
+import errno
 import os
 from pathlib import Path
 
@@ -28,7 +29,16 @@ def _replace(path: Path, parts: tuple[bytes | memoryview, ...]) -> None:
         with temporary.open("wb") as file:
             file.writelines(parts)
             file.flush()
-            os.fsync(file.fileno())
+            _sync(file.fileno())
         temporary.replace(path)
     finally:
         temporary.unlink(missing_ok=True)
+
+
+def _sync(descriptor: int) -> None:
+    try:
+        os.fsync(descriptor)
+    except OSError as error:
+        # Mounts such as Google Drive have no fsync. Any other failure means the data is not safe.
+        if error.errno not in (errno.EINVAL, errno.ENOSYS, errno.ENOTSUP):
+            raise

@@ -42,14 +42,14 @@ def parse_entry(line: str, place: Place) -> Entry:
         raise FileError(
             place, f"expected key=value, but found {line[:60]!r}. Start a comment with #."
         )
-    return Entry(key.strip(), value.strip(), place)
+    return Entry(key.strip().lower(), value.strip(), place)
 
 
 def parse_cfg(text: str, path: str) -> list[Section]:
     sections: list[Section] = []
     for statement, place in statements(text, path):
         # Darknet drops every space, and stops reading a value at a comment: width=416#900 is 416.
-        line = re.sub(r"\s|[#;].*", "", statement)
+        line = re.sub(r"\s|[#;].*", "", statement).lower()
         if line.startswith("[") and line.endswith("]"):
             sections.append(Section(line[1:-1], place))
         elif sections:

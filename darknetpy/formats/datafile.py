@@ -1,13 +1,16 @@
 """The .data file, which names a project's lists, class names and backup folder."""
 
 import re
+from dataclasses import replace
 
 from darknetpy.errors import FileError, Place, suggestion
 from darknetpy.formats.cfg import Entry, Section, parse_entry, statements
+from darknetpy.formats.paths import Base, choose_base, existing, surroundings, tidy
 from darknetpy.formats.text import read_list, read_text
 
+FILE_KEYS = ("train", "valid", "difficult", "names")
 KEYS = (
-    *("classes", "train", "valid", "difficult", "names", "backup", "savelast", "saveweights"),
+    *(*FILE_KEYS, "classes", "backup", "savelast", "saveweights"),
     *("eval", "results", "labels", "map", "top"),  # read only by Darknet's other commands
 )
 
@@ -22,8 +25,8 @@ class DataFile:
                     place, "this looks like a cfg. The order of the files is .data, .cfg, .weights."
                 )
             # A # inside a path is part of it; only one after a space starts a comment.
-            section.add(parse_entry(re.sub(r"\s+#.*", "", line), place))
-        self._entries = section.entries
+            section.add(parse_entry(re.sub(r"\s+#(?![^/\\]*[/\\]).*", "", line), place))
+        self._entries = {key: entry for key, entry in section.entries.items() if entry.value}
         self.warnings = [
             f"{entry.place}: {entry.key} is set twice; the first value counts."
             for entry in section.overruled
@@ -32,33 +35,47 @@ class DataFile:
             for key, entry in section.entries.items()
             if key not in KEYS
         ]
+        files = [tidy(self._entries[key].value) for key in FILE_KEYS if key in self._entries]
+        self.base: Base = choose_base(files, ["", *surroundings(path)])
 
-    def get(self, key: str) -> Entry | None:
+    def file(self, key: str) -> Entry | None:
+        """An entry that names a file or a folder, with its path made usable from here."""
         entry = self._entries.get(key)
-        return entry if entry and entry.value else None
+        if entry is None:
+            return None
+        path = self.base.apply(tidy(entry.value))
+        return replace(entry, value=existing(path) or path)
 
     def require(self, key: str, example: str) -> Entry:
-        if entry := self.get(key):
+        if entry := self.file(key):
             return entry
         raise FileError(self.path, f"there is no {key}. Add a line such as `{key} = {example}`.")
 
     def count(self, key: str, default: int) -> int:
-        entry = self.get(key)
+        entry = self._entries.get(key)
         if entry is None:
             return default
-        if not entry.value.isdecimal() or int(entry.value) < 1:
+        if not re.fullmatch(r"0*[1-9]\d{0,8}", entry.value):
             problem = f"{key} is {entry.value!r}, but must be a whole number from 1 up."
             raise FileError(entry.place, problem)
         return int(entry.value)
 
+    def classes_warning(self, classes: int) -> str | None:
+        entry = self._entries.get("classes")
+        if entry is None or entry.value == str(classes):
+            return None
+        return f"{entry.place}: classes is {entry.value}, but the cfg's {classes} is what counts."
+
     def names(self, classes: int, cfg_place: Place) -> list[str]:
         """The class names, of which there must be as many as the cfg has classes."""
         entry = self.require("names", "obj.names")
-        names = [name for _, name in read_list(entry.value, "names file", entry.place)]
+        lines = [name for _, name in read_list(entry.value, "names file", entry.place)]
+        # A name may start with #, so such lines are comments only if there are too many lines.
+        names = lines if len(lines) == classes else [x for x in lines if not x.startswith("#")]
         if len(names) != classes:
             raise FileError(
                 entry.value,
                 f"there are {len(names)} names, but {cfg_place} has classes={classes}. "
                 "List one name per class, or correct classes and filters in the cfg.",
             )
-        return names
+        return [re.sub(r"\s+#\s.*", "", name) for name in names]

@@ -1,5 +1,6 @@
 """Image files, as arrays of height x width x channels bytes: RGB, or one channel of grey."""
 
+import math
 import struct
 from pathlib import Path
 
@@ -7,6 +8,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from darknetpy import limits
 from darknetpy.errors import FileError
 from darknetpy.formats.atomic import write_atomically
 
@@ -22,9 +24,9 @@ _REDUCTIONS = (
 def read_bytes(path: str) -> bytes:
     try:
         return Path(path).read_bytes()
-    except OSError as error:
+    except (OSError, ValueError) as error:
         raise FileError(
-            path, f"cannot read the image ({error.strerror}). Check the name."
+            path, f"cannot read the image ({getattr(error, 'strerror', error)}). Check the name."
         ) from error
 
 
@@ -32,14 +34,9 @@ def decode_image(content: bytes, path: str, channels: int, enough: int | None = 
     """With `enough`, a JPEG is decoded at the least size whose sides are at least that long."""
     flags = cv2.IMREAD_COLOR if channels == 3 else cv2.IMREAD_GRAYSCALE
     if enough is not None:
-        side = _jpeg_shorter_side(content)
+        side = min(_jpeg_sides(content))
         flags |= next((flag for factor, flag in _REDUCTIONS if side >= factor * enough), 0)
-    try:
-        pixels = cv2.imdecode(np.frombuffer(content, np.uint8), flags)
-    except cv2.error:
-        pixels = None
-    if pixels is None:
-        raise FileError(path, "this is damaged or not an image. Replace it, or leave it out.")
+    pixels = _decode(content, path, flags)
     if channels == 3:
         cv2.cvtColor(pixels, cv2.COLOR_BGR2RGB, dst=pixels)
     return np.asarray(pixels, np.uint8).reshape(*pixels.shape[:2], channels)
@@ -49,17 +46,46 @@ def read_image(path: str, channels: int) -> Image:
     return decode_image(read_bytes(path), path, channels)
 
 
+def is_rotated(path: str) -> bool:
+    """Whether EXIF turns or mirrors this image. Raises if it cannot be read, at the least cost."""
+    content = read_bytes(path)
+    flags = (
+        cv2.IMREAD_REDUCED_GRAYSCALE_8 if min(_jpeg_sides(content)) >= 64 else cv2.IMREAD_GRAYSCALE
+    )
+    upright = _decode(content, path, flags)
+    if not any(tag in content for tag in (b"Exif", b"eXIf", b"EXIF")):
+        return False
+    return not np.array_equal(
+        upright, _decode(content, path, flags | cv2.IMREAD_IGNORE_ORIENTATION)
+    )
+
+
+def _decode(content: bytes, path: str, flags: int) -> cv2.typing.MatLike:
+    is_huge, pixels = math.prod(_jpeg_sides(content)) > limits.IMAGE_PIXELS, None
+    try:
+        pixels = None if is_huge else cv2.imdecode(np.frombuffer(content, np.uint8), flags)
+    except cv2.error as error:
+        is_huge = "CV_IO_MAX_IMAGE" in str(error)
+    if is_huge:
+        raise FileError(
+            path, f"an image may have {limits.IMAGE_PIXELS:,} pixels at most. Cut it up."
+        )
+    if pixels is None:
+        raise FileError(path, "this is damaged or not an image.")
+    return pixels
+
+
 def write_image(path: Path, image: Image) -> None:
     _, encoded = cv2.imencode(path.suffix, np.ascontiguousarray(image[..., ::-1]))
     write_atomically(path, encoded.tobytes())
 
 
-def _jpeg_shorter_side(content: bytes) -> int:
+def _jpeg_sides(content: bytes) -> tuple[int, int]:
     """From the frame header, since OpenCV tells no size without decoding. 0 for other formats."""
     offset = 2
     while content.startswith(b"\xff\xd8") and offset + 9 <= len(content):
         marker, length, _, height, width = struct.unpack_from(">HHBHH", content, offset)
         if marker in (0xFFC0, 0xFFC1, 0xFFC2):
-            return int(min(height, width))
+            return height, width
         offset += 2 + length
-    return 0
+    return 0, 0

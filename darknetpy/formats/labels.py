@@ -1,67 +1,102 @@
 """Label files: a row of class, x, y, w, h per box, relative to the image."""
 
+import re
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from darknetpy.errors import FileError, Place
-from darknetpy.formats.text import numbered_lines, read_text
+from darknetpy import limits
+from darknetpy.formats.text import numbered_lines
 
 Boxes = NDArray[np.float32]
 # Rounding leaves real labels a little over the edge; pixel coordinates are far over it.
-LARGEST_SIZE = 1.1
+OVERHANG = 0.1
+
+MALFORMED, CLASS, NOT_FINITE, EMPTY, PIXELS = (
+    "lines that are not boxes",
+    "classes out of range",
+    "non-finite boxes",
+    "empty boxes",
+    "boxes outside 0 to 1",
+)
 
 
-def read_labels(paths: Sequence[str], classes: int | None) -> tuple[Boxes, list[int]]:
-    """The boxes of several files, and how many each has. They are parsed together for speed."""
-    texts = [read_text(path, "label file") for path in paths]
-    rows = [[line for line in text.split("\n") if line.strip()] for text in texts]
-    boxes = _parse([line for lines in rows for line in lines])
-    if boxes is None or _fault(boxes, classes):
-        for path, text in zip(paths, texts, strict=True):
-            _check_lines(path, text, classes)
-    assert boxes is not None
-    return boxes, [len(lines) for lines in rows]
+class Fault(NamedTuple):
+    kind: str
+    line: int
+    text: str
 
 
-def _parse(lines: list[str]) -> Boxes | None:
-    if not lines:
-        return np.empty((0, 5), np.float32)
+def parse_plain(texts: Sequence[str], classes: int | None) -> tuple[Boxes, list[int]] | None:
+    """The boxes of many faultless files in Darknet's own form, and each one's count."""
+    rows = [[line for line in text.splitlines() if line.strip()] for text in texts]
+    lines = [line for file in rows for line in file]
     try:
-        boxes = np.loadtxt(lines, np.float32, comments=None, ndmin=2)
+        boxes = np.loadtxt(lines, np.float32, comments=None, ndmin=2) if lines else _table([])
     except ValueError:
         return None
-    return boxes if boxes.shape[1] == 5 else None
+    if boxes.shape[1] != 5 or any(mask.any() for mask in _faulty(boxes, classes).values()):
+        return None
+    return boxes, list(map(len, rows))
 
 
-def _fault(boxes: Boxes, classes: int | None) -> str | None:
-    labels, centres, sizes = boxes[:, 0], boxes[:, 1:3], boxes[:, 3:]
-    if not np.isfinite(boxes).all():
-        return "a value is not a finite number. Correct the line or delete it."
-    if (labels != np.floor(labels)).any() or (labels < 0).any():
-        return "the class must be a whole number from 0 up. The order is class x y width height."
-    if classes is not None and (labels >= classes).any():
-        return (
-            f"the class must be from 0 to {classes - 1}, since classes={classes}. "
-            "Correct the label, or raise classes."
-        )
-    if (sizes <= 0).any():
-        return "the box has no width or no height. Correct the line or delete it."
-    if (centres < 0).any() or (centres > 1).any() or (sizes > LARGEST_SIZE).any():
-        return (
-            "x, y, width and height must be from 0 to 1. "
-            "If they are pixels, divide them by the image's width and height."
-        )
-    return None
+def parse_labels(text: str, classes: int | None) -> tuple[Boxes, list[Fault]]:
+    """One file's sound boxes, in any of the forms that people and their tools write."""
+    lines = [(number, line.partition("#")[0].strip()) for number, line in numbered_lines(text)]
+    lines = [(number, line) for number, line in lines if line]
+    if lines and _is_header(lines[0][1]):
+        del lines[0]
+    rows = [_parse_line(line) for _, line in lines]
+    boxes = _table([row or [0] * 5 for row in rows])
+    masks = {MALFORMED: np.array([row is None for row in rows], bool), **_faulty(boxes, classes)}
+    kinds = [next((kind for kind in masks if masks[kind][i]), None) for i in range(len(rows))]
+    faults = [Fault(kind, *line) for kind, line in zip(kinds, lines, strict=True) if kind]
+    return boxes.compress([kind is None for kind in kinds], axis=0), faults
 
 
-def _check_lines(path: str, text: str, classes: int | None) -> None:
-    for number, line in numbered_lines(text):
-        box = _parse([line])
-        if box is None:
-            fault: str | None = "expected five numbers between spaces: class x y width height."
-        else:
-            fault = _fault(box, classes)
-        if fault:
-            raise FileError(Place(path, number), f"in {line[:60]!r}, {fault}")
+def _table(rows: list[list[float]]) -> Boxes:
+    with np.errstate(over="ignore"):
+        return np.array(rows, np.float32).reshape(-1, 5)
+
+
+def _is_header(line: str) -> bool:
+    """Only a header that agrees with Darknet's columns. Any other is reported, not guessed at."""
+    words = line.lower()
+    is_other_layout = re.search(r"min|max|left|x_?[01]\b|^\W*(c?x|cent)", words)
+    return not is_other_layout and not re.search(r"(?<!\w)\d|\b(nan|inf)\b", words)
+
+
+def _parse_line(line: str) -> list[float] | None:
+    line = line.replace('"', " ")
+    fields = [field.strip(",") for field in re.split(r"[\s;]+", line) if field.strip(",")]
+    # Between spaces or semicolons a comma is a decimal one. With neither, it separates.
+    if len(fields) < 5:
+        fields = line.strip(", ").split(",")
+        if len(fields) > 5 and "." not in line:
+            return None  # decimal commas between commas
+    try:
+        label, *numbers = (float(field.replace(",", ".")) for field in fields)
+    except ValueError:
+        return None
+    if len(numbers) == 4:
+        return [label, *numbers]
+    if len(numbers) < 6 or len(numbers) % 2:
+        return None
+    with np.errstate(all="ignore"):
+        corners = np.reshape(numbers, (-1, 2))  # of a polygon
+        low, high = corners.min(axis=0), corners.max(axis=0)
+        return [label, *((low + high) / 2).tolist(), *(high - low).tolist()]
+
+
+def _faulty(boxes: Boxes, classes: int | None) -> dict[str, NDArray[np.bool_]]:
+    """The rows with each fault. A row's first is the one to report."""
+    label, x, y, w, h = boxes.T
+    return {
+        NOT_FINITE: np.asarray(~np.isfinite(boxes).all(axis=1)),
+        CLASS: (label != np.floor(label)) | (label < 0) | (label >= (classes or limits.CHANNELS)),
+        PIXELS: (np.minimum(x, y) < -OVERHANG / 2)
+        | (boxes[:, 1:].max(axis=1, initial=0) > 1 + OVERHANG),
+        EMPTY: (w <= 0) | (h <= 0),
+    }

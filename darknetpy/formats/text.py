@@ -2,31 +2,39 @@
 
 from collections.abc import Iterator
 
+import charset_normalizer
+
+from darknetpy import limits
 from darknetpy.errors import FileError, Place
 
+ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 
-def read_text(
-    path: str, kind: str, named_at: Place | None = None, newline: str | None = None
-) -> str:
+
+def read_text(path: str, kind: str, named_at: Place | None = None) -> str:
     """`kind` says what the file is, and `named_at` where its name came from, for error messages."""
     try:
-        with open(path, encoding="utf-8-sig", newline=newline) as file:
-            return file.read()
-    except UnicodeDecodeError as error:
-        problem = f"this is not UTF-8 text. Check that it is the {kind}, and save it as UTF-8."
-        raise FileError(path, problem) from error
+        with open(path, "rb") as file:
+            content = file.read(1 << 16)
+            content += file.read(limits.TEXT_BYTES) if len(content) == 1 << 16 else b""
     except (OSError, ValueError) as error:
         reason = getattr(error, "strerror", error)
+        problem = f"cannot read the {kind} {path} ({reason}). Check the name."
+        raise FileError(named_at or path, problem) from error
+    if len(content) > limits.TEXT_BYTES:
+        problem = f"a text file may have {limits.TEXT_BYTES >> 20} MB at most. Is this the {kind}?"
+        raise FileError(path, problem)
+    # The threshold is for prose. Short lists of names and numbers would look like noise to it.
+    text = charset_normalizer.from_bytes(content, cp_isolation=ENCODINGS, threshold=10).best()
+    if text is None:
         raise FileError(
-            named_at or path,
-            f"cannot read the {kind} {path} ({reason}). "
-            "Check the name; a relative path starts from the current folder.",
-        ) from error
+            path, f"this is not text. Check that it is the {kind}, and save it as UTF-8."
+        )
+    return str(text)
 
 
 def numbered_lines(text: str) -> Iterator[tuple[int, str]]:
     """The lines that are not blank, stripped, with their numbers."""
-    for number, line in enumerate(text.split("\n"), start=1):
+    for number, line in enumerate(text.splitlines(), start=1):
         if stripped := line.strip():
             yield number, stripped
 

@@ -1,12 +1,15 @@
 """The .weights file: a header, then every convolution's floats in layer order."""
 
+import os
 import struct
 from dataclasses import dataclass
 from pathlib import Path
+from typing import BinaryIO
 
 import numpy as np
 from numpy.typing import NDArray
 
+from darknetpy import limits
 from darknetpy.errors import FileError
 from darknetpy.formats.atomic import write_atomically
 
@@ -21,25 +24,45 @@ class Weights:
 
 def read_weights(path: str) -> Weights:
     try:
-        content = Path(path).read_bytes()
+        with open(path, "rb") as file:
+            seen = _read_header(file, path)
+            if os.fstat(file.fileno()).st_size > 4 * limits.PARAMETERS + 20:
+                raise FileError(path, "this is larger than any network's weights. Check the name.")
+            content = file.read()
     except OSError as error:
-        raise FileError(
-            path, f"cannot read the weights ({error.strerror}). Check the name."
-        ) from error
-    if len(content) <= 20:
-        raise FileError(path, "there are no weights in this file. Download or copy it again.")
-    major, minor, _ = struct.unpack_from("<3i", content)
-    if not (0 <= major < 1000 and 0 <= minor < 1000):
-        raise FileError(
-            path,
-            f"this is not a Darknet .weights file: it starts with {content[:16]!r}. "
-            "If it is a download, the link may have given a web page.",
-        )
-    counter = struct.Struct("<Q" if major * 10 + minor >= 2 else "<I")
-    start = 12 + counter.size
+        problem = f"cannot read the weights ({error.strerror}). Check the name."
+        raise FileError(path, problem) from error
     if len(content) % 4:
         raise FileError(path, "the file is cut off in mid-number. Download or copy it again.")
-    return Weights(counter.unpack_from(content, 12)[0], np.frombuffer(content, "<f4", offset=start))
+    return Weights(seen, np.frombuffer(content, "<f4"))
+
+
+def read_seen(path: Path) -> int:
+    """From the header alone, or -1 if there is none."""
+    try:
+        with path.open("rb") as file:
+            return _read_header(file, str(path))
+    except (OSError, FileError):
+        return -1
+
+
+def _read_header(file: BinaryIO, path: str) -> int:
+    start = file.read(16)
+    if len(start) < 16:
+        raise FileError(path, "the file is empty: it has no weights. Download or copy it again.")
+    major, minor, revision, seen = struct.unpack("<3iI", start)
+    if not all(0 <= part < 1000 for part in (major, minor, revision)) or not any(start[:12]):
+        is_page = start.lstrip().startswith(b"<")
+        cause = "an HTML web page" if is_page else f"something that starts with {start!r}"
+        raise FileError(
+            path,
+            f"this is not a Darknet .weights file, but {cause}. "
+            "If it is a download, check that the link leads to the file itself.",
+        )
+    # From version 0.2 on, the count has 8 bytes.
+    return int(seen) + (
+        int.from_bytes(file.read(4), "little") << 32 if major * 10 + minor >= 2 else 0
+    )
 
 
 def write_weights(path: Path, weights: Weights) -> None:

@@ -1,16 +1,18 @@
 """A whole cfg, checked from end to end before any memory is taken."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
+from darknetpy import limits
 from darknetpy.errors import FileError, Place, UsageError, suggestion
 from darknetpy.formats.cfg import Entry, Section, read_cfg
 from darknetpy.graph import heads, layers
 from darknetpy.graph.heads import Head
 from darknetpy.graph.keys import Keys, Remark
 from darknetpy.graph.layers import IMAGE, Convolutional, Layer, Shape
-from darknetpy.graph.net import Net, read_net
+from darknetpy.graph.net import UNREAD, Net, read_net
 
 SECTIONS: dict[str, type[Layer]] = {
     "convolutional": layers.Convolutional,
@@ -53,7 +55,13 @@ class Graph:
         """The output of each layer, and the image, by index."""
         shapes = {IMAGE: Shape(self.net.channels, height, width)}
         for layer in self.layers:
-            shapes[layer.index] = layer.shape([shapes[link] for link in layer.inputs])
+            shape = shapes[layer.index] = layer.shape([shapes[link] for link in layer.inputs])
+            too_long = shape.channels > limits.CHANNELS or max(shape[1:]) > limits.SIDE
+            if too_long or math.prod(shape) > limits.LAYER_VALUES:
+                raise layer.error(
+                    f"would give {shape}. The limits are {limits.SIDE} per side, {limits.CHANNELS} "
+                    f"channels and {limits.LAYER_VALUES:,} values. Check its keys."
+                )
         return shapes
 
     def input_channels(self, layer: Layer) -> int:
@@ -87,6 +95,8 @@ def build_graph(sections: list[Section], path: str, overrides: Mapping[str, str]
     if len(sections) < 2 or _name(sections[0]) != "net":
         place = sections[0].place if sections else path
         raise FileError(place, "a cfg must have [net] first, and then its layers.")
+    if len(sections) > limits.LAYERS + 1:
+        raise FileError(sections[-1].place, f"a cfg may have {limits.LAYERS} layers at most.")
     remarks: list[Remark] = []
     net = _read_net(sections[0], overrides, remarks)
     specs = []
@@ -99,6 +109,7 @@ def build_graph(sections: list[Section], path: str, overrides: Mapping[str, str]
         specs.append(SECTIONS[_name(section)].read(Keys(section, remarks), index))
     graph = Graph(path, net, tuple(specs), tuple(remarks))
     _check_heads(graph, graph.shapes)
+    _check_parameters(graph)
     return graph
 
 
@@ -113,11 +124,24 @@ def _read_net(section: Section, overrides: Mapping[str, str], remarks: list[Rema
     overruled = [entry for entry in section.overruled if entry.key not in overrides]
     keys = Keys(Section("net", section.place, section.entries | entries, overruled), remarks)
     net = read_net(keys)
-    for key in overrides.keys() - keys.known:
-        raise UsageError(
-            f"-set takes a key of [net], and {key} is none.{suggestion(key, keys.known)}"
-        )
+    for key in overrides.keys() - keys.known - UNREAD.names():
+        hint = suggestion(key, keys.known, closeness=0.7)
+        if key in ("random", "jitter", "resize", "max", "classes", "anchors"):
+            hint = " It belongs to the heads: change it in the cfg's [yolo] or [region] sections."
+        raise UsageError(f"-set takes a key of [net], and {key} is not one.{hint}")
     return net
+
+
+def _check_parameters(graph: Graph) -> None:
+    total = 0
+    for layer in graph.layers:
+        if isinstance(layer, Convolutional):
+            total += layer.stored_floats(graph.input_channels(layer))
+        if total > limits.PARAMETERS:
+            raise layer.error(
+                f"brings the net to {total:,} parameters, past the limit of "
+                f"{limits.PARAMETERS:,}. Check its filters and size."
+            )
 
 
 def _check_heads(graph: Graph, shapes: dict[int, Shape]) -> None:

@@ -4,6 +4,7 @@ import math
 from dataclasses import dataclass, field
 from typing import Any
 
+from darknetpy import limits
 from darknetpy.errors import Place
 from darknetpy.graph.keys import Keys
 from darknetpy.graph.layers import Layer, unread
@@ -44,7 +45,7 @@ class Head(Layer):
                 "anchors", f"num={count}, so the anchors after the first {count} are unused."
             )
         return {
-            "classes": keys.integer("classes", 20),
+            "classes": keys.integer("classes", 20, most=limits.CHANNELS),
             "classes_place": keys.place("classes"),
             "anchors": anchors[: 2 * count],
             "mask": tuple(range(count)),

@@ -29,6 +29,9 @@ class Unread:
     unused: Mapping[str, str]  # have no effect here
     harmless: Sequence[str] = ()  # change no result in Darknet either
 
+    def names(self) -> set[str]:
+        return {*self.refused, *self.untrainable, *self.unused, *self.harmless}
+
 
 class Keys:
     def __init__(self, section: Section, remarks: list[Remark]) -> None:
@@ -107,7 +110,6 @@ class Keys:
         for entry in self.section.entries.values():
             if entry.key not in self.known and entry.key not in unread.harmless:
                 self._report(entry, unread)
-        self.known.update(unread.refused, unread.untrainable, unread.unused, unread.harmless)
 
     def _report(self, entry: Entry, unread: Unread) -> None:
         key, setting = entry.key, f"{entry.key}={entry.value}"

@@ -4,8 +4,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, NamedTuple, Self
 
+from darknetpy import limits
 from darknetpy.errors import FileError, Place
 from darknetpy.graph.keys import Keys, Unread
+from darknetpy.limits import WINDOW
 
 ACTIVATIONS = ("linear", "leaky", "relu", "logistic", "mish", "swish")
 IMAGE = -1  # the first layer's input
@@ -80,8 +82,8 @@ def _links(keys: Keys, key: str, index: int) -> tuple[int, ...]:
 
 
 def _strides(keys: Keys) -> dict[str, int]:
-    stride = keys.integer("stride", 1)
-    return {axis: keys.integer(axis, stride) for axis in ("stride_x", "stride_y")}
+    stride = keys.integer("stride", 1, most=WINDOW)
+    return {axis: keys.integer(axis, stride, most=WINDOW) for axis in ("stride_x", "stride_y")}
 
 
 def _slide(layer: "Convolutional | Maxpool", shape: Shape, channels: int, spare: int) -> Shape:
@@ -116,10 +118,13 @@ class Convolutional(Layer):
 
     @classmethod
     def settings(cls, keys: Keys, index: int) -> dict[str, Any]:
-        size, dilation = keys.integer("size", 1), keys.integer("dilation", 1)
-        padding = keys.integer("padding", 0, least=0)
+        size, dilation = (
+            keys.integer("size", 1, most=WINDOW),
+            keys.integer("dilation", 1, most=WINDOW),
+        )
+        padding = keys.integer("padding", 0, least=0, most=WINDOW)
         return {
-            "filters": keys.integer("filters", 1),
+            "filters": keys.integer("filters", 1, most=limits.CHANNELS),
             "size": size,
             **_strides(keys),
             "padding": size // 2 if keys.flag("pad") else padding,
@@ -163,7 +168,7 @@ class Maxpool(Layer):
 
     @classmethod
     def settings(cls, keys: Keys, index: int) -> dict[str, Any]:
-        size = keys.integer("size", keys.integer("stride", 1, most=181), most=181)
+        size = keys.integer("size", keys.integer("stride", 1, most=WINDOW), most=WINDOW)
         padding = keys.integer("padding", size - 1, least=0, most=2 * (size - 1))
         return {"size": size, **_strides(keys), "padding": padding}
 

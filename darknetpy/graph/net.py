@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from darknetpy import limits
 from darknetpy.errors import Place
 from darknetpy.graph.keys import Keys, Unread
 
@@ -18,9 +19,9 @@ UNREAD = Unread(
         **dict.fromkeys(("num_sigmas_reject_badlabels", "max_epochs", "unsupervised"), "0"),
     },
     harmless=(
-        *("B1", "B2", "eps", "inputs", "max_crop", "min_crop", "augment_speed", "seq_scales"),
+        *("b1", "b2", "eps", "inputs", "max_crop", "min_crop", "augment_speed", "seq_scales"),
         *("sequential_subdivisions", "contrastive_jit_flip", "contrastive_color", "loss_scale"),
-        *("optimized_memory", "workspace_size_limit_MB", "use_cuda_graph", "max_chart_loss"),
+        *("optimized_memory", "workspace_size_limit_mb", "use_cuda_graph", "max_chart_loss"),
     ),
 )
 
@@ -72,10 +73,10 @@ def read_net(keys: Keys) -> Net:
     channels = keys.integer("channels", 3)
     mixup = keys.integer("mixup", 0, least=0, most=4)  # Darknet's 3 and 4 mean mosaic
     net = Net(
-        width=keys.integer("width", 0),
-        height=keys.integer("height", 0),
+        width=keys.integer("width", 0, most=limits.SIDE),
+        height=keys.integer("height", 0, most=limits.SIDE),
         channels=channels,
-        batch=keys.integer("batch", 1),
+        batch=keys.integer("batch", 1, most=limits.BATCH),
         subdivisions=keys.integer("subdivisions", 1),
         momentum=keys.real("momentum", 0.9, 0, 1),
         decay=keys.real("decay", 0.0001, 0),
@@ -87,7 +88,7 @@ def read_net(keys: Keys) -> Net:
         mosaic=keys.flag("mosaic") or mixup >= 3,
         mosaic_bound=keys.flag("mosaic_bound"),
         mixup=mixup == 1,
-        blur=keys.integer("blur", 0, least=0),
+        blur=keys.integer("blur", 0, least=0, most=1000),
         gaussian_noise=min(keys.integer("gaussian_noise", 0, least=0), 127),
         letter_box=keys.flag("letter_box"),
         resize_step=keys.integer("resize_step", 32),
@@ -102,7 +103,7 @@ def _read_schedule(keys: Keys) -> Schedule:
     max_batches = keys.integer("max_batches", 0, least=0)
     return Schedule(
         policy=keys.choice("policy", "constant", POLICIES),
-        learning_rate=keys.real("learning_rate", 0.001, 0),
+        learning_rate=keys.real("learning_rate", 0.001, 0, 1e30),
         max_batches=max_batches,
         burn_in=keys.integer("burn_in", 0, least=0),
         power=keys.real("power", 4, 0),
@@ -127,8 +128,16 @@ def _check_training(keys: Keys, net: Net) -> None:
         "subdivisions": net.subdivisions > net.batch
         and f"subdivisions={net.subdivisions} is more than batch={net.batch}. "
         f"Lower it, as with -set subdivisions={net.batch}.",
+        "width": net.batch * net.width * net.height * net.channels > limits.BATCH_BYTES
+        and f"a batch may have {limits.BATCH_BYTES >> 30} GB of images at most. Lower it.",
         "max_batches": schedule.max_batches == 0
         and "max_batches is 0 or missing. Give the number of iterations: -set max_batches=6000.",
+        "gamma": schedule.policy == "exp"
+        and not 0 <= schedule.gamma <= 1
+        and "policy=exp needs a gamma from 0 to 1, or the rate would grow without end.",
+        "scale": schedule.policy == "step"
+        and schedule.scale > 1
+        and "policy=step needs a scale up to 1, or the rate would grow without end.",
         "steps": schedule.policy == "steps"
         and not 0 < len(schedule.steps) <= len(schedule.scales)
         and "policy=steps needs a scale for each step, as in steps=4800,5400 and scales=.1,.1.",

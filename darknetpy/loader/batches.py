@@ -43,6 +43,7 @@ class Loader:
         # At twice the network's size, a crop of half the image still has all the detail it can use.
         self.cache = ImageCache(self.net.channels, 2 * max(self.planner.sizes()[-1]), limit)
         self._composer = Composer(graph, dataset, self.cache)
+        self._reported = 0
         self._newest: list[Future[Boxes]] = []
 
     def batches(self, iterations: Iterable[int]) -> Generator[Batch, None, None]:
@@ -63,6 +64,12 @@ class Loader:
                 yield _collect(*queue.popleft())
         finally:
             pool.shutdown(cancel_futures=True)
+
+    def new_problems(self) -> list[str]:
+        """A line for each image that has gone bad since the last call."""
+        problems = list(self._composer.problems.values())[self._reported :]
+        self._reported += len(problems)
+        return problems
 
     def wait(self) -> None:
         """Returns when the threads have made every batch that they were asked for."""

@@ -6,13 +6,16 @@ import cv2
 import numpy as np
 
 from darknetpy.dataset.index import Dataset
+from darknetpy.errors import FileError
 from darknetpy.formats.image import Image
 from darknetpy.formats.labels import Boxes
 from darknetpy.graph.graph import Graph
 from darknetpy.loader import transforms
-from darknetpy.loader.cache import ImageCache
+from darknetpy.loader.cache import Decoded, ImageCache
 from darknetpy.loader.plan import Draw, Sample, Size
 from darknetpy.loader.transforms import Crop
+
+MOST_BAD_IN_A_ROW = 20
 
 
 class Augmented(NamedTuple):
@@ -25,6 +28,7 @@ class Composer:
     def __init__(self, graph: Graph, dataset: Dataset, images: ImageCache) -> None:
         self.net, self.head = graph.net, graph.last_head
         self.dataset, self.images = dataset, images
+        self.problems: dict[str, str] = {}  # by the path of each image that has gone bad
 
     def render(self, sample: Sample, out: Image) -> Boxes:
         if sample.cut is not None:
@@ -42,8 +46,24 @@ class Composer:
             out[:], boxes, _ = self._augment(sample.draws[0], sample.size)
         return boxes[: self.head.max_boxes]
 
+    def _readable(self, image: int) -> tuple[int, Decoded]:
+        """This image or, if it has gone bad since the check, the next good one in the list."""
+        paths = self.dataset.images
+        for step in range(min(MOST_BAD_IN_A_ROW, len(paths))):
+            candidate = (image + step) % len(paths)
+            try:
+                return candidate, self.images.get(paths[candidate])
+            except FileError as error:
+                failure = error
+                self.problems.setdefault(paths[candidate], f"{error} It is skipped.")
+        raise FileError(
+            self.dataset.path,
+            f"{step + 1} images in a row have become unreadable. Is their disk still there? "
+            f"Add -resume to go on once it is. ({failure})",
+        )
+
     def _augment(self, draw: Draw, net: Size, quarter: int | None = None) -> Augmented:
-        pixels, mean = self.images.get(self.dataset.images[draw.image])
+        image, (pixels, mean) = self._readable(draw.image)
         size = pixels.shape[1], pixels.shape[0]
         crop = transforms.choose_crop(draw, size, self.head.jitter, self.head.resize)
         if self.net.letter_box:
@@ -53,7 +73,7 @@ class Composer:
         if not crop.is_valid_in(size):
             crop = Crop(0, 0, 0, 0)
 
-        boxes = np.random.default_rng(draw.seed).permutation(self.dataset.boxes_of(draw.image))
+        boxes = np.random.default_rng(draw.seed).permutation(self.dataset.boxes_of(image))
         boxes = transforms.crop_boxes(boxes, crop, size, draw.flip, net)
         pixels = transforms.crop_pixels(pixels, mean, crop, draw.flip, net)
         transforms.recolour(pixels, draw)

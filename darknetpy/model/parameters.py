@@ -1,10 +1,11 @@
 """A network's parameters to and from the floats of a .weights file."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
 from itertools import accumulate
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 
 from darknetpy.errors import FileError
@@ -13,25 +14,47 @@ from darknetpy.model.layers import Convolution
 from darknetpy.model.network import Network
 from darknetpy.ops.source import nchw
 
-
-@dataclass(frozen=True)
-class Loaded:
-    seen: int
-    convolutions: int
-    whole: bool  # otherwise it is a backbone
+Floats = NDArray[np.float32]
+# From a parameter or statistic to the tensor that stands in its place, such as its momentum.
+Counterpart = Callable[[Tensor], Tensor]
 
 
-def _stored(layer: Convolution) -> list[Tensor]:
+def _stored(layers: list[Convolution], counterpart: Counterpart = Tensor.detach) -> list[Tensor]:
     """In the file's order, where weights are filters x channels x size x size."""
-    parts = (layer.biases, layer.scales, layer.rolling_mean, layer.rolling_variance)
-    return [part.detach() for part in (*parts, nchw(layer.weights)) if part is not None]
+    parts = []
+    for layer in layers:
+        vectors = (layer.biases, layer.scales, layer.rolling_mean, layer.rolling_variance)
+        parts += [counterpart(part) for part in vectors if part is not None]
+        parts.append(nchw(counterpart(layer.weights)))
+    return parts
 
 
-def load_weights(network: Network, path: str, backbone_allowed: bool) -> Loaded:
-    """A file that ends between two layers is a backbone: the later layers stay as they are."""
-    weights, layers, cfg = read_weights(path), network.convolutions, network.graph.path
-    size = len(weights.values)
-    ends = list(accumulate(sum(map(Tensor.numel, _stored(layer))) for layer in layers))
+def stored_floats(network: Network) -> int:
+    return sum(map(Tensor.numel, _stored(network.convolutions)))
+
+
+def gather(network: Network, counterpart: Counterpart = Tensor.detach) -> Floats:
+    """A copy that training does not touch."""
+    values, start = np.empty(stored_floats(network), np.float32), 0
+    for part in _stored(network.convolutions, counterpart):
+        torch.from_numpy(values[start : start + part.numel()]).view(part.shape).copy_(part)
+        start += part.numel()
+    return values
+
+
+def scatter(
+    layers: list[Convolution], values: Floats, counterpart: Counterpart = Tensor.detach
+) -> None:
+    start = 0
+    for part in _stored(layers, counterpart):
+        part.copy_(torch.tensor(values[start : start + part.numel()]).view(part.shape))
+        start += part.numel()
+
+
+def layers_filled(network: Network, values: Floats, path: str, backbone_allowed: bool) -> int:
+    """How many convolutions these values are for. A file that ends between two is a backbone."""
+    layers, cfg, size = network.convolutions, network.graph.path, len(values)
+    ends = list(accumulate(sum(map(Tensor.numel, _stored([layer]))) for layer in layers))
     if size not in ends:
         cut = [layer.spec.index for layer, end in zip(layers, ends, strict=True) if end > size]
         fault = f"it ends inside layer {cut[0]}" if cut else "it has more than the cfg uses"
@@ -48,21 +71,30 @@ def load_weights(network: Network, path: str, backbone_allowed: bool) -> Loaded:
             f"this is only a backbone: it stops after layer {layers[count - 1].spec.index} of "
             f"{cfg}. Train from it first, and use the weights that training writes.",
         )
-    if not np.isfinite(weights.values).all():
+    if not np.isfinite(values).all():
         raise FileError(path, "these weights hold NaN or infinity. Use an earlier backup.")
-    start = 0
-    for part in (part for layer in layers[:count] for part in _stored(layer)):
-        part.copy_(torch.tensor(weights.values[start : start + part.numel()]).view(part.shape))
-        start += part.numel()
-    return Loaded(weights.seen, count, count == len(layers))
+    # Another net's floats can end at one of our boundaries by chance, but would not be variances.
+    for layer, start in zip(layers[:count], [0, *ends], strict=False):
+        filters = layer.spec.filters
+        if layer.spec.batch_normalize and values[start + 3 * filters :][:filters].min() < 0:
+            raise FileError(
+                path,
+                f"these weights were made for another cfg than {cfg}: they give layer "
+                f"{layer.spec.index} a negative variance. Use the cfg that they were trained with.",
+            )
+    return count
+
+
+def fill_weights(network: Network, values: Floats, path: str, backbone_allowed: bool) -> int:
+    """Returns how many convolutions were filled. The later ones stay as they are."""
+    count = layers_filled(network, values, path, backbone_allowed)
+    scatter(network.convolutions[:count], values)
+    return count
+
+
+def load_weights(network: Network, path: str, backbone_allowed: bool) -> int:
+    return fill_weights(network, read_weights(path).values, path, backbone_allowed)
 
 
 def snapshot(network: Network, seen: int) -> Weights:
-    """A copy that training does not touch."""
-    parts = [part for layer in network.convolutions for part in _stored(layer)]
-    values = torch.empty(sum(map(Tensor.numel, parts)))
-    for part, place in zip(
-        parts, torch.split(values, [part.numel() for part in parts]), strict=True
-    ):
-        place.view(part.shape).copy_(part)
-    return Weights(seen, values.numpy())
+    return Weights(seen, gather(network))

@@ -1,4 +1,4 @@
-"""What a run opens with: its device, precision and kernel path, and the layer table."""
+"""The layer table that a run opens with."""
 
 from darknetpy.graph import layers as specs
 from darknetpy.graph.graph import Graph
@@ -6,11 +6,6 @@ from darknetpy.graph.heads import Head
 from darknetpy.model.layers import conv_shape
 from darknetpy.ops import conv_library
 from darknetpy.ops.backend import Backend
-from darknetpy.ops.devices import describe
-
-
-def opening(graph: Graph, backend: Backend) -> tuple[list[str], list[str]]:
-    return describe(backend), layer_table(graph, backend)
 
 
 def layer_table(graph: Graph, backend: Backend) -> list[str]:

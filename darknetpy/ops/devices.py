@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import torch
 
-from darknetpy import machine, native
+from darknetpy import machine, native, progress
 from darknetpy.errors import DeviceError
 from darknetpy.ops.backend import Backend
 
@@ -79,7 +79,9 @@ def _choose_device(gpu: int | None) -> torch.device:
         count = torch.cuda.device_count() if torch.cuda.is_available() else 0
     if count == 0 and machine.has_nvidia_card():
         raise DeviceError(f"{_why_unseen([str(item.message) for item in complaints])} {USE_CPU}")
-    if count == 0 and gpu is None:
+    if count == 0 and not gpu:
+        if gpu == 0:  # as in many a pasted recipe
+            progress.notice("GPU 0 was asked for, but this machine has none, so the CPU runs.")
         return torch.device("cpu")
     if (gpu or 0) >= count:
         choices = f"Use -i 0 to -i {count - 1}." if count else "This machine has no NVIDIA GPU."

@@ -1,58 +1,114 @@
-"""Which weights are saved when. A thread writes them, so that training goes on meanwhile."""
+"""When backups are due, and the thread that writes them while training goes on."""
 
 import tempfile
+import time
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
 from pathlib import Path
-
-import numpy as np
 
 from darknetpy.errors import FileError, TrainingError
 from darknetpy.formats.datafile import DataFile
+from darknetpy.formats.resume import State, write_state
 from darknetpy.formats.weights import Weights, write_weights
-from darknetpy.graph.graph import Graph
+from darknetpy.training.folder import BackupFolder
+from darknetpy.training.report import Report
+
+STATE = "state"  # the side file's name in a Files
+Files = dict[str, Weights | State]
+LAST_TRIES = 3
+RETRY_SECONDS = 1.0
 
 
 class Backups:
-    def __init__(self, data: DataFile, graph: Graph) -> None:
-        entry = data.get("backup")
-        self.folder = Path(entry.value if entry else "backup")
-        self.stem = Path(graph.path).stem
-        usual = 1000 if graph.net.schedule.max_batches < 10000 else 10000
-        self.numbered_every = data.count("saveweights", usual)
+    def __init__(
+        self,
+        folder: BackupFolder,
+        data: DataFile,
+        max_batches: int,
+        keep: int | None,
+        report: Report,
+    ) -> None:
+        self.folder, self.keep, self.report = folder, keep, report
+        self.numbered_every = data.count("saveweights", 1000 if max_batches < 10000 else 10000)
         self.last_every = data.count("savelast", 100)
         self._writer = ThreadPoolExecutor(1, "backup")
-        self._writes: list[tuple[Path, Future[None]]] = []
-        try:
-            self.folder.mkdir(parents=True, exist_ok=True)
-            tempfile.TemporaryFile(dir=self.folder).close()
-        except OSError as error:
-            raise FileError(
-                entry.place if entry else data.path,
-                f"cannot write to the backup folder {self.folder} ({error.strerror}). "
-                "Set backup to a folder that you can write to.",
-            ) from error
-
-    def path(self, name: str) -> Path:
-        return self.folder / f"{self.stem}_{name}.weights"
+        self._writing: tuple[Files, Future[dict[str, FileError]]] | None = None
+        self._failed: Files = {}  # to try again with the next
 
     def due(self, iteration: int) -> list[str]:
         intervals = {str(iteration): self.numbered_every, "last": self.last_every}
         return [name for name, interval in intervals.items() if iteration % interval == 0]
 
-    def save(self, names: list[str], weights: Weights) -> None:
-        """Starts the writes. `finished` tells how they went."""
-        if not np.isfinite(weights.values).all():
-            raise TrainingError(
-                "The weights are no longer finite, so they were not saved; earlier backups are "
-                "untouched. Go on from one with a lower learning_rate or a longer burn_in."
+    def warn_of_space(self, start: int, last: int, file_bytes: int, scoring: bool) -> None:
+        numbered = last // self.numbered_every - start // self.numbered_every
+        numbered = numbered if self.keep is None else min(numbered, self.keep + 1)
+        # The side file is two files' worth, and so is its temporary copy.
+        needed = file_bytes * (numbered + len(("last", "final")) + scoring + 4)
+        if needed > (free := self.folder.free_bytes()):
+            self.report.warn(
+                f"the planned backups will not fit: they need {needed / 1e6:,.1f} MB, and "
+                f"{self.folder.path} has {free / 1e6:,.1f} MB free. Use -keep N, or -backup DIR."
             )
-        for path in map(self.path, names):
-            self._writes.append((path, self._writer.submit(write_weights, path, weights)))
 
-    def finished(self, wait: bool) -> list[tuple[Path, BaseException | None]]:
-        """The writes that have ended since the last call, with the error of any that failed."""
-        ended = []
-        while self._writes and (wait or self._writes[0][1].done()):
-            path, write = self._writes.pop(0)
-            ended.append((path, write.exception()))
-        return ended
+    def save(self, files: Files) -> None:
+        """Starts writing. It first waits for earlier writes, so that copies cannot pile up."""
+        self.collect(wait=True)
+        # Of numbered weights that failed, only the newest are worth their memory.
+        stale = any(map(str.isdecimal, files))
+        files = {k: v for k, v in self._failed.items() if not (stale and k.isdecimal())} | files
+        self._failed, self._writing = {}, (files, self._writer.submit(self._write, files))
+
+    def collect(
+        self, wait: bool = False, advice: str = "Training goes on, and will try again."
+    ) -> None:
+        """Reports on the writes under way, if they have ended."""
+        if self._writing is None or not (wait or self._writing[1].done()):
+            return
+        (files, write), self._writing = self._writing, None
+        errors = write.result()
+        self._failed = {name: files[name] for name in errors}
+        for name in files:
+            if name in errors:
+                self.report.warn(f"{errors[name]} {advice}".rstrip())
+            elif name != STATE:
+                self.report.detail(f"Saving weights to {self.folder.weights(name)}")
+
+    def save_at_end(self, files: Files, vital: str) -> None:
+        """Writes now, with a few tries. Raises if the weights named `vital` are not saved."""
+        for attempt in range(LAST_TRIES):
+            time.sleep(RETRY_SECONDS * attempt)
+            self.save({} if attempt else files)
+            self.collect(wait=True, advice="")
+            if not self._failed:
+                return
+        if isinstance(weights := self._failed.get(vital), Weights):
+            path = self.folder.weights(vital)
+            raise TrainingError(f"{path} was not saved.{_rescue(path.name, weights)}")
+
+    def _write(self, files: Files) -> dict[str, FileError]:
+        errors = {}
+        # The side file comes last: a run killed before it replays, and writes the rest again.
+        for name in sorted(files, key=lambda name: (name == STATE, name != "final")):
+            content = files[name]
+            try:
+                if isinstance(content, State):
+                    write_state(self.folder.state, content)
+                else:
+                    write_weights(self.folder.weights(name), content)
+            except FileError as error:
+                errors[name] = error
+                continue
+            if name.isdecimal() and self.keep is not None:
+                with suppress(OSError):  # the next numbered backup prunes again
+                    self.folder.keep_numbered(self.keep)
+        return errors
+
+
+def _rescue(name: str, weights: Weights) -> str:
+    """Tries the system's temporary folder, which is often another disk."""
+    try:
+        path = Path(tempfile.mkdtemp(prefix="darknetpy-"), name)
+        write_weights(path, weights)
+    except (OSError, FileError):
+        return " Make room, and add -resume to go on from the last whole backup."
+    return f" A copy is in {path}: move it somewhere safe."

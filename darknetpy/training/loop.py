@@ -1,186 +1,32 @@
-"""A training run, from top to bottom."""
+"""The training loop, from top to bottom."""
 
 import math
 import time
 from contextlib import closing
 from dataclasses import dataclass, field, replace
 
-import torch
+import numpy as np
 
-from darknetpy import machine, progress
-from darknetpy.dataset.index import Dataset, index_list
+from darknetpy import progress
 from darknetpy.errors import FileError, TrainingError
-from darknetpy.evaluation.detect import Detector
-from darknetpy.evaluation.precision import Scoring
-from darknetpy.evaluation.validation import Validation
-from darknetpy.formats.datafile import DataFile
-from darknetpy.graph.graph import Graph
+from darknetpy.formats.resume import Progress, State
 from darknetpy.loader.batches import Loader
-from darknetpy.model.network import Network
-from darknetpy.model.parameters import load_weights, snapshot
-from darknetpy.model.table import opening
-from darknetpy.ops.backend import Backend
-from darknetpy.selfcheck import ensure_kernels_work
-from darknetpy.training.backups import Backups
+from darknetpy.model.parameters import snapshot
+from darknetpy.training import interrupts
+from darknetpy.training.backups import STATE, Backups, Files
+from darknetpy.training.interrupts import Interrupt
 from darknetpy.training.report import Iteration, Report, Times
 from darknetpy.training.schedule import learning_rate
+from darknetpy.training.scorer import Scorer, checksum
 from darknetpy.training.speed import SpeedWatch
 from darknetpy.training.step import Stepper, counted_batch
 
-
-@dataclass(frozen=True)
-class Options:
-    seed: int
-    weights: str | None = None
-    clear: bool = False
-    map_epochs: float | None = None  # None never scores
-    scoring: Scoring = field(default_factory=Scoring)
-    threads: int | None = None
-    cache_bytes: int | None = None
-    quiet: bool = False
-
-
-class Training:
-    """Making one reads and checks every file, so that no mistake waits for a later iteration."""
-
-    def __init__(self, data: DataFile, graph: Graph, backend: Backend, options: Options) -> None:
-        self.graph, self.net, self.backend, self.options = graph, graph.net, backend, options
-        self.dataset = _training_images(data, graph)
-        self.validation = None if options.map_epochs is None else Validation(data, graph)
-        threads = options.threads or machine.cores()
-        self.loader = Loader(graph, self.dataset, options.seed, threads, options.cache_bytes)
-        _check_sizes(graph, self.loader)
-        self.network = Network(graph, options.seed)
-        self.start, origin = self._load_weights()
-        self.backups = Backups(data, graph)
-        self.report = Report(self.backups.folder / f"{self.backups.stem}.log", options.quiet)
-        self._introduce(origin)
-        ensure_kernels_work(graph, backend)
-        self.stepper = Stepper(self.network.to(backend.device), backend, options.seed)
-        self.best_map, self._scored_at = -1.0, self.start
-
-    def run(self) -> None:
-        batch_size, last = self.net.batch, self.net.schedule.max_batches
-        numbers = range(self.start + 1, last + 1)
-        watch, average_loss, began = SpeedWatch(self.loader), math.nan, time.perf_counter()
-        with (
-            closing(self.loader.batches(numbers)) as batches,
-            progress.bar("training", last * batch_size, self.start * batch_size) as bar,
-        ):
-            for number in numbers:
-                times, clock = Times(), _Stopwatch()
-                batch = next(batches)
-                times.data = clock.lap()
-                loss = self._finite(float(self.stepper.step(number, batch)), number)
-                times.compute = clock.lap()
-                scores, names = self._score(number) if self._is_map_due(number) else ([], [])
-                times.scoring = clock.lap()
-                self._save(number, names + self.backups.due(number))
-                times.backup = clock.lap()
-
-                average_loss = loss if number == numbers[0] else 0.9 * average_loss + 0.1 * loss
-                pace = (time.perf_counter() - began) / (number - self.start)
-                done = Iteration(
-                    *(number, loss, average_loss, learning_rate(self.net.schedule, number)),
-                    *(number * batch_size, pace * (last - number) / 3600, number == last),
-                )
-                self.report.iteration(done, times)
-                if scores:
-                    self.report.detail(*scores[:-1])
-                    self.report.say(scores[-1])
-                if advice := watch.observe(batch_size, math.prod(batch.images.shape[:3]), times):
-                    self.report.warn(advice)
-                bar.advance(batch_size, f"{number}/{last}, avg loss {average_loss:.3f}")
-        self._finish(last, len(numbers) * batch_size / (time.perf_counter() - began))
-
-    def _load_weights(self) -> tuple[int, str]:
-        """The iterations already done, and a sentence on where the run starts from."""
-        path, last = self.options.weights, self.net.schedule.max_batches
-        if path is None:
-            return 0, "Starting from random weights."
-        loaded = load_weights(self.network, path, backbone_allowed=True)
-        start = 0 if self.options.clear else loaded.seen // counted_batch(self.net)
-        if start >= last:
-            raise FileError(
-                path,
-                f"these weights are at iteration {start}, and max_batches is {last}. Add -clear "
-                f"to count from 0 again, or go further with -set max_batches={start + last}.",
-            )
-        total = len(self.network.convolutions)
-        part = (
-            ""
-            if loaded.whole
-            else f", a backbone for {loaded.convolutions} of {total} convolutions"
-        )
-        return start, f"Starting at iteration {start} from {path}{part}."
-
-    def _introduce(self, origin: str) -> None:
-        net, backups = self.net, self.backups
-        settings, table = opening(self.graph, self.backend)
-        self.report.say(*settings)
-        self.report.detail(*table)
-        self.report.say(
-            f"seed: {self.options.seed}",
-            origin,
-            f"Training on {len(self.dataset)} images with {len(self.dataset.boxes)} boxes, for "
-            f"{net.schedule.max_batches} iterations of {net.batch} images.",
-            f"Saving {backups.path('last')} every {backups.last_every} iterations, and numbered "
-            f"weights every {backups.numbered_every}. The log is {self.report.log}.",
-        )
-        if net.batch % net.subdivisions:
-            least = net.batch // net.subdivisions
-            self.report.warn(
-                f"subdivisions={net.subdivisions} does not divide batch={net.batch}. All "
-                f"{net.batch} images are trained, {least} or {least + 1} at a time; Darknet would "
-                f"train {counted_batch(net)}."
-            )
-
-    def _finite(self, loss: float, number: int) -> float:
-        if not math.isfinite(loss):
-            raise TrainingError(
-                f"The loss is {loss} at iteration {number}; earlier backups are untouched. "
-                "Lower learning_rate, lengthen burn_in, or set max_delta in the heads."
-            )
-        return loss
-
-    def _is_map_due(self, number: int) -> bool:
-        if self.options.map_epochs is None:
-            return False
-        schedule = self.net.schedule
-        interval = max(int(self.options.map_epochs * len(self.dataset) / self.net.batch), 100)
-        due = max(self._scored_at + interval, schedule.burn_in)
-        return number >= due or number == schedule.max_batches
-
-    def _score(self, number: int) -> tuple[list[str], list[str]]:
-        """The report's lines, and the names to save the weights under."""
-        assert self.validation is not None
-        scoring, self._scored_at = self.options.scoring, number
-        # In fp32, as `detector map` will score the same weights.
-        detector = Detector(self.network, replace(self.backend, dtype=torch.float32))
-        scores = self.validation.score(detector, scoring)
-        mean = scores.mean_average_precision
-        is_best = mean >= self.best_map  # a tie goes to the later
-        self.best_map = max(mean, self.best_map)
-        summary = f" mean_average_precision (mAP@{scoring.iou_thresh:.2f}) = {mean:f} "
-        lines = [*self.validation.report(scores), summary + "\nNew best mAP!" * is_best]
-        return lines, ["best"] * is_best
-
-    def _save(self, number: int, names: list[str]) -> None:
-        # Waiting for earlier writes keeps a slow disk from piling up copies in memory.
-        for path, error in self.backups.finished(wait=bool(names)):
-            if error is None:
-                self.report.detail(f"Saving weights to {path}")
-            else:
-                self.report.warn(f"{error} Training goes on, and will try again.")
-        if names:
-            self.backups.save(names, snapshot(self.network, number * counted_batch(self.net)))
-
-    def _finish(self, last: int, speed: float) -> None:
-        self._save(last, ["final"])
-        ((path, error),) = self.backups.finished(wait=True)
-        if error is not None:
-            raise error
-        self.report.say(f"Saving weights to {path}", f"Done, at {speed:.1f} img/s.")
+MOST_SKIPS = 10  # in a row
+DIVERGED = (
+    "These weights were not saved, and earlier backups are untouched. The likely causes are too "
+    "high a learning_rate, too short a burn_in, anchors far from the boxes' sizes, or no max_delta "
+    "in the heads. Change one, and add -resume to go on from the last backup."
+)
 
 
 class _Stopwatch:
@@ -192,20 +38,128 @@ class _Stopwatch:
         return self._start - start
 
 
-def _training_images(data: DataFile, graph: Graph) -> Dataset:
-    dataset = index_list(data.require("train", "train.txt"), graph.last_head.classes)
-    if len(dataset.boxes) == 0:
-        raise FileError(dataset.path, "none of these images has a box. Check their label files.")
-    return dataset
+@dataclass
+class Training:
+    stepper: Stepper
+    loader: Loader
+    scorer: Scorer | None
+    backups: Backups
+    report: Report
+    done: Progress
+    _skips: int = 0  # in a row, up to now
+    _unsaved: Files = field(default_factory=dict)
 
+    def run(self) -> int | None:
+        """Returns the signal that stopped the run, or None if it reached its end."""
+        first, began = self.done.iteration, time.perf_counter()
+        with interrupts.catching() as interrupt:
+            # A run that was stopped as it scored still owes that score.
+            self._say_scores(self._score(interrupt))
+            self._save([STATE])
+            try:
+                self._iterate(interrupt)
+            except FileError:
+                self._save_at_end("last")
+                raise
+            if interrupt.signal:
+                self._save_at_end("last")
+                self.report.say(f"Stopped and saved at iteration {self.done.iteration}.")
+                return interrupt.signal
+            self._save_at_end("final")
+        speed = (
+            (self.done.iteration - first) * self.stepper.net.batch / (time.perf_counter() - began)
+        )
+        self.report.say(f"Done, at {speed:.1f} img/s.")
+        return None
 
-def _check_sizes(graph: Graph, loader: Loader) -> None:
-    for width, height in loader.planner.sizes():
-        try:
-            graph.shapes_at(width, height)
-        except FileError as error:
-            raise FileError(
-                graph.last_head.place,
-                f"random= would train at {width} x {height}, which this net cannot take. "
-                f"Set random=0, or use -set resize_step=64. ({error})",
-            ) from error
+    def _iterate(self, interrupt: Interrupt) -> None:
+        net, done, watch = self.stepper.net, self.done, SpeedWatch(self.loader)
+        first, last, began = done.iteration, net.schedule.max_batches, time.perf_counter()
+        with (
+            closing(self.loader.batches(range(first + 1, last + 1))) as batches,
+            progress.bar("training", last * net.batch, first * net.batch) as bar,
+        ):
+            while done.iteration < last and not interrupt.signal:
+                times, clock, number = Times(), _Stopwatch(), done.iteration + 1
+                batch = next(batches)
+                times.data = clock.lap()
+                loss = self.stepper.step(number, batch)
+                self._count(number, loss)
+                times.compute = clock.lap()
+                scores = self._score(interrupt)
+                times.scoring = clock.lap()
+                self._save(self.backups.due(number))
+                times.backup = clock.lap()
+
+                average = math.nan if done.average_loss is None else done.average_loss
+                hours_left = (
+                    (time.perf_counter() - began) / (number - first) * (last - number) / 3600
+                )
+                rate, images = learning_rate(net.schedule, number), number * net.batch
+                self.report.iteration(
+                    Iteration(number, loss, average, rate, images, hours_left, number == last),
+                    times,
+                )
+                self._say_scores(scores)
+                advice = watch.observe(net.batch, math.prod(batch.images.shape[:3]), times)
+                for warning in filter(None, [*self.loader.new_problems(), advice]):
+                    self.report.warn(warning)
+                bar.advance(net.batch, f"{number}/{last}, avg loss {average:.3f}")
+
+    def _count(self, number: int, loss: float) -> None:
+        done = self.done
+        done.iteration = number
+        if math.isfinite(loss):
+            average = loss if done.average_loss is None else done.average_loss
+            done.average_loss, self._skips = 0.9 * average + 0.1 * loss, 0
+            return
+        self._skips += 1
+        self.report.warn(f"iteration {number} is skipped: its loss or gradient is not finite.")
+        if self._skips >= MOST_SKIPS:
+            raise TrainingError(f"the last {self._skips} iterations were not finite. {DIVERGED}")
+
+    def _score(self, interrupt: Interrupt) -> list[str]:
+        if self.scorer is None or self._skips or not self.scorer.is_due(self.done):
+            return []
+        lines, is_best = self.scorer.score(
+            self.stepper.network, self.done, lambda: bool(interrupt.signal)
+        )
+        if is_best:
+            self._take(["best"])
+        return lines
+
+    def _say_scores(self, lines: list[str]) -> None:
+        if lines:
+            self.report.detail(*lines[:-1])
+            self.report.say(lines[-1])
+
+    def _take(self, names: list[str]) -> None:
+        """Copies the weights, to be saved under these names."""
+        stepper = self.stepper
+        weights = snapshot(stepper.network, self.done.iteration * counted_batch(stepper.net))
+        if not np.isfinite(weights.values).all():
+            raise TrainingError(
+                f"the weights are not finite at iteration {self.done.iteration}. {DIVERGED}"
+            )
+        if "best" in names:
+            self.done.best_checksum = checksum(weights)
+        self._unsaved |= dict.fromkeys(names, weights)
+        if {STATE, "last", "final"} & set(names):
+            self._unsaved[STATE] = State(
+                replace(self.done), weights.values, stepper.optimiser.velocities()
+            )
+
+    def _save(self, names: list[str]) -> None:
+        self.backups.collect()
+        if names:
+            self._take(names)
+        # Weights that gave a bad step may be its cause, so they wait for a good one to clear them.
+        if self._unsaved and not self._skips:
+            self.backups.save(self._unsaved)
+            self._unsaved = {}
+
+    def _save_at_end(self, name: str) -> None:
+        if self._skips > 1:
+            raise TrainingError(f"the last {self._skips} iterations were not finite. {DIVERGED}")
+        self._take([name])
+        self.backups.save_at_end(self._unsaved, vital=name)

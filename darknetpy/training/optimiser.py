@@ -4,6 +4,7 @@ import torch
 from torch import Tensor, nn
 
 from darknetpy.model.network import Network
+from darknetpy.model.parameters import Floats, gather, scatter
 from darknetpy.ops.backend import Backend
 from darknetpy.ops.sgd import Sgd, sgd
 
@@ -15,7 +16,7 @@ LARGE = 1 << 17
 
 class Optimiser:
     def __init__(self, network: Network, backend: Backend) -> None:
-        self.backend, self.net = backend, network.graph.net
+        self.network, self.backend, self.net = network, backend, network.graph.net
         self.rate = torch.zeros(1, device=backend.device)
         self.large: list[tuple[nn.Parameter, Tensor]] = []  # with their velocities
         decayed, others = [], []  # decay touches convolution weights only
@@ -31,12 +32,36 @@ class Optimiser:
         rooms = [-(-part.numel() // ALIGNMENT) * ALIGNMENT for part in decayed + others]
         self.decayed = sum(rooms[: len(decayed)])
         self.buffers = torch.zeros(3, max(sum(rooms), 1), device=backend.device).unbind()
-        (parameters, gradients, _), start = self.buffers, 0
+        (parameters, gradients, velocities), start = self.buffers, 0
+        self._velocities = {id(weights): velocity for weights, velocity in self.large}
         for part, room in zip(decayed + others, rooms, strict=True):
             place = slice(start, start + part.numel())
             part.data = parameters[place].view_as(part).copy_(part.data)
             part.grad = gradients[place].view_as(part)
+            self._velocities[id(part)] = velocities[place].view_as(part)
             start += room
+
+    def velocities(self) -> Floats:
+        """The momentum, in the order of a .weights file."""
+        return gather(self.network, self._velocity)
+
+    def load_velocities(self, values: Floats) -> None:
+        scatter(self.network.convolutions, values, self._velocity)
+
+    def _velocity(self, part: Tensor) -> Tensor:
+        return (
+            self._velocities[id(part)] if id(part) in self._velocities else torch.zeros_like(part)
+        )
+
+    def gradient_sum(self) -> Tensor:
+        """Finite only if every gradient is."""
+        large = (weights.grad for weights, _ in self.large if weights.grad is not None)
+        return torch.stack([gradients.sum() for gradients in (self.buffers[1], *large)]).sum()
+
+    def discard_gradients(self) -> None:
+        self.buffers[1].zero_()
+        for weights, _ in self.large:
+            weights.grad = None
 
     @torch.no_grad()
     def step(self, rate: float) -> None:

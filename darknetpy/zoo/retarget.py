@@ -7,12 +7,12 @@ from darknetpy.errors import FileError
 from darknetpy.formats.cfg import Section, parse_cfg
 
 # For each head: the values per anchor beside its classes.
-HEAD_VALUES = {"yolo": 5, "region": 5, "Gaussian_yolo": 9}
+HEAD_VALUES = {"yolo": 5, "region": 5, "gaussian_yolo": 9}
 
 
 class _Editor:
     def __init__(self, text: str) -> None:
-        self.lines = text.split("\n")
+        self.lines = text.splitlines(keepends=True)
         self.changes: list[str] = []
 
     def set(self, section: Section, key: str, value: int) -> None:
@@ -24,8 +24,8 @@ class _Editor:
         if entry:
             self.lines[number - 1] = re.sub(r"(=\s*)[^\s#;]*", rf"\g<1>{value}", line, count=1)
         else:
-            ending = "\r" * line.endswith("\r")
-            self.lines[number - 1] += f"\n{key}={value}{ending}"
+            ending = "\r\n" if line.endswith("\r\n") else "\n"
+            self.lines[number - 1] = f"{line.rstrip()}{ending}{key}={value}{ending}"
         self.changes.append(f"line {number}: {key}={value}")
 
     def comment_out(self, section: Section, key: str) -> None:
@@ -63,4 +63,4 @@ def retarget(text: str, path: str, classes: int, net: Mapping[str, int]) -> tupl
         counters = _value(head, "counters_per_class", "")
         if counters and _count(counters) != classes:
             editor.comment_out(head, "counters_per_class")
-    return "\n".join(editor.lines), editor.changes
+    return "".join(editor.lines), editor.changes

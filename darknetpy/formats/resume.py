@@ -1,0 +1,71 @@
+"""The side file that lets a run go on exactly: a zip of plain arrays and JSON, with no pickle.
+
+It holds its own copy of the weights. Two files could not be replaced in one step, and a run that
+was killed between them would be left with weights and momentum from different iterations.
+"""
+
+import io
+import json
+import zipfile
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from darknetpy.errors import FileError
+from darknetpy.formats.atomic import write_atomically
+
+FORMAT = 1
+
+
+class NewerFormatError(FileError):
+    pass
+
+
+@dataclass
+class Progress:
+    seed: int
+    iteration: int = 0
+    average_loss: float | None = None
+    scored_at: int = 0  # the iteration of the last mAP
+    best_map: float | None = None
+    best_checksum: int | None = None  # of the weights that scored it
+    recipe: dict[str, str] = field(default_factory=dict)  # for reporting what has changed
+
+
+@dataclass(frozen=True)
+class State:
+    progress: Progress
+    weights: NDArray[np.float32]  # as in a .weights file
+    velocities: NDArray[np.float32]  # in the same order
+
+
+def write_state(path: Path, state: State) -> None:
+    header = json.dumps({"format": FORMAT, **asdict(state.progress)}).encode()
+    content = io.BytesIO()
+    arrays = state.weights, state.velocities
+    np.savez(
+        content, progress=np.frombuffer(header, np.uint8), weights=arrays[0], velocities=arrays[1]
+    )
+    write_atomically(path, content.getbuffer())
+
+
+def read_state(path: Path) -> State:
+    """The zip's checksums tell whether the file is whole."""
+    try:
+        with np.load(path, allow_pickle=False) as arrays:
+            header = json.loads(arrays["progress"].tobytes())
+            if header.pop("format") > FORMAT:
+                raise NewerFormatError(str(path), "a newer darknetpy wrote this. Upgrade this one.")
+            return State(Progress(**header), arrays["weights"], arrays["velocities"])
+    except (
+        OSError,
+        ValueError,
+        KeyError,
+        TypeError,
+        EOFError,
+        RuntimeError,
+        zipfile.BadZipFile,
+    ) as error:
+        raise FileError(str(path), f"this side file is damaged ({error}).") from error

@@ -1,0 +1,12 @@
+"""Sizes, far above real use, past which input is refused before any memory is taken."""
+
+TEXT_BYTES = 256 << 20
+IMAGE_PIXELS = 1 << 28
+LAYERS = 5000
+SIDE = 32768  # of the network's input, and of any layer's output
+CHANNELS = 1 << 17  # of any layer's output, and so the most classes too
+LAYER_VALUES = 1 << 31  # in one layer's output, for one image
+PARAMETERS = 1 << 30
+BATCH_BYTES = 1 << 33  # of one iteration's images
+BATCH = 1 << 16
+WINDOW = 181  # a layer's size, stride, padding or dilation; its square fits maxpool's 16-bit taps
