@@ -285,6 +285,6 @@ def test_a_large_index_is_kept_until_a_file_changes(monkeypatch):
     monkeypatch.setattr(memo, "LEAST_IMAGES", 2)
     load({"list": "a.jpg\na.jpg", "a.jpg": PICTURE, "a.txt": BOX})
     with monkeypatch.context() as patch:
-        patch.setattr(index, "_scan", None)
+        patch.setattr(index, "_scan_labels", None)
         assert load({}).boxes == pytest.approx(np.array([ROW, ROW]))
     assert len(load({"a.txt": f"{BOX}0 .1 .1 .1 .1"}).boxes) == 4

@@ -3,6 +3,7 @@
 import os
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
+from itertools import chain
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,6 +21,7 @@ from darknetpy.formats.labels import Boxes
 from darknetpy.formats.text import read_text
 
 CHUNK = 256  # files that are read and parsed together
+IMAGES_PER_JOB = 16
 
 
 @dataclass(frozen=True)
@@ -58,10 +60,12 @@ def index_list(
     found = memo.recall()
     if found is None:
         before = len(problems)
-        found = _scan(path, listed, classes, problems, key != "difficult", decode)
+        found = _scan_labels(path, listed, classes, problems, need_images=key != "difficult")
+        rotated = _try_images(path, listed, problems, found["usable"]) if decode else 0
+        found["rotated"] = np.array(rotated)
         if len(problems) == before and found["usable"].all():
             memo.keep(found)
-    if rotated := int(found["rotated"].sum()):
+    if rotated := int(found["rotated"]):
         progress.notice(
             f"{rotated} of the images in {path} have an EXIF rotation. They are turned upright, "
             "as viewers and Darknet's training do, so their boxes must be for the upright image."
@@ -71,53 +75,56 @@ def index_list(
     return dataset if found["usable"].all() or key == "difficult" else dataset.only(found["usable"])
 
 
-def _scan(
-    path: str,
-    listed: list[Listed],
-    classes: int | None,
-    problems: Problems,
-    need_images: bool,
-    decode: bool,
+def _scan_labels(
+    path: str, listed: list[Listed], classes: int | None, problems: Problems, need_images: bool
 ) -> dict[str, np.ndarray]:
-    parts, counts = [np.empty((0, 5), np.float32)], []
-    usable, rotated = np.ones(len(listed), bool), np.zeros(len(listed), bool)
-    with ThreadPoolExecutor(machine.cores()) as pool, progress.bar("checking", len(listed)) as bar:
+    parts, counts, usable = [np.empty((0, 5), np.float32)], [], np.ones(len(listed), bool)
+    with progress.bar("reading labels", len(listed)) as bar:
         for first in range(0, len(listed), CHUNK):
-            chunk, texts = listed[first : first + CHUNK], []
-            tried = [pool.submit(is_rotated, entry.image) for entry in chunk] if decode else []
-            for position, entry in enumerate(chunk, start=first):
-                text = _label_text(entry, path, problems, need_images)
-                usable[position] = text is not None
-                texts.append(text or "")
+            chunk = listed[first : first + CHUNK]
+            read = [_label_text(entry, path, problems, need_images) for entry in chunk]
+            usable[first : first + CHUNK] = [text is not None for text in read]
+            texts = [text or "" for text in read]
             if plain := labels.parse_plain(texts, classes):
                 parts.append(plain[0])
                 counts += plain[1]
             for position, text in enumerate(() if plain else texts, start=first):
                 boxes, faults = labels.parse_labels(text, classes)
-                for fault in faults:
-                    problems.add(
-                        fault.kind, repr(fault.text[:60]), Place(listed[position].label, fault.line)
-                    )
+                for kind, line, words in faults:
+                    problems.add(kind, repr(words[:60]), Place(listed[position].label, line))
                     # An object without its box would teach background. Empty boxes hide none.
-                    usable[position] &= fault.kind == labels.EMPTY
+                    usable[position] &= kind == labels.EMPTY
                 parts.append(boxes)
                 counts.append(len(boxes))
-            for position, attempt in enumerate(tried, start=first):
-                try:
-                    rotated[position] = attempt.result()
-                except FileError as error:
-                    usable[position] = False
-                    if os.path.isfile(listed[position].image):
-                        problems.add(
-                            kinds.BAD_IMAGE, str(error), Place(path, listed[position].line)
-                        )
             bar.advance(len(chunk))
-    return {
-        "boxes": np.concatenate(parts),
-        "counts": np.array(counts, np.int64),
-        "usable": usable,
-        "rotated": rotated,
-    }
+    return {"boxes": np.concatenate(parts), "counts": np.array(counts, np.int64), "usable": usable}
+
+
+def _try_images(path: str, listed: list[Listed], problems: Problems, usable: np.ndarray) -> int:
+    """Clears `usable` for each that cannot be decoded. Returns how many EXIF turns."""
+
+    def attempt(first: int) -> list[bool | FileError]:
+        results: list[bool | FileError] = []
+        for entry in listed[first : first + IMAGES_PER_JOB]:
+            try:
+                results.append(is_rotated(entry.image))
+            except FileError as error:
+                results.append(error)
+        return results
+
+    rotated = 0
+    with (
+        ThreadPoolExecutor(machine.cores()) as pool,
+        progress.bar("trying images", len(listed)) as bar,
+    ):
+        jobs = pool.map(attempt, range(0, len(listed), IMAGES_PER_JOB))
+        for position, result in enumerate(chain.from_iterable(jobs)):
+            rotated += result is True
+            if isinstance(result, FileError) and os.path.isfile(listed[position].image):
+                usable[position] = False
+                problems.add(kinds.BAD_IMAGE, str(result), Place(path, listed[position].line))
+            bar.advance()
+    return rotated
 
 
 def _label_text(entry: Listed, path: str, problems: Problems, need_image: bool) -> str | None:
