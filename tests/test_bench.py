@@ -51,7 +51,7 @@ def test_a_whole_benchmark(project):
     assert (first_layer["calls"], first_layer["flops"]) == (2, 8 * 2 * 32 * 32 * 8 * 27)
 
     assert "are for batch=8" in project.run("bench tiny.cfg -nogpu -compare first.json").err
-    saved["ratios"]["torch"] = {"median": 1e9, "low": 1e9, "high": 1e9, "error": 0}
+    saved["ratios"]["torch"] = {"mean": 1e9, "low": 1e9, "high": 1e9, "error": 0}
     (project.folder / "first.json").write_text(json.dumps(saved))
     result = project.run(f"{line.replace('shapes.data', '')} -compare first.json")
     assert result.status == 1 and "SLOWER" in result.out and "generated images" in result.out
@@ -99,8 +99,22 @@ def test_trainers_take_turns_in_a_changing_order():
             turns.append(self.seconds)
             return iterations * self.seconds
 
-    speeds = race({"ours": Steady(1), "torch": Steady(4)}, batch=8, seconds=1e-9)
+    speeds = race({"ours": Steady(1), "torch": Steady(4)}, batch=8, seconds=1e-9, settle=False)
     assert speeds == {"ours": [8] * 5, "torch": [2] * 5} and turns[4:8] == [1, 4, 4, 1]
+
+
+def test_a_noisy_race_goes_on_until_it_is_sure(monkeypatch):
+    random, clock = np.random.default_rng(0), [0.0]
+    monkeypatch.setattr("time.monotonic", lambda: clock[0])
+
+    class Noisy:
+        def train(self, iterations):
+            clock[0] += 0.5
+            return iterations * random.lognormal(0, 0.08)
+
+    speeds = race({name: Noisy() for name in ("ours", "torch", "eager")}, 8, 30, settle=True)
+    assert len(speeds["ours"]) > len(speeds["eager"]) == 20
+    assert Ratio.of(speeds["ours"], speeds["torch"]).error <= 0.015
 
 
 @pytest.mark.parametrize("case", ["v2", "v3", "v4"])

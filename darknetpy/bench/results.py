@@ -45,13 +45,14 @@ class Results:
         return json.dumps({"format": FORMAT, **asdict(self), "ratios": ratios}, indent=1) + "\n"
 
     def table(self) -> list[str]:
-        spread = f"ours over it (quartiles of {len(self.speeds['ours'])} rounds)"
+        spread = "ours over it (quartiles)"
         lines = [f"{'Training':<38}{'img/s':>8}{'peak GB':>9}   {spread}"]
         for name, speeds in self.speeds.items():
             speed, peak = statistics.median(speeds), self.peak_bytes[name] / 1e9
             line = f"  {TITLES[name]:<36}{speed:>8.2f}{peak:>9.2f}"
             if ratio := self.ratios.get(name):
-                line += f"   {ratio.median:.2f}x ({ratio.low:.2f} to {ratio.high:.2f})"
+                line += f"   {ratio.mean:.2f}x ({ratio.low:.2f} to {ratio.high:.2f})"
+                line += f" in {len(speeds)} rounds"
             lines.append(line)
         lines += ["", *self._op_table()]
         for title, figures in (("Inference", self.inference), ("Loader", self.loader)):
@@ -117,13 +118,13 @@ class Earlier:
             before, now = self.ratios[name], ratios[name]
             error = math.hypot(before.error, now.error)
             noise = max(LEAST_NOISE, 1 - math.exp(-STANDARD_ERRORS * error))
-            change = now.median / before.median - 1
+            change = now.mean / before.mean - 1
             verdict = "SLOWER" if change < -noise else "no slower"
             if verdict != "SLOWER" and noise > 0.08:
                 verdict += ", but too noisy to tell of 10%: raise -seconds"
             has_fallen |= change < -noise
             lines.append(
-                f"Against {TITLES.get(name, name)}: {before.median:.2f}x before, {now.median:.2f}x "
+                f"Against {TITLES.get(name, name)}: {before.mean:.2f}x before, {now.mean:.2f}x "
                 f"now ({change:+.1%}, noise {noise:.1%}): {verdict}"
             )
         return lines, has_fallen

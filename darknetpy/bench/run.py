@@ -53,6 +53,7 @@ class Benchmark:
         seconds: float,
         darknet: str | None,
         overrides: Mapping[str, str],
+        settle: bool,
     ) -> Results:
         graph, backend, budget = self.graph, self.backend, seconds / 40
         with tempfile.TemporaryDirectory(prefix="darknetpy-") as name:
@@ -70,7 +71,7 @@ class Benchmark:
                     trainers[kind] = stack.enter_context(closing(TorchTrainer(job, kind)))
                 if darknet:
                     trainers["darknet"] = peer
-                speeds = race(trainers, graph.net.batch, seconds)
+                speeds = race(trainers, graph.net.batch, seconds, settle)
                 peaks = {name: trainer.peak_bytes() for name, trainer in trainers.items()}
 
             (batch,) = Loader(graph, dataset, 0, job.loader_threads).batches([1])

@@ -38,7 +38,8 @@ def run(values: Namespace) -> int:
         f"{net.subdivisions}, on {dataset.path if dataset else 'generated images'}\n"
     )
     ensure_kernels_work(graph, benchmark.backend)
-    results = benchmark.run(dataset, values.seconds, values.darknet, dict(values.set))
+    settle = bool(values.json or values.compare)
+    results = benchmark.run(dataset, values.seconds, values.darknet, dict(values.set), settle)
     progress.say("\n".join(results.table()))
     if values.json:
         write_atomically(Path(values.json), results.as_json().encode())
