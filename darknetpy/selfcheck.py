@@ -188,8 +188,8 @@ def _compare_training(layer: nn.Module, inputs: list[Tensor], run: Pass) -> Iter
         leaves.append([leaf for leaf in (*xs, *module.parameters()) if leaf.requires_grad])
         statistics.append(module.buffers())
     yield "output", outputs[0].detach(), outputs[1].detach()
-    for pair in zip(*statistics, strict=True):
-        yield "rolling statistics", *pair
+    for moved, expected in zip(*statistics, strict=True):
+        yield "rolling statistics", moved, expected
     if leaves[0]:
         # Where rounding put the two on different sides of an activation's kink, neither is wrong.
         dy = torch.randn_like(outputs[0]) * ((outputs[0] > 0) == (outputs[1] > 0))

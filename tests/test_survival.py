@@ -97,6 +97,13 @@ def test_a_signal_saves_and_prints_the_command(project, number):
     assert project.weights() == unbroken(project, f"-seed 1 -threads 1 {end}")["tiny_final.weights"]
 
 
+def test_a_run_whose_reader_has_left_saves(project):
+    project.edit("shapes.data", "savelast = 3", "savelast = 99999")
+    with running("-set max_batches=100000") as process:
+        process.stdout.close()
+        assert process.wait() == 128 + signal.SIGPIPE and project.weights("last")
+
+
 def test_a_second_ctrl_c_exits_at_once(project):
     with running("-set max_batches=100000 -cache off") as process:
         # Reading this image now blocks, as on a hung disk, so one signal cannot end the run.

@@ -1,7 +1,6 @@
 """The index of a large, faultless list, kept between runs until any of its files changes."""
 
 import hashlib
-import io
 import os
 import zipfile
 
@@ -10,7 +9,7 @@ import numpy as np
 from darknetpy import __version__, machine, progress
 from darknetpy.dataset.listing import Listed
 from darknetpy.errors import FileError
-from darknetpy.formats.atomic import write_atomically
+from darknetpy.formats.atomic import atomic_file
 
 LEAST_IMAGES = 2000  # smaller lists are read again in a moment
 
@@ -33,11 +32,10 @@ class Memo:
     def keep(self, arrays: dict[str, np.ndarray]) -> None:
         if self.stamp is None:
             return
-        content = io.BytesIO()
-        np.savez(content, stamp=self.stamp, **arrays)  # type: ignore[arg-type]
         try:
             self.file.parent.mkdir(parents=True, exist_ok=True)
-            write_atomically(self.file, content.getbuffer())
+            with atomic_file(self.file) as file:
+                np.savez(file, stamp=self.stamp, **arrays)  # type: ignore[arg-type]
         except (OSError, FileError) as error:
             progress.warn(f"the index cannot be kept for the next run: {error}")
 

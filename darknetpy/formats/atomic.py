@@ -2,19 +2,27 @@
 
 import errno
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
+from typing import BinaryIO
 
 from darknetpy.errors import FileError
 
 
 def write_atomically(path: Path, *parts: bytes | memoryview) -> None:
-    """Writes a temporary file beside `path`, syncs it and renames it."""
+    with atomic_file(path) as file:
+        file.writelines(parts)
+
+
+@contextmanager
+def atomic_file(path: Path) -> Iterator[BinaryIO]:
+    """A temporary file beside `path`, which is synced and renamed at the end."""
     try:
-        # Renaming would replace a device or a link, such as /dev/stdout, with a plain file.
-        if path.exists() and not path.is_file():
-            path.write_bytes(b"".join(parts))
-        else:
-            _replace(path.resolve(), parts)
+        # Renaming would replace a device or a pipe, such as /dev/stdout, with a plain file.
+        is_special = path.exists() and not path.is_file()
+        with path.open("wb") if is_special else _replacing(path.resolve()) as file:
+            yield file
     except OSError as error:
         raise FileError(
             str(path),
@@ -23,11 +31,12 @@ def write_atomically(path: Path, *parts: bytes | memoryview) -> None:
         ) from error
 
 
-def _replace(path: Path, parts: tuple[bytes | memoryview, ...]) -> None:
+@contextmanager
+def _replacing(path: Path) -> Iterator[BinaryIO]:
     temporary = path.with_name(f".{path.name}.{os.getpid()}.tmp")
     try:
         with temporary.open("wb") as file:
-            file.writelines(parts)
+            yield file
             file.flush()
             _sync(file.fileno())
         temporary.replace(path)

@@ -4,7 +4,6 @@ It holds its own copy of the weights. Two files could not be replaced in one ste
 was killed between them would be left with weights and momentum from different iterations.
 """
 
-import io
 import json
 import zipfile
 from dataclasses import asdict, dataclass, field
@@ -14,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from darknetpy.errors import FileError
-from darknetpy.formats.atomic import write_atomically
+from darknetpy.formats.atomic import atomic_file
 
 FORMAT = 1
 
@@ -43,12 +42,9 @@ class State:
 
 def write_state(path: Path, state: State) -> None:
     header = json.dumps({"format": FORMAT, **asdict(state.progress)}).encode()
-    content = io.BytesIO()
-    arrays = state.weights, state.velocities
-    np.savez(
-        content, progress=np.frombuffer(header, np.uint8), weights=arrays[0], velocities=arrays[1]
-    )
-    write_atomically(path, content.getbuffer())
+    progress = np.frombuffer(header, np.uint8)
+    with atomic_file(path) as file:
+        np.savez(file, progress=progress, weights=state.weights, velocities=state.velocities)
 
 
 def read_state(path: Path) -> State:

@@ -123,6 +123,10 @@ class Convolutional(Layer):
             keys.integer("dilation", 1, most=WINDOW),
         )
         padding = keys.integer("padding", 0, least=0, most=WINDOW)
+        if not keys.has("activation"):
+            keys.remark(
+                "activation", "there is no activation, so it is Darknet's default: logistic."
+            )
         return {
             "filters": keys.integer("filters", 1, most=limits.CHANNELS),
             "size": size,

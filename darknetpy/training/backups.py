@@ -32,7 +32,7 @@ class Backups:
         self.numbered_every = data.count("saveweights", 1000 if max_batches < 10000 else 10000)
         self.last_every = data.count("savelast", 100)
         self._writer = ThreadPoolExecutor(1, "backup")
-        self._writing: tuple[Files, Future[dict[str, FileError]]] | None = None
+        self._writing: tuple[Files, Future[dict[str, FileError | None]]] | None = None
         self._failed: Files = {}  # to try again with the next
 
     def due(self, iteration: int) -> list[str]:
@@ -65,11 +65,10 @@ class Backups:
         if self._writing is None or not (wait or self._writing[1].done()):
             return
         (files, write), self._writing = self._writing, None
-        errors = write.result()
-        self._failed = {name: files[name] for name in errors}
-        for name in files:
-            if name in errors:
-                self.report.warn(f"{errors[name]} {advice}".rstrip())
+        outcomes, self._failed = write.result(), files
+        for name, error in outcomes.items():
+            if error:
+                self.report.warn(f"{error} {advice}".rstrip())
             elif name != STATE:
                 self.report.detail(f"Saving weights to {self.folder.weights(name)}")
 
@@ -85,23 +84,24 @@ class Backups:
             path = self.folder.weights(vital)
             raise TrainingError(f"{path} was not saved.{_rescue(path.name, weights)}")
 
-    def _write(self, files: Files) -> dict[str, FileError]:
-        errors = {}
+    def _write(self, files: Files) -> dict[str, FileError | None]:
+        """Takes each out of `files` once it is written, to free its memory early."""
+        outcomes: dict[str, FileError | None] = {}
         # The side file comes last: a run killed before it replays, and writes the rest again.
         for name in sorted(files, key=lambda name: (name == STATE, name != "final")):
-            content = files[name]
+            content, outcomes[name] = files[name], None
             try:
                 if isinstance(content, State):
                     write_state(self.folder.state, content)
                 else:
                     write_weights(self.folder.weights(name), content)
+                del files[name]
             except FileError as error:
-                errors[name] = error
-                continue
-            if name.isdecimal() and self.keep is not None:
+                outcomes[name] = error
+            if name.isdecimal() and name not in files and self.keep is not None:
                 with suppress(OSError):  # the next numbered backup prunes again
                     self.folder.keep_numbered(self.keep)
-        return errors
+        return outcomes
 
 
 def _rescue(name: str, weights: Weights) -> str:

@@ -1,6 +1,7 @@
 """The training loop, from top to bottom."""
 
 import math
+import signal
 import time
 from contextlib import closing
 from dataclasses import dataclass, field, replace
@@ -51,11 +52,13 @@ class Training:
 
     def run(self) -> int | None:
         """Returns the signal that stopped the run, or None if it reached its end."""
-        first, began = self.done.iteration, time.perf_counter()
+        first = self.done.iteration
         with interrupts.catching() as interrupt:
             # A run that was stopped as it scored still owes that score.
             self._say_scores(self._score(interrupt))
             self._save([STATE])
+            self.backups.collect(wait=True)
+            began = time.perf_counter()
             try:
                 self._iterate(interrupt)
             except FileError:
@@ -104,6 +107,8 @@ class Training:
                 advice = watch.observe(net.batch, math.prod(batch.images.shape[:3]), times)
                 for warning in filter(None, [*self.loader.new_problems(), advice]):
                     self.report.warn(warning)
+                if self.report.reader_has_left:
+                    interrupt.signal = interrupt.signal or signal.SIGPIPE
                 bar.advance(net.batch, f"{number}/{last}, avg loss {average:.3f}")
 
     def _count(self, number: int, loss: float) -> None:

@@ -1,6 +1,7 @@
 """What a run says. The log beside the backups gets all of it; the screen gets what suits it."""
 
 import time
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -34,11 +35,12 @@ class Report:
     def __init__(self, log: Path, quiet: bool) -> None:
         self.log: Path | None = log
         self.quiet = quiet
+        self.reader_has_left = False  # as `tee` does on Ctrl-C
         self._last_shown = -float("inf")
 
     def say(self, *lines: str) -> None:
         self._write(lines)
-        progress.say("\n".join(lines))
+        self._show(progress.say, "\n".join(lines))
 
     def detail(self, *lines: str) -> None:
         """Lines that -quiet leaves to the log."""
@@ -46,7 +48,7 @@ class Report:
 
     def warn(self, text: str) -> None:
         self._write((f"warning: {text}",))
-        progress.warn(text)
+        self._show(progress.warn, text)
 
     def iteration(self, done: Iteration, times: Times) -> None:
         # Scripts parse the first two lines, so they keep Darknet's form.
@@ -61,11 +63,18 @@ class Report:
         if self.quiet:
             if done.is_last or time.monotonic() - self._last_shown >= QUIET_SECONDS:
                 self._last_shown = time.monotonic()
-                progress.say(lines[1])
+                self._show(progress.say, lines[1])
         elif not progress.on_terminal():
-            progress.say("\n".join(lines))
+            self._show(progress.say, "\n".join(lines))
         elif done.is_last or done.number % 100 == 0:
-            progress.say(lines[1])
+            self._show(progress.say, lines[1])
+
+    def _show(self, write: Callable[[str], None], text: str) -> None:
+        """Output that cannot be written, to a closed pipe or a full disk, must not cost the run."""
+        try:
+            write(text)
+        except OSError as error:
+            self.reader_has_left |= isinstance(error, BrokenPipeError)
 
     def _write(self, lines: tuple[str, ...]) -> None:
         if self.log is None:
@@ -74,5 +83,7 @@ class Report:
             with self.log.open("a", encoding="utf-8", errors="replace") as file:
                 file.write("\n".join(lines) + "\n")
         except OSError as error:
-            progress.warn(f"cannot write {self.log} ({error.strerror}). The log stops here.")
+            self._show(
+                progress.warn, f"cannot write {self.log} ({error.strerror}). The log stops here."
+            )
             self.log = None

@@ -103,7 +103,7 @@ class Starter:
 
     def _is_far_ahead(self, weights: Weights, state: State) -> bool:
         ahead = weights.seen // self.batch > state.progress.iteration + self.savelast
-        # A changed batch misreads `seen`, so the same numbers are never ahead.
+        # After a change of batch, `seen` no longer tells the iteration.
         same_batch = state.progress.recipe.get("the cfg's batch") == str(
             self.network.graph.net.batch
         )
