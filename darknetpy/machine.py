@@ -2,6 +2,7 @@
 
 import ctypes
 import math
+import mmap
 import os
 import platform
 import shutil
@@ -125,3 +126,12 @@ def keep_freed_memory() -> None:
         mallopt, trim_threshold, mmap_max = ctypes.CDLL(None).mallopt, -1, -4
         mallopt(mmap_max, 0)
         mallopt(trim_threshold, -1)
+
+
+def passing_memory(size: int) -> mmap.mmap | bytearray:
+    """Memory for a backup's copy. A large one takes the place of the freed blocks that are kept,
+    and goes back to the system once it is written, so that it does not raise a run's peak."""
+    if size < 64 << 20 or platform.libc_ver()[0] != "glibc":
+        return bytearray(size)
+    ctypes.CDLL(None).malloc_trim(0)
+    return mmap.mmap(-1, size, mmap.MAP_PRIVATE)

@@ -8,6 +8,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
+from darknetpy import machine
 from darknetpy.errors import FileError
 from darknetpy.formats.weights import Weights, read_weights
 from darknetpy.model.layers import Convolution
@@ -35,7 +36,7 @@ def stored_floats(network: Network) -> int:
 
 def gather(network: Network, counterpart: Counterpart = Tensor.detach) -> Floats:
     """A copy that training does not touch."""
-    values, start = np.empty(stored_floats(network), np.float32), 0
+    values, start = np.frombuffer(machine.passing_memory(4 * stored_floats(network)), np.float32), 0
     for part in _stored(network.convolutions, counterpart):
         torch.from_numpy(values[start : start + part.numel()]).view(part.shape).copy_(part)
         start += part.numel()
