@@ -72,6 +72,11 @@ def test_mistakes(project, flags, message):
     assert result.status == 1 and message in result.err
 
 
+def test_results_of_format_1_open():
+    earlier = Earlier.read(str(ROOT / "tests/formats/bench-1.json"))
+    assert earlier.ratios["torch"].mean == pytest.approx(2.12, abs=0.01)
+
+
 def test_compare_tells_a_tenth_from_noise():
     random = np.random.default_rng(0)
 
