@@ -42,7 +42,7 @@ class Benchmark:
         return {
             "layers": hashlib.sha256(repr(shapes[1:]).encode()).hexdigest()[:12],
             **{key: getattr(net, key) for key in ("width", "height", "batch", "subdivisions")},
-            "precision": "bf16" if self.backend.dtype == torch.bfloat16 else "fp32",
+            "precision": self.backend.precision,
             "threads": torch.get_num_threads(),
             "device": self.backend.device.type,
         }

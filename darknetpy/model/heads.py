@@ -9,9 +9,9 @@ from darknetpy.graph import heads as specs
 from darknetpy.model.layers import Pass
 from darknetpy.ops.boxes import IouKind
 from darknetpy.ops.head import Loss, Truths
-from darknetpy.ops.region import Region, region_decode, region_loss
+from darknetpy.ops.region import REGION, Region
 from darknetpy.ops.source import Source, materialise
-from darknetpy.ops.yolo import Yolo, yolo_decode, yolo_loss
+from darknetpy.ops.yolo import YOLO, Yolo
 
 
 class Head(nn.Module):
@@ -47,10 +47,10 @@ class YoloHead(Head):
         self.register_buffer("class_multipliers", multipliers, persistent=False)
 
     def decode(self, x: Tensor, run: Pass) -> Tensor:
-        return yolo_decode(run.backend, x, self._parameters_for(run))
+        return YOLO.decode(run.backend, x, self._parameters_for(run))
 
     def loss(self, x: Tensor, truths: Truths, run: Pass) -> Loss:
-        return yolo_loss(run.backend, x, self._parameters_for(run), truths)
+        return YOLO.loss(run.backend, x, self._parameters_for(run), truths)
 
     def _parameters_for(self, run: Pass) -> Yolo:
         spec = self.spec
@@ -73,10 +73,10 @@ class RegionHead(Head):
         self.spec = spec
 
     def decode(self, x: Tensor, run: Pass) -> Tensor:
-        return region_decode(run.backend, x, self._parameters_for(run))
+        return REGION.decode(run.backend, x, self._parameters_for(run))
 
     def loss(self, x: Tensor, truths: Truths, run: Pass) -> Loss:
-        return region_loss(run.backend, x, self._parameters_for(run), truths)
+        return REGION.loss(run.backend, x, self._parameters_for(run), truths)
 
     def _parameters_for(self, run: Pass) -> Region:
         values = vars(self.spec) | {"anchors": self.anchors, "clock": run.clock}

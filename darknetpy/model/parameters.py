@@ -30,8 +30,13 @@ def _stored(layers: list[Convolution], counterpart: Counterpart = Tensor.detach)
     return parts
 
 
+def _layer_floats(network: Network) -> list[int]:
+    specs = (layer.spec for layer in network.convolutions)
+    return [spec.stored_floats(network.graph.input_channels(spec)) for spec in specs]
+
+
 def stored_floats(network: Network) -> int:
-    return sum(map(Tensor.numel, _stored(network.convolutions)))
+    return sum(_layer_floats(network))
 
 
 def gather(network: Network, counterpart: Counterpart = Tensor.detach) -> Floats:
@@ -55,7 +60,7 @@ def scatter(
 def layers_filled(network: Network, values: Floats, path: str, backbone_allowed: bool) -> int:
     """How many convolutions these values are for. A file that ends between two is a backbone."""
     layers, cfg, size = network.convolutions, network.graph.path, len(values)
-    ends = list(accumulate(sum(map(Tensor.numel, _stored([layer]))) for layer in layers))
+    ends = list(accumulate(_layer_floats(network)))
     if size not in ends:
         cut = [layer.spec.index for layer, end in zip(layers, ends, strict=True) if end > size]
         fault = f"it ends inside layer {cut[0]}" if cut else "it has more than the cfg uses"

@@ -16,6 +16,10 @@ class Backend:
     kernels: Kernels | None  # None runs the PyTorch references
     use_cudnn: bool = False  # for dense convolution on a GPU
 
+    @property
+    def precision(self) -> str:
+        return "bf16" if self.dtype == torch.bfloat16 else "fp32"
+
     def references(self) -> "Backend":
         return Backend(self.device, self.dtype, None)
 

@@ -66,8 +66,7 @@ def describe(backend: Backend) -> list[str]:
         path = f"auto (ours for {backend.kernels.name}, and cuDNN for dense convolution)"
     else:
         path = f"native (ours for {backend.kernels.name})"
-    precision = "bf16" if backend.dtype == torch.bfloat16 else "fp32"
-    return [f"device: {device}", f"precision: {precision}", f"kernels: {path}"]
+    return [f"device: {device}", f"precision: {backend.precision}", f"kernels: {path}"]
 
 
 def _choose_device(gpu: int | None) -> torch.device:

@@ -4,16 +4,19 @@ A head has no autograd Function. Darknet's deltas are not the derivative of its 
 returns the input's gradient itself, for torch.autograd.backward to take from there.
 """
 
-from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Generic, NamedTuple, Protocol, TypeVar
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from darknetpy.native import Kernels
+from darknetpy.ops.backend import Backend
 from darknetpy.ops.boxes import BoxPair
+
+Parameters = TypeVar("Parameters")
 
 
 class Truths(NamedTuple):
@@ -37,18 +40,37 @@ class Loss(NamedTuple):
     cost: Tensor  # not divided by the batch
 
 
-def launch_decode(kernels: Kernels, kernel: str, x: Tensor, head: tuple[object, ...]) -> Tensor:
-    out = kernels.empty(x.shape)
-    kernels.call(kernel, x, head, out)
-    return out
+class Reference(Protocol):
+    """A head's slots in plain PyTorch. Each tensor has a row per slot."""
+
+    boxes: Tensor
+    objectness: Tensor
+    scores: Tensor
+
+    def loss(self, truths: "Labelled") -> Loss: ...
 
 
-def launch_loss(
-    kernels: Kernels, kernel: str, x: Tensor, head: tuple[object, ...], truths: Truths
-) -> Loss:
-    loss = Loss(kernels.empty(x.shape), kernels.empty(()))
-    kernels.call(kernel, x, head, truths, *loss)
-    return loss
+@dataclass(frozen=True)
+class HeadOp(Generic[Parameters]):
+    name: str  # has the kernels <name>_decode and <name>_loss
+    reference: Callable[[Tensor, Parameters], Reference]
+
+    def decode(self, backend: Backend, x: Tensor, head: Parameters) -> Tensor:
+        """Per anchor: x, y, w, h relative to the image, objectness, and that times each class."""
+        if backend.kernels is None:
+            slots = self.reference(x, head)
+            objectness = slots.objectness[:, None]
+            return torch.cat([slots.boxes, objectness, objectness * slots.scores], 1).view(x.shape)
+        out = backend.kernels.empty(x.shape)
+        backend.kernels.call(f"{self.name}_decode", x, head, out)
+        return out
+
+    def loss(self, backend: Backend, x: Tensor, head: Parameters, truths: Truths) -> Loss:
+        if backend.kernels is None:
+            return self.reference(x, head).loss(Labelled(truths, *x.shape[1:3]))
+        loss = Loss(backend.kernels.empty(x.shape), backend.kernels.empty(()))
+        backend.kernels.call(f"{self.name}_loss", x, head, truths, *loss)
+        return loss
 
 
 class Labelled:

@@ -6,18 +6,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from darknetpy.ops.backend import Backend
 from darknetpy.ops.boxes import BoxPair, shape_pair
-from darknetpy.ops.head import (
-    Labelled,
-    Loss,
-    Truths,
-    cell_corners,
-    focal_factor,
-    launch_decode,
-    launch_loss,
-    turns,
-)
+from darknetpy.ops.head import HeadOp, Labelled, Loss, cell_corners, focal_factor, turns
 
 WARM_UP_IMAGES = 12800
 
@@ -37,21 +27,6 @@ class Region(NamedTuple):
     focal_loss: bool
 
 
-def region_decode(backend: Backend, x: Tensor, head: Region) -> Tensor:
-    """Per anchor: x, y, w, h relative to the image, objectness, and objectness x each class."""
-    if backend.kernels is not None:
-        return launch_decode(backend.kernels, "region_decode", x, head)
-    slots = _Reference(x, head)
-    objectness = slots.outputs[:, 4:]
-    return torch.cat([slots.boxes, objectness, objectness * slots.scores], dim=1).view(x.shape)
-
-
-def region_loss(backend: Backend, x: Tensor, head: Region, truths: Truths) -> Loss:
-    if backend.kernels is not None:
-        return launch_loss(backend.kernels, "region_loss", x, head, truths)
-    return _Reference(x, head).loss(Labelled(truths, *x.shape[1:3]))
-
-
 class _Reference:
     """Each tensor has a row per slot."""
 
@@ -64,6 +39,7 @@ class _Reference:
         centres = (cell_corners(x) + offsets) / grid
         self.boxes = torch.cat([centres, growth.exp() * self.anchors], dim=-1).view(-1, 4)
         self.outputs = torch.cat([offsets, growth, raw[..., 4:5].sigmoid()], dim=-1).view(-1, 5)
+        self.objectness = self.outputs[:, 4]
         scores = raw[..., 5:].reshape(-1, head.classes)
         self.scores = scores.softmax(dim=1) if head.softmax else scores
 
@@ -101,3 +77,6 @@ class _Reference:
         if head.focal_loss:
             classes *= focal_factor(scores.gather(1, truths.labels[:, None]))
         return slots, torch.cat([scales * (targets - self.outputs[slots]), classes], dim=1)
+
+
+REGION = HeadOp("region", _Reference)

@@ -6,18 +6,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from darknetpy.ops.backend import Backend
 from darknetpy.ops.boxes import BoxPair, IouKind, shape_pair
-from darknetpy.ops.head import (
-    Labelled,
-    Loss,
-    Truths,
-    cell_corners,
-    focal_factor,
-    launch_decode,
-    launch_loss,
-    turns,
-)
+from darknetpy.ops.head import HeadOp, Labelled, Loss, cell_corners, focal_factor, turns
 
 
 class Yolo(NamedTuple):
@@ -43,21 +33,6 @@ class Yolo(NamedTuple):
     objectness_smooth: bool
     focal_loss: bool
     squared_cost: bool
-
-
-def yolo_decode(backend: Backend, x: Tensor, head: Yolo) -> Tensor:
-    """Per anchor: x, y, w, h relative to the image, objectness, and objectness x each class."""
-    if backend.kernels is not None:
-        return launch_decode(backend.kernels, "yolo_decode", x, head)
-    slots = _Reference(x, head)
-    objectness = slots.objectness[:, None]
-    return torch.cat([slots.boxes, objectness, objectness * slots.scores], dim=1).view(x.shape)
-
-
-def yolo_loss(backend: Backend, x: Tensor, head: Yolo, truths: Truths) -> Loss:
-    if backend.kernels is not None:
-        return launch_loss(backend.kernels, "yolo_loss", x, head, truths)
-    return _Reference(x, head).loss(Labelled(truths, *x.shape[1:3]))
 
 
 class _Reference:
@@ -167,3 +142,6 @@ class _Reference:
             first = gaps
         further = torch.where(own > 0, gaps * multipliers, earlier)
         self.delta[slots, 5:] = torch.where(earlier.gather(1, labels[:, None]) != 0, further, first)
+
+
+YOLO = HeadOp("yolo", _Reference)

@@ -35,7 +35,7 @@ def recipe_of(graph: Graph, dataset: Dataset, backend: Backend) -> dict[str, str
         **{f"the cfg's {key}": str(value) for key, value in (net.pop("schedule") | net).items()},
         "layers": _digest(repr(layers).encode()),
         "train": dataset_digest(dataset),
-        "the precision": "bf16" if backend.dtype == torch.bfloat16 else "fp32",
+        "the precision": backend.precision,
         "the kernel path": backend.kernels.name + " with cuDNN" * backend.use_cudnn
         if backend.kernels
         else "torch",
