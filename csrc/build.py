@@ -55,7 +55,7 @@ class Project:
     def compile_bindings(self, source: Path, flags: Sequence[str] = ()) -> None:
         includes = ["-isystem", pybind11.get_include(), "-isystem", sysconfig.get_path("include")]
         command = [*CXX, *COMMON, "-O2", *includes, *flags]
-        self.compile("bindings", [source, CSRC / "core/check.cpp"], command)
+        self.compile("bindings", [source, *sorted(CSRC.glob("core/check*.cpp"))], command)
 
     def link(self, name: str, command: Sequence[str], libraries: Sequence[str] = ()) -> Path:
         library = f"{name}{sysconfig.get_config_var('EXT_SUFFIX')}"

@@ -26,12 +26,13 @@ from darknetpy.graph.layers import IMAGE, Layer, Shape
 from darknetpy.model.heads import Head
 from darknetpy.model.layers import Convolution, Pass
 from darknetpy.model.network import build_layer
+from darknetpy.ops.activation import Activation
 from darknetpy.ops.backend import Backend
 from darknetpy.ops.head import Truths
 from darknetpy.ops.nms import Suppression, nms
 from darknetpy.ops.sgd import Sgd, sgd
 from darknetpy.ops.shortcut import shortcut
-from darknetpy.ops.source import Activation, Source, materialise
+from darknetpy.ops.source import Source, materialise
 
 CHILD = (sys.executable, "-P", "-m", "darknetpy.selfcheck")
 TIMEOUT = 300  # seconds; a card newer than the build first has to compile the kernels

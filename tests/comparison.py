@@ -5,8 +5,9 @@ from dataclasses import replace
 import torch
 from support import assert_near
 
+from darknetpy.ops.activation import Activation
 from darknetpy.ops.conv import Block, Norm, conv_block
-from darknetpy.ops.source import Activation, Source, materialise
+from darknetpy.ops.source import Source, materialise
 
 # fp32 sums in another order; bf16 keeps 8 bits and is rounded at up to four points on the way.
 TOLERANCES = {torch.float32: 2e-5, torch.bfloat16: 4 * 2**-8}

@@ -10,6 +10,7 @@ from support import assert_near, make_backend
 
 from darknetpy import native
 from darknetpy.ops import conv_library
+from darknetpy.ops.activation import Activation
 from darknetpy.ops.conv import Block, Norm, conv_block
 from darknetpy.ops.conv_library import ConvShape
 from darknetpy.ops.dropout import dropout
@@ -19,7 +20,7 @@ from darknetpy.ops.reorg import reorg
 from darknetpy.ops.route import route
 from darknetpy.ops.sgd import Sgd, sgd
 from darknetpy.ops.shortcut import shortcut
-from darknetpy.ops.source import Activation, Source, materialise
+from darknetpy.ops.source import Source, materialise
 from darknetpy.ops.upsample import upsample
 
 

@@ -20,11 +20,11 @@ from darknetpy.formats.text import read_text
 from darknetpy.formats.weights import Weights, read_weights, write_weights
 from darknetpy.loader.transforms import Crop, crop_boxes, crop_pixels
 from darknetpy.ops import conv_library
+from darknetpy.ops.activation import Activation
 from darknetpy.ops.conv_library import ConvShape
 from darknetpy.ops.maxpool import PoolShape, maxpool
 from darknetpy.ops.route import route
 from darknetpy.ops.shortcut import shortcut
-from darknetpy.ops.source import Activation
 from darknetpy.ops.upsample import upsample
 
 settings.register_profile(

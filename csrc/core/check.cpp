@@ -1,29 +1,8 @@
 // The shape and dtype checks that run before every kernel, on every target.
-#include <stdexcept>
-
-#include "core/kernels.h"
+#include "core/require.h"
 
 namespace dn::check {
 namespace {
-
-#define REQUIRE(condition) \
-    if (!(condition)) throw std::invalid_argument("kernel argument check failed: " #condition)
-
-bool same_grid(const View& a, const View& b) { return a.n == b.n && a.h == b.h && a.w == b.w; }
-bool same_shape(const View& a, const View& b) { return same_grid(a, b) && a.c == b.c; }
-bool is_real(const View& v) { return v && (v.dtype == Dtype::f32 || v.dtype == Dtype::bf16); }
-bool is_dense_f32(const View& v) { return v && v.dtype == Dtype::f32 && v.stride == v.c; }
-
-void table(const View& table, int channels) {
-    REQUIRE(table && table.dtype == Dtype::f32 && table.pixels() == TABLE_ROWS && table.c == channels);
-}
-
-void source(const Source& s) {
-    REQUIRE(is_real(s.values) || (s.values && s.values.dtype == Dtype::u8 && !s.table));
-    REQUIRE(s.activation >= Activation::linear && s.activation <= Activation::swish);
-    if (s.table) table(s.table, s.values.c);
-    if (s.gradient) REQUIRE(s.table && same_shape(s.gradient, s.values) && s.gradient.dtype == s.values.dtype);
-}
 
 void convolution(const View& x, const View& weights, const ConvShape& s, const View& z) {
     REQUIRE(s.stride_y > 0 && s.stride_x > 0 && s.pad >= 0 && s.dilation > 0 && s.groups > 0);
@@ -39,16 +18,6 @@ void pooling(const View& x, const PoolShape& s, const View& y, const View& taps)
     REQUIRE(is_real(y) && x.n == y.n && x.c == y.c && x.h + s.pad >= s.size && x.w + s.pad >= s.size);
     REQUIRE(y.h == (x.h + s.pad - s.size) / s.stride_y + 1 && y.w == (x.w + s.pad - s.size) / s.stride_x + 1);
     if (taps) REQUIRE(same_shape(taps, y) && taps.dtype == Dtype::i16);
-}
-
-void upsampling(const View& x, const View& y) {
-    REQUIRE(is_real(y) && x.n == y.n && x.c == y.c && y.h % x.h == 0 && y.w == y.h / x.h * x.w);
-}
-
-void reorganising(const View& x, const View& y) {
-    REQUIRE(is_real(y) && x.n == y.n && x.h % y.h == 0);
-    const int stride = x.h / y.h;
-    REQUIRE(x.w == y.w * stride && y.c == x.c * stride * stride && x.c % (stride * stride) == 0);
 }
 
 void head(const View& x, int64_t anchors, int classes, const View& out) {
@@ -118,26 +87,6 @@ void maxpool_backward(const Launch&, const View& dy, const View& taps, const Poo
     pooling(dx, shape, dy, taps);
 }
 
-void upsample_forward(const Launch&, const Source& x, float, const View& y) {
-    source(x);
-    upsampling(x.values, y);
-}
-
-void upsample_backward(const Launch&, const View& dy, float, const View& dx) {
-    REQUIRE(is_real(dx));
-    upsampling(dx, dy);
-}
-
-void reorg_forward(const Launch&, const Source& x, const View& y) {
-    source(x);
-    reorganising(x.values, y);
-}
-
-void reorg_backward(const Launch&, const View& dy, const View& dx) {
-    REQUIRE(is_real(dx));
-    reorganising(dx, dy);
-}
-
 void dropout(const Launch&, const Source& x, float probability, int, const Clock& clock, const View& y) {
     source(x);
     REQUIRE(is_real(y) && same_shape(x.values, y) && clock.size == CLOCK_ENTRIES);
@@ -165,12 +114,6 @@ void region_loss(const Launch& launch, const View& x, const Region& region, cons
     region_decode(launch, x, region, dx);
     loss(x, truths, cost);
     REQUIRE(region.clock.size == CLOCK_ENTRIES);
-}
-
-void sgd(const Launch&, const Sgd& step, const Span<float>& parameters, const Span<float>& gradients,
-         const Span<float>& velocities) {
-    REQUIRE(parameters && gradients.size == parameters.size && velocities.size == parameters.size);
-    REQUIRE(step.rate.size == 1 && step.decayed >= 0 && step.decayed <= parameters.size);
 }
 
 void nms(const Launch&, const Span<const float>& boxes, const Span<const int32_t>& starts,

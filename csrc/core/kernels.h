@@ -2,6 +2,8 @@
 // A target's sources are compiled with DN_TARGET set to its name, which is also its namespace.
 #pragma once
 
+#include "core/layers.h"
+#include "core/learning.h"
 #include "core/params.h"
 
 namespace dn {
@@ -30,12 +32,6 @@ using maxpool_forward_t = void(const Launch&, const Source& x, const PoolShape&,
 using maxpool_backward_t = void(const Launch&, const View& dy, const View& taps, const PoolShape&,
                                 const View& dx);
 
-using upsample_forward_t = void(const Launch&, const Source& x, float scale, const View& y);
-using upsample_backward_t = void(const Launch&, const View& dy, float scale, const View& dx);
-
-using reorg_forward_t = void(const Launch&, const Source& x, const View& y);
-using reorg_backward_t = void(const Launch&, const View& dy, const View& dx);
-
 // Its own backward pass: the mask depends only on the clock, the layer and the position.
 using dropout_t = void(const Launch&, const Source& x, float probability, int layer, const Clock&,
                        const View& y);
@@ -49,19 +45,15 @@ using yolo_loss_t = void(const Launch&, const View& x, const Yolo&, const Truths
 using region_loss_t = void(const Launch&, const View& x, const Region&, const Truths&,
                            const View& dx, const Span<float>& cost);
 
-// Also clears the gradients.
-using sgd_t = void(const Launch&, const Sgd&, const Span<float>& parameters,
-                   const Span<float>& gradients, const Span<float>& velocities);
-
 // Rows of x, y, w, h, best first within each group. Group i starts at starts[i].
 using nms_t = void(const Launch&, const Span<const float>& boxes, const Span<const int32_t>& starts,
                    const Suppression&, const Span<uint8_t>& keep);
 
 #define DN_KERNELS(X)                                                                      \
     X(store) X(norm_fixed) X(norm_statistics) X(norm_backward) X(conv_forward)             \
-    X(conv_backward) X(maxpool_forward) X(maxpool_backward) X(upsample_forward)            \
-    X(upsample_backward) X(reorg_forward) X(reorg_backward) X(dropout) X(yolo_decode)      \
-    X(region_decode) X(yolo_loss) X(region_loss) X(sgd) X(nms)
+    X(conv_backward) X(maxpool_forward) X(maxpool_backward) X(dropout) X(yolo_decode)      \
+    X(region_decode) X(yolo_loss) X(region_loss) X(nms)                                    \
+    DN_LAYER_KERNELS(X) DN_LEARNING_KERNELS(X)
 
 #define DN_DECLARE(name) name##_t name;
 

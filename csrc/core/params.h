@@ -1,6 +1,7 @@
 // The kernels' parameter structs. Each mirrors the NamedTuple of the same name in darknetpy/ops.
 #pragma once
 
+#include "core/activations.h"
 #include "core/view.h"
 
 namespace dn {
@@ -13,8 +14,6 @@ struct Launch {
     Span<float> workspace;
     DN_FIELDS(threads, device, stream, workspace)
 };
-
-enum class Activation { linear, leaky, relu, logistic, mish, swish };
 
 // The rows of a layer's table, a 1 x 1 x 6 x C view that holds its batch norm or bias:
 //   y  = activate(GAIN * z + SHIFT)
@@ -89,14 +88,6 @@ struct Region {
     bool softmax, bias_match, rescore, focal_loss;
     DN_FIELDS(anchors, clock, classes, thresh, coord_scale, object_scale, noobject_scale,
               class_scale, softmax, bias_match, rescore, focal_loss)
-};
-
-// The first `decayed` parameters get weight decay.
-struct Sgd {
-    Span<const float> rate;
-    float momentum, decay, gradient_scale;
-    int64_t decayed;
-    DN_FIELDS(rate, momentum, decay, gradient_scale, decayed)
 };
 
 // A box goes if IoU - (d² / c²)^beta with a better one passes `thresh`; plain IoU without `distance`.

@@ -1,7 +1,7 @@
 // Darknet's SGD step, for a float or a vector of floats.
 #pragma once
 
-#include "core/params.h"
+#include "core/learning.h"
 
 namespace dn::DN_TARGET {
 

@@ -7,7 +7,8 @@ from darknetpy.graph import layers as specs
 from darknetpy.graph.graph import Graph
 from darknetpy.model.layers import conv_shape
 from darknetpy.ops import maxpool, reorg, shortcut, upsample
-from darknetpy.ops.source import REFERENCE_ACTIVATIONS, Activation, nchw, nhwc
+from darknetpy.ops.activation import REFERENCE_ACTIVATIONS, Activation
+from darknetpy.ops.source import nchw, nhwc
 
 
 def _module(graph: Graph, spec: specs.Layer) -> nn.Module:

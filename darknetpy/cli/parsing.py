@@ -5,11 +5,13 @@ from collections.abc import Sequence
 from typing import Any, NoReturn
 
 from darknetpy import __version__, progress
-from darknetpy.cli.commands import ALIASES, COMMANDS, Command
-from darknetpy.cli.flags import FLAGS, IDLE_FLAGS, Flag
+from darknetpy.cli.commands import ALIASES, COMMANDS
+from darknetpy.cli.commands.command import Command
+from darknetpy.cli.flags import IDLE_FLAGS, Flag
 from darknetpy.errors import UsageError, suggestion
 
-_KNOWN = FLAGS | IDLE_FLAGS | dict.fromkeys(("help", "h", "version"), Flag())
+_TAKEN = {name: flag for command in COMMANDS for name, flag in command.flags.items()}
+_KNOWN = IDLE_FLAGS | _TAKEN | dict.fromkeys(("help", "h", "version"), Flag())
 _SPELLINGS = {name.lower(): name for name in _KNOWN}
 
 Given = list[tuple[str, str | None]]  # each flag, with its value if it takes one
@@ -114,8 +116,7 @@ def _parser(command: Command) -> _Parser:
         if operand.endswith("*"):
             settings["default"] = []
         parser.add_argument(name, metavar=name.upper(), help=argparse.SUPPRESS, **settings)
-    for name in command.flags:
-        flag = FLAGS[name]
+    for name, flag in command.flags.items():
         if flag.value is None:
             parser.add_argument(f"-{name}", action="store_true", help=flag.help)
             continue

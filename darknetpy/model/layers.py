@@ -7,6 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from darknetpy.graph import layers as specs
+from darknetpy.ops.activation import Activation
 from darknetpy.ops.backend import Backend
 from darknetpy.ops.conv import Block, Norm, conv_block
 from darknetpy.ops.conv_library import ConvShape
@@ -15,7 +16,7 @@ from darknetpy.ops.maxpool import PoolShape, maxpool
 from darknetpy.ops.reorg import reorg
 from darknetpy.ops.route import route
 from darknetpy.ops.shortcut import shortcut
-from darknetpy.ops.source import Activation, Source
+from darknetpy.ops.source import Source
 from darknetpy.ops.upsample import upsample
 
 ROLLING_MOMENTUM = 0.01

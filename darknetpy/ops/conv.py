@@ -12,9 +12,10 @@ from torch import Tensor
 
 from darknetpy.native import Kernels, as_pixels
 from darknetpy.ops import conv_library
+from darknetpy.ops.activation import REFERENCE_ACTIVATIONS, Activation
 from darknetpy.ops.backend import Backend
 from darknetpy.ops.conv_library import ConvShape
-from darknetpy.ops.source import REFERENCE_ACTIVATIONS, Activation, Source, nchw, nhwc, store
+from darknetpy.ops.source import Source, nchw, nhwc, store
 
 TABLE_ROWS = 6
 

@@ -8,9 +8,10 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from darknetpy.native import Kernels, as_pixels
+from darknetpy.ops.activation import REFERENCE_ACTIVATIONS, Activation
 from darknetpy.ops.backend import Backend
 from darknetpy.ops.conv import TABLE_ROWS, Norm
-from darknetpy.ops.source import REFERENCE_ACTIVATIONS, Activation, Source, embed, store
+from darknetpy.ops.source import Source, embed, store
 
 
 def shortcut(backend: Backend, inputs: Sequence[Source], activation: Activation) -> Source:

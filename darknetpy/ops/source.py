@@ -1,27 +1,13 @@
 """A layer's output, whose batch norm and activation may be left to the kernels that read it."""
 
-from collections.abc import Callable
-from enum import IntEnum
 from typing import Any, NamedTuple
 
 import torch
-import torch.nn.functional as F
 from torch import Tensor
 
 from darknetpy.native import Kernels, as_pixels
+from darknetpy.ops.activation import Activation
 from darknetpy.ops.backend import Backend
-
-Activation = IntEnum("Activation", "linear leaky relu logistic mish swish", start=0)
-
-# Each may overwrite its input.
-REFERENCE_ACTIVATIONS: dict[Activation, Callable[[Tensor], Tensor]] = {
-    Activation.linear: lambda x: x,
-    Activation.leaky: lambda x: F.leaky_relu(x, 0.1, inplace=True),
-    Activation.relu: torch.relu_,
-    Activation.logistic: torch.sigmoid,
-    Activation.mish: F.mish,
-    Activation.swish: F.silu,
-}
 
 
 class Source(NamedTuple):

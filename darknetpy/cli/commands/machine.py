@@ -1,0 +1,27 @@
+"""The commands that examine this machine."""
+
+from darknetpy.cli.commands.command import Command
+from darknetpy.cli.flags import NETWORK, Flag, number, shared
+
+COMMANDS = (
+    Command(
+        "bench",
+        "bench",
+        "time training against PyTorch and Darknet, and show where the time goes",
+        ("cfg", "data?"),
+        {
+            "seconds": Flag(
+                "how long the trainers take turns, five rounds at least",
+                "N",
+                number(float, 0.01),
+                60,
+            ),
+            "darknet": Flag("a Darknet binary to time as well", "PATH"),
+            "json": Flag("save the results", "FILE"),
+            "compare": Flag("fail if a ratio has fallen since these saved results", "FILE"),
+            **shared("skip_bad"),
+            **NETWORK,
+        },
+        "yolov4-tiny.cfg obj.data -set batch=8 -set subdivisions=1 -json before.json",
+    ),
+)
