@@ -8,6 +8,7 @@ import json
 import zipfile
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,7 +16,7 @@ from numpy.typing import NDArray
 from darknetpy.errors import FileError
 from darknetpy.formats.atomic import atomic_file
 
-FORMAT = 1
+FORMAT = 2
 
 
 class NewerFormatError(FileError):
@@ -31,20 +32,22 @@ class Progress:
     best_map: float | None = None
     best_checksum: int | None = None  # of the weights that scored it
     recipe: dict[str, str] = field(default_factory=dict)  # for reporting what has changed
+    step: dict[str, float] = field(default_factory=dict)  # what one step leaves to the next
 
 
 @dataclass(frozen=True)
 class State:
     progress: Progress
     weights: NDArray[np.float32]  # as in a .weights file
-    velocities: NDArray[np.float32]  # in the same order
+    arrays: dict[str, NDArray[np.float32]]  # the optimiser's, by name
 
 
 def write_state(path: Path, state: State) -> None:
     header = json.dumps({"format": FORMAT, **asdict(state.progress)}).encode()
     progress = np.frombuffer(header, np.uint8)
+    entries: dict[str, Any] = {"progress": progress, "weights": state.weights, **state.arrays}
     with atomic_file(path) as file:
-        np.savez(file, progress=progress, weights=state.weights, velocities=state.velocities)
+        np.savez(file, **entries)
 
 
 def read_state(path: Path) -> State:
@@ -54,7 +57,9 @@ def read_state(path: Path) -> State:
             header = json.loads(arrays["progress"].tobytes())
             if header.pop("format") > FORMAT:
                 raise NewerFormatError(str(path), "a newer darknetpy wrote this. Upgrade this one.")
-            return State(Progress(**header), arrays["weights"], arrays["velocities"])
+            names = {"velocities", *arrays} - {"progress", "weights"}
+            others = {name: arrays[name] for name in sorted(names)}
+            return State(Progress(**header), arrays["weights"], others)
     except (
         OSError,
         ValueError,

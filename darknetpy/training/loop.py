@@ -151,7 +151,7 @@ class Training:
         self._unsaved |= dict.fromkeys(names, weights)
         if {STATE, "last", "final"} & set(names):
             self._unsaved[STATE] = State(
-                replace(self.done), weights.values, stepper.optimiser.velocities()
+                replace(self.done), weights.values, {"velocities": stepper.optimiser.velocities()}
             )
 
     def _save(self, names: list[str]) -> None:

@@ -93,7 +93,7 @@ def prepare(
 
         stepper, scorer = Stepper(network.to(backend.device), backend, done.seed), None
         if start.state:
-            stepper.optimiser.load_velocities(start.state.velocities)
+            stepper.optimiser.load_velocities(start.state.arrays["velocities"])
         if validation and options.map_epochs is not None:
             interval = int(options.map_epochs * len(dataset) / graph.net.batch)
             scorer = Scorer(graph, backend, validation, options.scoring, interval)
