@@ -69,7 +69,6 @@ def test_a_mistake_names_its_line(old, new, message):
         ({"subdivisions": 8}, "more than batch"),
         ({"max_batches": 0}, "max_batches"),
         ({"policy": "steps"}, "a scale for each step"),
-        ({"adam": 1}, "adam=1 is not supported"),
     ],
 )
 def test_some_cfgs_run_but_do_not_train(settings, message):

@@ -12,7 +12,7 @@ from darknetpy.graph.layers import Layer, unread
 IOU_KINDS = ("iou", "giou", "diou", "ciou")
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, repr=False)
 class Head(Layer):
     classes: int
     classes_place: Place = field(compare=False, repr=False)
@@ -58,7 +58,7 @@ class Head(Layer):
         }
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, repr=False)
 class Yolo(Head):
     UNREAD = unread(
         {"map": "", "embedding_layer": ""},
@@ -128,7 +128,7 @@ def _class_multipliers(keys: Keys, classes: int, limit: float) -> tuple[float, .
     return tuple(min(max(counters) / counter, limit) for counter in counters)
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, repr=False)
 class Region(Head):
     UNREAD = unread(
         {"coords": "4", "tree": "", "map": "", "classfix": "0"},

@@ -1,7 +1,7 @@
 """The spec of each layer that is not a head: its keys, its inputs and its shape rule."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from typing import Any, ClassVar, NamedTuple, Self
 
 from darknetpy import limits
@@ -28,16 +28,13 @@ def unread(
     """A layer's unread keys, with those that Darknet allows in any section."""
     return Unread(
         refused={**refused, "dontload": "0", "dontloadscales": "0"},
-        untrainable={
-            "learning_rate": "1",
-            **dict.fromkeys(("onlyforward", "dont_update", "burnin_update", "train_only_bn"), "0"),
-        },
+        untrainable={},
         unused=dict.fromkeys((*unused, "clip"), "0"),
         harmless=(*harmless, "stream", "wait_stream"),
     )
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, repr=False)
 class Layer:
     UNREAD: ClassVar[Unread] = unread({})
 
@@ -45,6 +42,17 @@ class Layer:
     place: Place = field(compare=False, repr=False)
     inputs: tuple[int, ...] = field(compare=False, repr=False)
     stopbackward: int = field(compare=False, repr=False)
+    learning_rate: float = 1  # a factor of the net's
+    dont_update: int = 0
+    burnin_update: int = 0
+    train_only_bn: bool = False  # as the cfg has it: it holds for the earlier layers too
+    onlyforward: bool = False
+
+    def __repr__(self) -> str:
+        """Side files hold a digest of this, so a new field needs a default, which is left out."""
+        values = ((item, getattr(self, item.name)) for item in fields(self) if item.repr)
+        words = (f"{item.name}={value!r}" for item, value in values if value != item.default)
+        return f"{type(self).__name__}({', '.join(words)})"
 
     @classmethod
     def read(cls, keys: Keys, index: int) -> Self:
@@ -53,6 +61,11 @@ class Layer:
             "place": keys.section.place,
             "inputs": (index - 1,),
             "stopbackward": keys.integer("stopbackward", 0, least=0),
+            "learning_rate": keys.real("learning_rate", 1, 0, 1e30),
+            "dont_update": keys.integer("dont_update", 0, least=0),
+            "burnin_update": keys.integer("burnin_update", 0, least=0),
+            "train_only_bn": keys.flag("train_only_bn"),
+            "onlyforward": keys.flag("onlyforward"),
         }
         layer = cls(**(common | cls.settings(keys, index)))
         keys.finish(cls.UNREAD)
@@ -93,7 +106,7 @@ def _slide(layer: "Convolutional | Maxpool", shape: Shape, channels: int, spare:
     return Shape(channels, height // layer.stride_y + 1, width // layer.stride_x + 1)
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, repr=False)
 class Convolutional(Layer):
     UNREAD = unread(
         {
@@ -158,7 +171,7 @@ class Convolutional(Layer):
         return self.filters * (4 if self.batch_normalize else 1) + self.weight_count(channels)
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, repr=False)
 class Maxpool(Layer):
     UNREAD = unread(
         dict.fromkeys(("maxpool_depth", "antialiasing", "maxpool_zero_nonmax"), "0"),
@@ -191,7 +204,7 @@ def _require_one_grid(layer: Layer, inputs: Sequence[Shape]) -> None:
         )
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, repr=False)
 class Route(Layer):
     groups: int
     group_id: int
@@ -212,7 +225,7 @@ class Route(Layer):
         return inputs[0]._replace(channels=sum(shape.channels for shape in inputs) // self.groups)
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, repr=False)
 class Shortcut(Layer):
     UNREAD = unread({"weights_type": "none"}, harmless=("weights_normalization",))
 
@@ -230,7 +243,7 @@ class Shortcut(Layer):
         return inputs[0]
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, repr=False)
 class Reorg(Layer):
     UNREAD = unread({"reverse": "0"})
 
@@ -250,7 +263,7 @@ class Reorg(Layer):
         return Shape(channels * stride**2, height // stride, width // stride)
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, repr=False)
 class Upsample(Layer):
     stride: int
     scale: float
@@ -264,7 +277,7 @@ class Upsample(Layer):
         return Shape(channels, height * self.stride, width * self.stride)
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, repr=False)
 class Dropout(Layer):
     UNREAD = unread({}, unused=("dropblock", "dropblock_size_rel", "dropblock_size_abs"))
 

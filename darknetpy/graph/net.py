@@ -10,16 +10,16 @@ POLICIES = ("constant", "step", "steps", "exp", "poly", "sigmoid", "sgdr")
 
 UNREAD = Unread(
     refused={"time_steps": "1"},
-    untrainable=dict.fromkeys(("adam", "track", "contrastive", "adversarial_lr"), "0"),
+    untrainable=dict.fromkeys(("track", "contrastive", "adversarial_lr"), "0"),
     unused={
         "aspect": "1",
-        **dict.fromkeys(("angle", "cutmix", "ema_alpha", "label_smooth_eps", "attention"), "0"),
+        **dict.fromkeys(("angle", "cutmix", "label_smooth_eps", "attention"), "0"),
         **dict.fromkeys(("dynamic_minibatch", "try_fix_nan", "weights_reject_freq"), "0"),
         **dict.fromkeys(("equidistant_point", "badlabels_rejection_percentage"), "0"),
         **dict.fromkeys(("num_sigmas_reject_badlabels", "max_epochs", "unsupervised"), "0"),
     },
     harmless=(
-        *("b1", "b2", "eps", "inputs", "max_crop", "min_crop", "augment_speed", "seq_scales"),
+        *("inputs", "max_crop", "min_crop", "augment_speed", "seq_scales"),
         *("sequential_subdivisions", "contrastive_jit_flip", "contrastive_color", "loss_scale"),
         *("optimized_memory", "workspace_size_limit_mb", "use_cuda_graph", "max_chart_loss"),
     ),
@@ -52,8 +52,15 @@ class Net:
     subdivisions: int
     momentum: float
     decay: float
+    adam: bool
+    b1: float
+    b2: float
+    eps: float
+    ema_alpha: float
     schedule: Schedule
     flip: bool
+    flip_vertical: bool
+    rotate90: bool
     hue: float
     saturation: float
     exposure: float
@@ -64,6 +71,8 @@ class Net:
     gaussian_noise: int
     letter_box: bool
     resize_step: int
+    tile: bool
+    tile_overlap: float  # a share of the window
     place: Place
 
 
@@ -80,8 +89,15 @@ def read_net(keys: Keys) -> Net:
         subdivisions=keys.integer("subdivisions", 1),
         momentum=keys.real("momentum", 0.9, 0, 1),
         decay=keys.real("decay", 0.0001, 0),
+        adam=keys.flag("adam"),
+        b1=keys.real("b1", 0.9, 0, 0.999999),
+        b2=keys.real("b2", 0.999, 0, 0.999999),
+        eps=keys.real("eps", 1e-6, 1e-30),
+        ema_alpha=keys.real("ema_alpha", 0, 0, 1),
         schedule=_read_schedule(keys),
         flip=keys.flag("flip", True),
+        flip_vertical=keys.flag("flip_vertical"),
+        rotate90=keys.flag("rotate90"),
         hue=keys.real("hue", 0),
         saturation=keys.real("saturation", 1, 0.01),
         exposure=keys.real("exposure", 1, 0.01),
@@ -92,6 +108,8 @@ def read_net(keys: Keys) -> Net:
         gaussian_noise=min(keys.integer("gaussian_noise", 0, least=0), 127),
         letter_box=keys.flag("letter_box"),
         resize_step=keys.integer("resize_step", 32),
+        tile=keys.flag("tile"),
+        tile_overlap=keys.real("tile_overlap", 0.2, 0, 0.9),
         place=keys.section.place,
     )
     _check_training(keys, net)

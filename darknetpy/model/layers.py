@@ -1,6 +1,6 @@
 """Running one layer's spec through its op."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import torch
@@ -16,10 +16,12 @@ from darknetpy.ops.maxpool import PoolShape, maxpool
 from darknetpy.ops.reorg import reorg
 from darknetpy.ops.route import route
 from darknetpy.ops.shortcut import shortcut
-from darknetpy.ops.source import Source
+from darknetpy.ops.source import Source, nchw
 from darknetpy.ops.upsample import upsample
 
 ROLLING_MOMENTUM = 0.01
+# From a parameter or statistic to the tensor that stands in its place, such as its momentum.
+Counterpart = Callable[[Tensor], Tensor]
 
 
 @dataclass(frozen=True)
@@ -30,7 +32,7 @@ class Pass:
     width: int
     height: int
     clock: Tensor | None = None  # see ops.dropout; None at inference
-    momentum: float = ROLLING_MOMENTUM
+    momentum: float | Tensor = ROLLING_MOMENTUM
 
 
 def conv_shape(spec: specs.Convolutional) -> ConvShape:
@@ -38,7 +40,19 @@ def conv_shape(spec: specs.Convolutional) -> ConvShape:
     return ConvShape(spec.stride_y, spec.stride_x, pad, spec.dilation, spec.groups)
 
 
-class Convolution(nn.Module):
+class Weighted(nn.Module):
+    """A layer that owns floats in a .weights file."""
+
+    spec: specs.Layer
+    weights: nn.Parameter
+
+    def stored(self, counterpart: Counterpart = Tensor.detach) -> list[Tensor]:
+        """In the file's order and layout."""
+        return [counterpart(self.weights)]
+
+
+class Convolution(Weighted):
+    spec: specs.Convolutional
     scales: nn.Parameter | None
     rolling_mean: Tensor | None
     rolling_variance: Tensor | None
@@ -55,6 +69,11 @@ class Convolution(nn.Module):
         self.scales = nn.Parameter(torch.ones(filters)) if normalised else None
         for name in ("rolling_mean", "rolling_variance"):
             self.register_buffer(name, torch.zeros(filters) if normalised else None)
+
+    def stored(self, counterpart: Counterpart = Tensor.detach) -> list[Tensor]:
+        vectors = (self.biases, self.scales, self.rolling_mean, self.rolling_variance)
+        parts = [counterpart(part) for part in vectors if part is not None]
+        return [*parts, nchw(counterpart(self.weights))]
 
     def randomise(self, generator: torch.Generator) -> None:
         bound = (2 / self.weights[0].numel()) ** 0.5

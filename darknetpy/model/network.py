@@ -10,7 +10,7 @@ from darknetpy.graph import heads as head_specs
 from darknetpy.graph.graph import Graph
 from darknetpy.graph.layers import IMAGE, Convolutional, Layer
 from darknetpy.model.heads import Head, RegionHead, YoloHead
-from darknetpy.model.layers import Convolution, Pass, Stateless
+from darknetpy.model.layers import Convolution, Pass, Stateless, Weighted
 from darknetpy.ops.source import Source, materialise
 
 
@@ -35,6 +35,7 @@ class Network(nn.Module):
         self.graph = graph
         self.layers = nn.ModuleList(build_layer(graph, spec) for spec in graph.layers)
         self.heads = [layer for layer in self.layers if isinstance(layer, Head)]
+        self.weighted = [layer for layer in self.layers if isinstance(layer, Weighted)]
         self.convolutions = [layer for layer in self.layers if isinstance(layer, Convolution)]
         self._last_reader = {link: spec.index for spec in graph.layers for link in spec.inputs}
         # stopbackward=1 freezes the layers before its own, batch-norm statistics too.

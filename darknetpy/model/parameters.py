@@ -1,6 +1,6 @@
 """A network's parameters to and from the floats of a .weights file."""
 
-from collections.abc import Callable
+from collections.abc import Sequence
 from itertools import accumulate
 
 import numpy as np
@@ -11,28 +11,18 @@ from torch import Tensor
 from darknetpy import machine
 from darknetpy.errors import FileError
 from darknetpy.formats.weights import Weights, read_weights
-from darknetpy.model.layers import Convolution
+from darknetpy.model.layers import Convolution, Counterpart, Weighted
 from darknetpy.model.network import Network
-from darknetpy.ops.source import nchw
 
 Floats = NDArray[np.float32]
-# From a parameter or statistic to the tensor that stands in its place, such as its momentum.
-Counterpart = Callable[[Tensor], Tensor]
 
 
-def _stored(layers: list[Convolution], counterpart: Counterpart = Tensor.detach) -> list[Tensor]:
-    """In the file's order, where weights are filters x channels x size x size."""
-    parts = []
-    for layer in layers:
-        vectors = (layer.biases, layer.scales, layer.rolling_mean, layer.rolling_variance)
-        parts += [counterpart(part) for part in vectors if part is not None]
-        parts.append(nchw(counterpart(layer.weights)))
-    return parts
+def _stored(layers: Sequence[Weighted], counterpart: Counterpart = Tensor.detach) -> list[Tensor]:
+    return [part for layer in layers for part in layer.stored(counterpart)]
 
 
 def _layer_floats(network: Network) -> list[int]:
-    specs = (layer.spec for layer in network.convolutions)
-    return [spec.stored_floats(network.graph.input_channels(spec)) for spec in specs]
+    return [sum(part.numel() for part in layer.stored()) for layer in network.weighted]
 
 
 def stored_floats(network: Network) -> int:
@@ -42,14 +32,14 @@ def stored_floats(network: Network) -> int:
 def gather(network: Network, counterpart: Counterpart = Tensor.detach) -> Floats:
     """A copy that training does not touch."""
     values, start = np.frombuffer(machine.passing_memory(4 * stored_floats(network)), np.float32), 0
-    for part in _stored(network.convolutions, counterpart):
+    for part in _stored(network.weighted, counterpart):
         torch.from_numpy(values[start : start + part.numel()]).view(part.shape).copy_(part)
         start += part.numel()
     return values
 
 
 def scatter(
-    layers: list[Convolution], values: Floats, counterpart: Counterpart = Tensor.detach
+    layers: Sequence[Weighted], values: Floats, counterpart: Counterpart = Tensor.detach
 ) -> None:
     start = 0
     for part in _stored(layers, counterpart):
@@ -58,8 +48,8 @@ def scatter(
 
 
 def layers_filled(network: Network, values: Floats, path: str, backbone_allowed: bool) -> int:
-    """How many convolutions these values are for. A file that ends between two is a backbone."""
-    layers, cfg, size = network.convolutions, network.graph.path, len(values)
+    """How many weighted layers these values are for. A file that ends between two is a backbone."""
+    layers, cfg, size = network.weighted, network.graph.path, len(values)
     ends = list(accumulate(_layer_floats(network)))
     if size not in ends:
         cut = [layer.spec.index for layer, end in zip(layers, ends, strict=True) if end > size]
@@ -81,8 +71,10 @@ def layers_filled(network: Network, values: Floats, path: str, backbone_allowed:
         raise FileError(path, "these weights hold NaN or infinity. Use an earlier backup.")
     # Another net's floats can end at one of our boundaries by chance, but would not be variances.
     for layer, start in zip(layers[:count], [0, *ends], strict=False):
+        if not isinstance(layer, Convolution) or not layer.spec.batch_normalize:
+            continue
         filters = layer.spec.filters
-        if layer.spec.batch_normalize and values[start + 3 * filters :][:filters].min() < 0:
+        if values[start + 3 * filters :][:filters].min() < 0:
             raise FileError(
                 path,
                 f"these weights were made for another cfg than {cfg}: they give layer "
@@ -92,9 +84,9 @@ def layers_filled(network: Network, values: Floats, path: str, backbone_allowed:
 
 
 def fill_weights(network: Network, values: Floats, path: str, backbone_allowed: bool) -> int:
-    """Returns how many convolutions were filled. The later ones stay as they are."""
+    """Returns how many weighted layers were filled. The later ones stay as they are."""
     count = layers_filled(network, values, path, backbone_allowed)
-    scatter(network.convolutions[:count], values)
+    scatter(network.weighted[:count], values)
     return count
 
 
