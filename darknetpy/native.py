@@ -16,12 +16,8 @@ Result = TypeVar("Result")
 CACHE_LINE = 64
 
 # In the order of dn::Dtype.
-_DTYPES = {
-    dtype: code
-    for code, dtype in enumerate(
-        (torch.float32, torch.bfloat16, torch.uint8, torch.int16, torch.int32, torch.int64)
-    )
-}
+_DTYPES = (torch.float32, torch.bfloat16, torch.uint8, torch.int16, torch.int32, torch.int64)
+_GPU_DTYPES = (*_DTYPES, torch.float16)
 
 
 class Kernels:
@@ -37,6 +33,7 @@ class Kernels:
         self.name = name
         self.target = target
         self.device = device
+        self._codes = {x: i for i, x in enumerate(_GPU_DTYPES if self.on_gpu else _DTYPES)}
 
     def call(self, kernel: str, *arguments: object) -> None:
         getattr(self.target, kernel)(*self._encode((self.launch(), *arguments)))
@@ -67,11 +64,11 @@ class Kernels:
         )
 
     def _describe(self, tensor: Tensor) -> tuple[Any, ...]:
-        if tensor.device != self.device or tensor.dtype not in _DTYPES:
+        if tensor.device != self.device or tensor.dtype not in self._codes:
             raise ValueError(
                 f"the {self.name} kernels cannot take a {tensor.dtype} tensor on {tensor.device}"
             )
-        return self.address(tensor), _DTYPES[tensor.dtype], tensor.shape, tensor.stride()
+        return self.address(tensor), self._codes[tensor.dtype], tensor.shape, tensor.stride()
 
 
 class CpuKernels(Kernels):

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 import torch
-from support import PATHS, Project, make_backend
+from support import PATHS, TYPED_PATHS, Project, make_backend
 
 
 @pytest.fixture(autouse=True)
@@ -25,6 +25,11 @@ def backend(request):
 @pytest.fixture(params=["torch", *PATHS])
 def any_backend(request):
     return make_backend(request.param)
+
+
+@pytest.fixture(params=TYPED_PATHS, ids=lambda pair: f"{pair[0]}-{str(pair[1])[6:]}")
+def typed(request):
+    return make_backend(*request.param)
 
 
 @pytest.fixture

@@ -16,7 +16,12 @@ from darknetpy.ops.backend import Backend
 
 ROOT = Path(__file__).resolve().parents[1]
 CPU = torch.device("cpu")
-PATHS = [*native.cpu_extension().targets, "emulated", *["cuda"] * torch.cuda.is_available()]
+GPU_PATHS = ["emulated", *["cuda"] * torch.cuda.is_available()]
+PATHS = [*native.cpu_extension().targets, *GPU_PATHS]
+TYPED_PATHS = [
+    *((path, dtype) for path in PATHS for dtype in (torch.float32, torch.bfloat16)),
+    *((path, torch.float16) for path in GPU_PATHS),
+]
 
 TINY_CFG = """\
 [net]

@@ -1,7 +1,6 @@
 """Each kernel against its reference, forward and backward, at awkward shapes."""
 
 import mmap
-from dataclasses import replace
 
 import pytest
 import torch
@@ -22,11 +21,6 @@ from darknetpy.ops.sgd import Sgd, sgd
 from darknetpy.ops.shortcut import shortcut
 from darknetpy.ops.source import Source, materialise
 from darknetpy.ops.upsample import upsample
-
-
-@pytest.fixture(params=[torch.float32, torch.bfloat16], ids=["fp32", "bf16"])
-def typed(backend, request):
-    return replace(backend, dtype=request.param)
 
 
 # images, height, width, channels, filters, size, shape

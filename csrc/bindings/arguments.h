@@ -26,8 +26,8 @@ struct Tensor {
         const auto parts = value.cast<py::tuple>();
         address = parts[0].cast<uintptr_t>();
         const int code = parts[1].cast<int>();
-        constexpr uintptr_t bytes[] = {4, 2, 1, 2, 4, 8};
-        require(code >= 0 && code <= int(Dtype::i64), "unknown dtype");
+        constexpr uintptr_t bytes[] = {4, 2, 1, 2, 4, 8, 2};
+        require(code >= 0 && code <= int(Dtype::f16), "unknown dtype");
         require(address % bytes[code] == 0, "a tensor is not aligned to its element size");
         dtype = Dtype(code);
         shape = parts[2].cast<py::tuple>();
@@ -70,6 +70,13 @@ void convert(py::handle value, Span<T>& span) {
         contiguous &= tensor.stride(axis, size) == size;
     require(contiguous || size == 0, "a tensor is not contiguous");  // an empty one has any strides
     span = {reinterpret_cast<T*>(tensor.address), size};
+}
+
+inline void convert(py::handle value, Momentum& momentum) {
+    if (py::isinstance<py::tuple>(value))
+        convert(value, momentum.of_group);
+    else
+        momentum.single = value.cast<float>();
 }
 
 template <class T>

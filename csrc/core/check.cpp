@@ -4,6 +4,14 @@
 namespace dn::check {
 namespace {
 
+void normalising(const Norm& norm) {
+    const int64_t channels = norm.biases.size;
+    table(norm.table, channels);
+    if (!norm.scales) return;
+    REQUIRE(norm.scales.size == channels);
+    REQUIRE(norm.rolling_mean.size == channels && norm.rolling_variance.size == channels);
+}
+
 void convolution(const View& x, const View& weights, const ConvShape& s, const View& z) {
     REQUIRE(s.stride_y > 0 && s.stride_x > 0 && s.pad >= 0 && s.dilation > 0 && s.groups > 0);
     REQUIRE(is_dense_f32(weights) && weights.h == weights.w);
@@ -40,16 +48,14 @@ void store(const Launch&, const Source& a, const Source& b, const View& out) {
 }
 
 void norm_fixed(const Launch&, const Norm& norm) {
-    const int64_t channels = norm.biases.size;
-    table(norm.table, channels);
-    if (!norm.scales) return;
-    REQUIRE(norm.scales.size == channels);
-    REQUIRE(norm.rolling_mean.size == channels && norm.rolling_variance.size == channels);
+    normalising(norm);
+    REQUIRE(norm.table.n == 1);
 }
 
-void norm_statistics(const Launch& launch, const View& z, const Norm& norm) {
-    norm_fixed(launch, norm);
-    REQUIRE(is_real(z) && norm.scales.size == z.c);
+void norm_statistics(const Launch&, const View& z, const Norm& norm) {
+    normalising(norm);
+    REQUIRE(is_real(z) && norm.scales.size == z.c && z.n % norm.table.n == 0);
+    REQUIRE(norm.table.n == most<int64_t>(norm.momentum.of_group.size, 1));
 }
 
 void norm_backward(const Launch&, const Source& dz, bool, const Span<float>& dscales,

@@ -15,9 +15,10 @@ struct Launch {
     DN_FIELDS(threads, device, stream, workspace)
 };
 
-// The rows of a layer's table, a 1 x 1 x 6 x C view that holds its batch norm or bias:
+// The rows of a layer's table, a G x 1 x 6 x C view that holds its batch norm or bias:
 //   y  = activate(GAIN * z + SHIFT)
 //   dz = GAIN * dy * activate'(GAIN * z + SHIFT) + SLOPE * z + OFFSET
+// The images are cut into G equal groups, each with its own statistics and so its own rows.
 enum TableRow { MEAN, INVERSE_STD, GAIN, SHIFT, SLOPE, OFFSET, TABLE_ROWS };
 
 // A tensor that is computed as it is read, so that it never has to be stored. It reads as
@@ -30,12 +31,19 @@ struct Source {
     DN_FIELDS(values, table, activation, gradient)
 };
 
+// How far the rolling statistics move towards a group's: Python gives a number, or a tensor of G.
+struct Momentum {
+    float single;
+    Span<const float> of_group;
+    DN_INLINE float operator[](int group) const { return of_group ? of_group[group] : single; }
+};
+
 // What a table is made from. Without `scales` the layer has only a bias.
 struct Norm {
     View table;
     Span<const float> biases, scales;
     Span<float> rolling_mean, rolling_variance;
-    float momentum;
+    Momentum momentum;
     DN_FIELDS(table, biases, scales, rolling_mean, rolling_variance, momentum)
 };
 

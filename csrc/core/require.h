@@ -12,17 +12,18 @@ namespace dn::check {
 
 inline bool same_grid(const View& a, const View& b) { return a.n == b.n && a.h == b.h && a.w == b.w; }
 inline bool same_shape(const View& a, const View& b) { return same_grid(a, b) && a.c == b.c; }
-inline bool is_real(const View& v) { return v && (v.dtype == Dtype::f32 || v.dtype == Dtype::bf16); }
+inline bool is_real(const View& v) { return v && (v.dtype == Dtype::f32 || v.dtype == Dtype::bf16 || v.dtype == Dtype::f16); }
 inline bool is_dense_f32(const View& v) { return v && v.dtype == Dtype::f32 && v.stride == v.c; }
 
 inline void table(const View& table, int channels) {
-    REQUIRE(table && table.dtype == Dtype::f32 && table.pixels() == TABLE_ROWS && table.c == channels);
+    REQUIRE(table && table.dtype == Dtype::f32 && table.h == 1 && table.w == TABLE_ROWS && table.c == channels);
 }
 
 inline void source(const Source& s) {
     REQUIRE(is_real(s.values) || (s.values && s.values.dtype == Dtype::u8 && !s.table));
     REQUIRE(s.activation >= Activation::linear && s.activation < Activation::count);
     if (s.table) table(s.table, s.values.c);
+    if (s.table) REQUIRE(s.values.n % s.table.n == 0);
     if (s.gradient) REQUIRE(s.table && same_shape(s.gradient, s.values) && s.gradient.dtype == s.values.dtype);
 }
 

@@ -16,10 +16,15 @@
 
 namespace dn {
 
-enum class Dtype { f32, bf16, u8, i16, i32, i64 };
+enum class Dtype { f32, bf16, u8, i16, i32, i64, f16 };
 
 // The upper half of a float.
 struct bf16 {
+    uint16_t bits;
+};
+
+// IEEE half precision, which only the CUDA kernels take.
+struct f16 {
     uint16_t bits;
 };
 

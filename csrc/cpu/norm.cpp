@@ -103,7 +103,7 @@ double ChannelSums::total(int which, int channel) const {
 }
 
 void ChannelSums::finish_moments(const View& z, const Norm& norm) const {
-    for (int c = 0; c < channels; ++c) batch_column(norm, c, total(0, c), total(1, c), double(z.pixels()));
+    for (int c = 0; c < channels; ++c) batch_column(norm, c, 0, total(0, c), total(1, c), double(z.pixels()));
 }
 
 void norm_fixed(const Launch&, const Norm& norm) {
@@ -123,7 +123,7 @@ void norm_backward(const Launch& launch, const Source& dz, bool batch_statistics
     over_pixels(launch, dz.values,
                 [&](int worker, int64_t first, int64_t count) { sums.add_gradients(worker, dz, table, first, count); });
     for (int c = 0; c < dz.values.c; ++c)
-        backward_column(dz, c, sums.total(0, c), sums.total(1, c), batch_statistics, dscales, dbiases);
+        backward_column(dz, c, 0, sums.total(0, c), sums.total(1, c), batch_statistics, dscales, dbiases);
 }
 
 }  // namespace dn::DN_TARGET

@@ -29,11 +29,11 @@ struct WeightGradient {
     Source x, dz;
     View dweights;
     ConvShape shape;
-    __device__ void add(int64_t pixel, int column, float& sum, float&) const {
+    __device__ void add(int64_t pixel, int column, int, float& sum, float&) const {
         const int c = column % dweights.n;
         sum += read(dz, pixel, c) * read_input(x, shape, position(dz.values, pixel), tap_at(column / dweights.n, dweights.h, shape), c);
     }
-    __device__ void finish(int column, double sum, double) const {
+    __device__ void finish(int column, int, double sum, double) const {
         *dweights.at<float>(dweights.pixel(column % dweights.n, 0, column / dweights.n)) = float(sum);
     }
 };
@@ -47,7 +47,7 @@ void depthwise_forward(const Launch& launch, const Source& x, const View& weight
 void depthwise_backward(const Launch& launch, const Source& x, const View& weights, const ConvShape& shape, const Source& dz,
                         const View& dx, const View& dweights) {
     if (dx) fill(launch, dx, Filtered<true>{dz, weights, dx, shape});
-    if (dweights) sum_columns(launch, dz.values.pixels(), int(dweights.size()), WeightGradient{x, dz, dweights, shape});
+    if (dweights) sum_columns(launch, 1, dz.values.pixels(), int(dweights.size()), WeightGradient{x, dz, dweights, shape});
 }
 
 }  // namespace dn::DN_TARGET

@@ -2,7 +2,7 @@
 // Neighbouring threads take neighbouring channels, so NHWC accesses coalesce.
 #pragma once
 
-#include "cuda/launch.cuh"
+#include "cuda/intrinsics.cuh"
 #include "math/activation.h"
 #include "math/norm.h"
 
@@ -13,6 +13,7 @@ constexpr int THREADS = 256;
 __device__ __forceinline__ float read(const View& view, int64_t pixel, int c) {
     if (view.dtype == Dtype::f32) return view.at<float>(pixel)[c];
     if (view.dtype == Dtype::u8) return view.at<uint8_t>(pixel)[c] / 255.f;
+    if (view.dtype == Dtype::f16) return from_f16(view.at<f16>(pixel)[c].bits);
     return __uint_as_float(uint32_t(view.at<bf16>(pixel)[c].bits) << 16);
 }
 
@@ -20,6 +21,8 @@ __device__ __forceinline__ float read(const View& view, int64_t pixel, int c) {
 __device__ __forceinline__ void write(const View& view, int64_t pixel, int c, float value) {
     if (view.dtype == Dtype::f32) {
         view.at<float>(pixel)[c] = value;
+    } else if (view.dtype == Dtype::f16) {
+        view.at<f16>(pixel)[c].bits = to_f16(value);
     } else {
         const uint32_t bits = __float_as_uint(value);
         view.at<bf16>(pixel)[c].bits = value == value ? uint16_t((bits + 0x7fffu + ((bits >> 16) & 1u)) >> 16) : 0x7fc0;
@@ -42,9 +45,18 @@ struct Differentiate {
     }
 };
 
+// 64-bit division is a long subroutine on a GPU, and nearly every index fits in 32 bits.
+__device__ __forceinline__ int64_t quotient(int64_t a, int64_t b) { return (a | b) >> 32 ? a / b : int64_t(uint32_t(a) / uint32_t(b)); }
+
+// Which of its table's groups a pixel of a source is in.
+__device__ __forceinline__ int group_of(const Source& source, int64_t pixel) {
+    const View& values = source.values;
+    return source.table.n > 1 ? int(quotient(pixel, int64_t(values.n / source.table.n) * values.h * values.w)) : 0;
+}
+
 // dy times the activation's derivative.
-__device__ __forceinline__ float activation_gradient(const Source& dz, int64_t pixel, int c, float z) {
-    const float x = entry(dz.table, GAIN, c) * z + entry(dz.table, SHIFT, c), dy = read(dz.gradient, pixel, c);
+__device__ __forceinline__ float activation_gradient(const Source& dz, int64_t pixel, int c, int group, float z) {
+    const float x = entry(dz.table, GAIN, c, group) * z + entry(dz.table, SHIFT, c, group), dy = read(dz.gradient, pixel, c);
     return with_activation(dz.activation, Differentiate{x, dy});
 }
 
@@ -52,14 +64,13 @@ __device__ __forceinline__ float read(const Source& source, int64_t pixel, int c
     const float z = read(source.values, pixel, c);
     const View& table = source.table;
     if (!table) return z;
+    const int group = group_of(source, pixel);
     if (source.gradient)
-        return entry(table, GAIN, c) * activation_gradient(source, pixel, c, z) + (entry(table, SLOPE, c) * z + entry(table, OFFSET, c));
-    const float x = entry(table, GAIN, c) * z + entry(table, SHIFT, c);
+        return entry(table, GAIN, c, group) * activation_gradient(source, pixel, c, group, z) +
+               (entry(table, SLOPE, c, group) * z + entry(table, OFFSET, c, group));
+    const float x = entry(table, GAIN, c, group) * z + entry(table, SHIFT, c, group);
     return with_activation(source.activation, Activate{x});
 }
-
-// 64-bit division is a long subroutine on a GPU, and nearly every index fits in 32 bits.
-__device__ __forceinline__ int64_t quotient(int64_t a, int b) { return a >> 32 ? a / b : int64_t(uint32_t(a) / uint32_t(b)); }
 
 struct Position {
     int image, y, x;

@@ -18,7 +18,12 @@ class Backend:
 
     @property
     def precision(self) -> str:
-        return "bf16" if self.dtype == torch.bfloat16 else "fp32"
+        return {torch.bfloat16: "bf16", torch.float16: "fp16"}.get(self.dtype, "fp32")
+
+    @property
+    def takes_groups(self) -> bool:
+        """Whether one pass can hold several subdivisions, each with its own batch statistics."""
+        return self.kernels is None or self.kernels.on_gpu
 
     def references(self) -> "Backend":
         return Backend(self.device, self.dtype, None)

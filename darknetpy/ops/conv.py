@@ -21,13 +21,21 @@ TABLE_ROWS = 6
 
 
 class Norm(NamedTuple):
-    """Without scales there is only the bias."""
+    """Without scales there is only the bias.
+
+    `momentum` is how far the rolling statistics move towards the batch's. A tensor of G floats cuts
+    the images into G equal groups, as if each came alone and in turn (see Backend.takes_groups).
+    """
 
     biases: Tensor
     scales: Tensor | None = None
     rolling_mean: Tensor | None = None
     rolling_variance: Tensor | None = None
-    momentum: float = 0  # how far the rolling statistics move towards the batch's
+    momentum: float | Tensor = 0
+
+    @property
+    def groups(self) -> int:
+        return self.momentum.numel() if isinstance(self.momentum, Tensor) else 1
 
 
 class Block(NamedTuple):
@@ -38,9 +46,12 @@ class Block(NamedTuple):
 
 
 def conv_block(backend: Backend, x: Source, weights: Tensor, norm: Norm, block: Block) -> Source:
+    groups = norm.groups if block.batch_statistics else 1
+    if len(x.values) % groups or (groups > 1 and not backend.takes_groups):
+        raise ValueError(f"these kernels cannot run {len(x.values)} images as {groups} groups")
     if backend.kernels is None:
         return Source(reference(x.values, weights, norm, block))
-    table = backend.kernels.empty((1, 1, TABLE_ROWS, len(weights)))
+    table = backend.kernels.empty((groups, 1, TABLE_ROWS, len(weights)))
     z = _ConvBlock.apply(
         x.values, weights, norm.biases, norm.scales, (x, norm, table, block, backend)
     )
@@ -52,12 +63,26 @@ def reference(x: Tensor, weights: Tensor, norm: Norm, block: Block) -> Tensor:
     z = z.to(block.dtype)
     if norm.scales is None:
         z = (z + norm.biases[:, None, None]).to(block.dtype)
+    elif block.batch_statistics and isinstance(norm.momentum, Tensor):
+        parts = zip(z.chunk(norm.groups), norm.momentum.flatten(), strict=True)
+        z = torch.cat([_normalise_group(part, norm, momentum) for part, momentum in parts])
     else:
         statistics = norm.rolling_mean, norm.rolling_variance
+        momentum = float(norm.momentum) if block.batch_statistics else 0
         z = F.batch_norm(
-            z, *statistics, norm.scales, norm.biases, block.batch_statistics, norm.momentum, 1e-5
+            z, *statistics, norm.scales, norm.biases, block.batch_statistics, momentum, 1e-5
         )
     return nhwc(REFERENCE_ACTIVATIONS[block.activation](z))
+
+
+def _normalise_group(z: Tensor, norm: Norm, momentum: Tensor) -> Tensor:
+    """torch takes its momentum from the host, so the rolling statistics are moved here."""
+    assert norm.rolling_mean is not None and norm.rolling_variance is not None
+    mean, variance = torch.zeros_like(norm.rolling_mean), torch.zeros_like(norm.rolling_mean)
+    y = F.batch_norm(z, mean, variance, norm.scales, norm.biases, True, 1, 1e-5)
+    norm.rolling_mean.lerp_(mean, momentum)
+    norm.rolling_variance.lerp_(variance, momentum)
+    return y
 
 
 def _operand(kernels: Kernels, source: Source, dtype: torch.dtype) -> Source:
