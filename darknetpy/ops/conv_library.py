@@ -16,6 +16,9 @@ Pair = tuple[int, int]
 # Counts of weights. Up to THIN, a layer is bound by memory, so that fusing its passes wins.
 THIN = 20_000
 AVX2_LIMIT = 500_000
+# The classes of shape that `auto` gives to our kernels in bf16. A dense one belongs here only once
+# `make gpu-check` has measured it to be as fast as cuDNN.
+OURS_ON_GPU = {"depthwise"}
 
 
 class ConvShape(NamedTuple):
@@ -34,14 +37,25 @@ class ConvShape(NamedTuple):
         return self[:2], (self.pad, self.pad), (self.dilation, self.dilation), self.groups
 
 
+def shape_class(weights: Sequence[int], shape: ConvShape) -> str:
+    """A name for the convolutions that one of our CUDA kernels runs at much the same efficiency."""
+    filters, size, _, channels = weights
+    if shape.groups > 1:
+        return "depthwise" if shape.groups == filters and channels == 1 else "grouped"
+    if channels <= 4:
+        return "first"
+    width = "thin" if min(filters, channels) <= 64 else "wide"
+    return f"{size}x{size}/{max(shape.stride_y, shape.stride_x)} {width}"
+
+
 def is_faster(backend: Backend, weights: Sequence[int], shape: ConvShape) -> bool:
     """A fixed rule, so that a run repeats: docs/architecture.md has the measurements behind it."""
     filters, size, _, channels = weights
-    is_depthwise = shape.groups == filters > 1 and channels == 1
-    if backend.kernels is None or is_depthwise:
+    kind = shape_class(weights, shape)
+    if backend.kernels is None or kind == "depthwise":
         return False
     if backend.kernels.on_gpu:
-        return backend.use_cudnn
+        return backend.use_cudnn and not (backend.dtype == torch.bfloat16 and kind in OURS_ON_GPU)
     if backend.dtype == torch.bfloat16:
         # Ours multiplies in fp32, and oneDNN's bf16 is fast only where the processor has it.
         return native.cpu_extension().has_bf16 and filters * size * size * channels > THIN
