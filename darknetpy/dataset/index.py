@@ -1,9 +1,9 @@
 """An image list with its boxes, read once and checked."""
 
 import os
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
-from itertools import chain
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,7 +16,7 @@ from darknetpy.dataset.problems import Problems
 from darknetpy.errors import FileError, Place
 from darknetpy.formats import labels
 from darknetpy.formats.datafile import DataFile
-from darknetpy.formats.image import is_rotated
+from darknetpy.formats.image import Probe, probe
 from darknetpy.formats.labels import Boxes
 from darknetpy.formats.text import read_text
 
@@ -33,6 +33,7 @@ class Dataset:
     boxes: Boxes  # of all images: class, x, y, w, h
     starts: NDArray[np.int64]
     usable: NDArray[np.bool_] | None = None  # which of the list's entries these are; None is all
+    sizes: NDArray[np.int64] | None = None  # upright width and height, if the images were decoded
 
     def __len__(self) -> int:
         return len(self.images)
@@ -48,6 +49,7 @@ class Dataset:
             boxes=self.boxes[keep.repeat(counts)],
             starts=np.cumsum([0, *counts[keep]], dtype=np.int64),
             usable=keep,
+            sizes=None if self.sizes is None else self.sizes[keep],
         )
 
 
@@ -56,22 +58,23 @@ def index_list(
 ) -> Dataset:
     """The list that a key names, less what is added to `problems`. `decode` tries each image."""
     path, listed = read_listing(data, key)
-    memo = Memo(path, listed, f"{classes} {decode}")
+    memo = Memo(path, listed, f"{classes} {decode} sizes")
     found = memo.recall()
     if found is None:
         before = len(problems)
         found = _scan_labels(path, listed, classes, problems, need_images=key != "difficult")
-        rotated = _try_images(path, listed, problems, found["usable"]) if decode else 0
-        found["rotated"] = np.array(rotated)
+        if decode:
+            found |= _try_images(path, listed, problems, found["usable"])
         if len(problems) == before and found["usable"].all():
             memo.keep(found)
-    if rotated := int(found["rotated"]):
+    if rotated := int(found.get("rotated", 0)):
         progress.notice(
             f"{rotated} of the images in {path} have an EXIF rotation. They are turned upright, "
             "as viewers and Darknet's training do, so their boxes must be for the upright image."
         )
     images = [entry.image for entry in listed]
-    dataset = Dataset(path, images, found["boxes"], np.append(0, found["counts"].cumsum()))
+    starts = np.append(0, found["counts"].cumsum())
+    dataset = Dataset(path, images, found["boxes"], starts, sizes=found.get("sizes"))
     return dataset if found["usable"].all() or key == "difficult" else dataset.only(found["usable"])
 
 
@@ -100,31 +103,40 @@ def _scan_labels(
     return {"boxes": np.concatenate(parts), "counts": np.array(counts, np.int64), "usable": usable}
 
 
-def _try_images(path: str, listed: list[Listed], problems: Problems, usable: np.ndarray) -> int:
-    """Clears `usable` for each that cannot be decoded. Returns how many EXIF turns."""
+def _try_images(
+    path: str, listed: list[Listed], problems: Problems, usable: np.ndarray
+) -> dict[str, np.ndarray]:
+    """Clears `usable` for each that cannot be decoded. Returns sizes, and how many EXIF turns."""
+    rotated, sizes = 0, np.zeros((len(listed), 2), np.int64)
+    for position, result in enumerate(probe_images([entry.image for entry in listed])):
+        if isinstance(result, Probe):
+            rotated += any(result.turn)
+            sizes[position] = result.width, result.height
+        elif os.path.isfile(listed[position].image):
+            usable[position] = False
+            problems.add(kinds.BAD_IMAGE, str(result), Place(path, listed[position].line))
+    return {"rotated": np.array(rotated), "sizes": sizes}
 
-    def attempt(first: int) -> list[bool | FileError]:
-        results: list[bool | FileError] = []
-        for entry in listed[first : first + IMAGES_PER_JOB]:
+
+def probe_images(images: Sequence[str]) -> list[Probe | FileError]:
+    def attempt(first: int) -> list[Probe | FileError]:
+        results: list[Probe | FileError] = []
+        for image in images[first : first + IMAGES_PER_JOB]:
             try:
-                results.append(is_rotated(entry.image))
+                results.append(probe(image))
             except FileError as error:
-                results.append(error)
+                results.append(error.with_traceback(None))
         return results
 
-    rotated = 0
+    results = []
     with (
         ThreadPoolExecutor(machine.cores()) as pool,
-        progress.bar("trying images", len(listed)) as bar,
+        progress.bar("trying images", len(images)) as bar,
     ):
-        jobs = pool.map(attempt, range(0, len(listed), IMAGES_PER_JOB))
-        for position, result in enumerate(chain.from_iterable(jobs)):
-            rotated += result is True
-            if isinstance(result, FileError) and os.path.isfile(listed[position].image):
-                usable[position] = False
-                problems.add(kinds.BAD_IMAGE, str(result), Place(path, listed[position].line))
-            bar.advance()
-    return rotated
+        for job in pool.map(attempt, range(0, len(images), IMAGES_PER_JOB)):
+            results += job
+            bar.advance(len(job))
+    return results
 
 
 def _label_text(entry: Listed, path: str, problems: Problems, need_image: bool) -> str | None:

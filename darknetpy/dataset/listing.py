@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from darknetpy import progress
 from darknetpy.formats.datafile import DataFile
-from darknetpy.formats.paths import Base, choose_base, existing, surroundings, tidy
+from darknetpy.formats.paths import choose_base, existing, surroundings, tidy
 from darknetpy.formats.text import read_list
 
 IMAGE_FOLDERS = ("images", "jpegimages")
@@ -22,24 +22,22 @@ def read_listing(data: DataFile, key: str) -> tuple[str, list[Listed]]:
     """The path of the list that a key names, and its entries."""
     entry = data.require(key, f"{key}.txt")
     lines = [
-        (number, _path_on(line))
+        (number, path_on(line))
         for number, line in read_list(entry.value, "image list", entry.place)
     ]
     lines = [(number, path) for number, path in lines if path]
     folders = [data.base.folder, "", *surroundings(entry.value), *surroundings(data.path)]
-    base = choose_base([path for _, path in lines], folders)
-    if (
-        key == "difficult"
-    ):  # whose lines stand for label files: Darknet's VOC script makes no images
+    # The lines of `difficult` stand for label files: Darknet's VOC script makes no images.
+    if key == "difficult" or data.base.is_stated:
         base = data.base
-    elif base != Base():
+    elif (base := choose_base([path for _, path in lines], folders)).is_guessed:
         progress.notice(f"the paths in {entry.value} start from {base}.")
     images = ((number, base.apply(path)) for number, path in lines)
     found = ((number, existing(image) or image) for number, image in images)
-    return entry.value, [Listed(number, image, _label_of(image)) for number, image in found]
+    return entry.value, [Listed(number, image, label_of(image)) for number, image in found]
 
 
-def _path_on(line: str) -> str:
+def path_on(line: str) -> str:
     if "#" in line and not os.path.isfile(tidy(line)):
         line = "" if line.startswith("#") else re.sub(r"(\.\w+['\"]?)\s+#.*", r"\1", line)
     return tidy(line)
@@ -62,7 +60,7 @@ def label_places(image: str) -> list[str]:
     return [beside, twin] if twin else [beside]
 
 
-def _label_of(image: str) -> str:
+def label_of(image: str) -> str:
     places = label_places(image)
     exact = (place for place in places if os.path.isfile(place))
     return next(exact, None) or next(filter(None, map(existing, places)), places[0])

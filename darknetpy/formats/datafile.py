@@ -1,5 +1,6 @@
 """The .data file, which names a project's lists, class names and backup folder."""
 
+import os
 import re
 from dataclasses import replace
 
@@ -10,7 +11,7 @@ from darknetpy.formats.text import read_list, read_text
 
 FILE_KEYS = ("train", "valid", "difficult", "names")
 KEYS = (
-    *(*FILE_KEYS, "classes", "backup", "savelast", "saveweights"),
+    *(*FILE_KEYS, "root", "classes", "backup", "savelast", "saveweights"),
     *("eval", "results", "labels", "map", "top"),  # read only by Darknet's other commands
 )
 
@@ -36,7 +37,11 @@ class DataFile:
             if key not in KEYS
         ]
         files = [tidy(self._entries[key].value) for key in FILE_KEYS if key in self._entries]
-        self.base: Base = choose_base(files, ["", *surroundings(path)])
+        if root := self._entries.get("root"):
+            folder = os.path.normpath(os.path.join(os.path.dirname(path), tidy(root.value)))
+            self.base = Base("" if folder == "." else folder, is_stated=True)
+        else:
+            self.base = choose_base(files, ["", *surroundings(path)])
 
     def file(self, key: str) -> Entry | None:
         """An entry that names a file or a folder, with its path made usable from here."""
@@ -50,6 +55,9 @@ class DataFile:
         if entry := self.file(key):
             return entry
         raise FileError(self.path, f"there is no {key}. Add a line such as `{key} = {example}`.")
+
+    def text(self, key: str, default: str) -> str:
+        return self._entries[key].value if key in self._entries else default
 
     def count(self, key: str, default: int) -> int:
         entry = self._entries.get(key)
@@ -69,13 +77,24 @@ class DataFile:
     def names(self, classes: int, cfg_place: Place) -> list[str]:
         """The class names, of which there must be as many as the cfg has classes."""
         entry = self.require("names", "obj.names")
-        lines = [name for _, name in read_list(entry.value, "names file", entry.place)]
-        # A name may start with #, so such lines are comments only if there are too many lines.
-        names = lines if len(lines) == classes else [x for x in lines if not x.startswith("#")]
-        if len(names) != classes:
-            raise FileError(
-                entry.value,
-                f"there are {len(names)} names, but {cfg_place} has classes={classes}. "
-                "List one name per class, or correct classes and filters in the cfg.",
-            )
-        return [re.sub(r"\s+#\s.*", "", name) for name in names]
+        return read_names(entry.value, classes, cfg_place, entry.place)
+
+
+def read_names(
+    path: str, classes: int, cfg_place: Place, named_at: Place | None = None
+) -> list[str]:
+    names = listed_names(path, classes, named_at)
+    if len(names) != classes:
+        raise FileError(
+            path,
+            f"there are {len(names)} names, but {cfg_place} has classes={classes}. "
+            "List one name per class, or correct classes and filters in the cfg.",
+        )
+    return names
+
+
+def listed_names(path: str, expected: int | None, named_at: Place | None = None) -> list[str]:
+    lines = [name for _, name in read_list(path, "names file", named_at)]
+    # A name may start with #, so such lines are comments only if there are too many lines.
+    names = lines if len(lines) == expected else [x for x in lines if not x.startswith("#")]
+    return [re.sub(r"\s+#\s.*", "", name) for name in names]

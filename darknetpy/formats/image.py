@@ -1,8 +1,10 @@
 """Image files, as arrays of height x width x channels bytes: RGB, or one channel of grey."""
 
+import itertools
 import math
 import struct
 from pathlib import Path
+from typing import NamedTuple
 
 import cv2
 import numpy as np
@@ -19,6 +21,27 @@ _REDUCTIONS = (
     (4, cv2.IMREAD_REDUCED_GRAYSCALE_4),
     (2, cv2.IMREAD_REDUCED_GRAYSCALE_2),
 )
+
+
+class Turn(NamedTuple):
+    """What EXIF does to the stored pixels to stand them upright, in this order."""
+
+    transposed: bool
+    mirrored: bool
+    upside_down: bool
+
+    def pixels(self, stored: np.ndarray) -> np.ndarray:
+        stored = stored.T if self.transposed else stored
+        return stored[:: -1 if self.upside_down else 1, :: -1 if self.mirrored else 1]
+
+
+TURNS = [Turn(*steps) for steps in itertools.product((False, True), repeat=3)]
+
+
+class Probe(NamedTuple):
+    width: int  # upright
+    height: int
+    turn: Turn
 
 
 def read_bytes(path: str) -> bytes:
@@ -46,18 +69,17 @@ def read_image(path: str, channels: int) -> Image:
     return decode_image(read_bytes(path), path, channels)
 
 
-def is_rotated(path: str) -> bool:
-    """Whether EXIF turns or mirrors this image. Raises if it cannot be read, at the least cost."""
+def probe(path: str) -> Probe:
+    """Raises if the image cannot be read, at the least cost."""
     content = read_bytes(path)
-    flags = (
-        cv2.IMREAD_REDUCED_GRAYSCALE_8 if min(_jpeg_sides(content)) >= 64 else cv2.IMREAD_GRAYSCALE
-    )
-    upright = _decode(content, path, flags)
-    if not any(tag in content for tag in (b"Exif", b"eXIf", b"EXIF")):
-        return False
-    return not np.array_equal(
-        upright, _decode(content, path, flags | cv2.IMREAD_IGNORE_ORIENTATION)
-    )
+    sides = _jpeg_sides(content)
+    flags = cv2.IMREAD_REDUCED_GRAYSCALE_8 if min(sides) >= 64 else cv2.IMREAD_GRAYSCALE
+    upright = stored = _decode(content, path, flags)
+    if any(tag in content for tag in (b"Exif", b"eXIf", b"EXIF")):
+        stored = _decode(content, path, flags | cv2.IMREAD_IGNORE_ORIENTATION)
+    turn = next((t for t in TURNS if np.array_equal(t.pixels(stored), upright)), TURNS[0])
+    height, width = sides if min(sides) else stored.shape
+    return Probe(height, width, turn) if turn.transposed else Probe(width, height, turn)
 
 
 def _decode(content: bytes, path: str, flags: int) -> cv2.typing.MatLike:

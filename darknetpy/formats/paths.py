@@ -57,6 +57,11 @@ class Base:
 
     folder: str = ""
     dropped: str = ""  # a prefix that the paths have and the folders do not
+    is_stated: bool = False  # by the .data file's root
+
+    @property
+    def is_guessed(self) -> bool:
+        return not self.is_stated and self != Base()
 
     def apply(self, path: str) -> str:
         if self.dropped:

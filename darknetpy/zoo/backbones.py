@@ -1,0 +1,76 @@
+"""The pretrained backbone of each model: who publishes it, where it ends, and where it is kept."""
+
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+from darknetpy import machine
+from darknetpy.formats.cfg import parse_cfg
+from darknetpy.graph.graph import Graph, build_graph
+from darknetpy.graph.layers import Convolutional
+from darknetpy.zoo.models import model_cfg
+
+ALEXEYAB = "https://github.com/AlexeyAB/darknet/releases/download"
+PJREDDIE = "https://pjreddie.com/media/files"
+DOG_QIUQIU = "https://github.com/dog-qiuqiu/Yolo-Fastest/raw/master/ModelZoo"
+COCO_CLASSES = 80
+
+
+@dataclass(frozen=True)
+class Backbone:
+    name: str  # as Darknet's `partial` names it, with the number of layers last
+    address: str  # of the backbone, or of the COCO detector that it is the start of
+    models: tuple[str, ...]
+
+    @property
+    def layers(self) -> int:
+        return int(self.name.rpartition(".")[2])
+
+    @property
+    def path(self) -> Path:
+        return machine.cache_folder() / "weights" / self.name
+
+
+BACKBONES = (
+    Backbone("darknet19_448.conv.23", f"{PJREDDIE}/darknet19_448.conv.23", ("yolov2",)),
+    Backbone(
+        "darknet53.conv.74", f"{PJREDDIE}/darknet53.conv.74", ("yolov3", "yolov3-spp", "yolov3-5l")
+    ),
+    Backbone("yolov3-tiny.conv.15", f"{PJREDDIE}/yolov3-tiny.weights", ("yolov3-tiny",)),
+    Backbone("yolov2-tiny.conv.13", f"{PJREDDIE}/yolov2-tiny.weights", ("yolov2-tiny",)),
+    Backbone("yolov4.conv.137", f"{ALEXEYAB}/darknet_yolo_v3_optimal/yolov4.conv.137", ("yolov4",)),
+    Backbone(
+        "yolov4-tiny.conv.29",
+        f"{ALEXEYAB}/darknet_yolo_v4_pre/yolov4-tiny.conv.29",
+        ("yolov4-tiny", "yolov4-tiny-3l"),
+    ),
+    Backbone(
+        "yolo-fastest.conv.109",
+        f"{DOG_QIUQIU}/yolo-fastest-1.1_coco/yolo-fastest-1.1.weights",
+        ("yolo-fastest",),
+    ),
+)
+
+
+@cache
+def published_graph(model: str) -> Graph:
+    return build_graph(parse_cfg(model_cfg(model, COCO_CLASSES), model), model, {})
+
+
+def backbone_for(graph: Graph) -> Backbone | None:
+    """The largest published backbone whose layers this cfg starts with, whatever its name."""
+    fitting = (
+        backbone
+        for backbone in BACKBONES
+        if _outline(graph, backbone.layers)
+        == _outline(published_graph(backbone.models[0]), backbone.layers)
+    )
+    return max(fitting, key=lambda backbone: backbone.layers, default=None)
+
+
+def _outline(graph: Graph, layers: int) -> list[tuple[int, int, str]]:
+    return [
+        (layer.index, layer.stored_floats(graph.input_channels(layer)), layer.activation)
+        for layer in graph.layers[:layers]
+        if isinstance(layer, Convolutional)
+    ]
