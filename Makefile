@@ -10,11 +10,13 @@ BIN := "$(CURDIR)/$(VENV)/bin"
 .NOTPARALLEL:
 
 build: $(VENV)/.installed
-	$(BIN)/python setup.py --quiet build_ext --inplace
+	$(BIN)/python -m csrc.build
 
 $(VENV)/.installed: pyproject.toml
 	$(PYTHON) -m venv $(VENV)
 	$(BIN)/python -m pip install --quiet "setuptools>=77" "pybind11>=2.12" ninja "$(TORCH)"
+	$(BIN)/python -c "from csrc import build; print(*build.cuda_requirements())" > $(VENV)/nvcc.txt
+	$(BIN)/python -m pip install --quiet --requirement $(VENV)/nvcc.txt pip
 	$(BIN)/python -m pip install --no-build-isolation --editable ".[dev]"
 	touch $@
 

@@ -1,16 +1,16 @@
-"""Builds the extension through ninja: _cpu always, and _cuda where nvcc is found."""
+"""Builds the extension through ninja: _cpu always, and _cuda where there is a card or an nvcc."""
 
-import runpy
-import shutil
+import sys
 from pathlib import Path
 
 from setuptools import Extension, find_packages, setup
 from setuptools.command.build_ext import build_ext
 
 ROOT = Path(__file__).resolve().parent
-BUILD = runpy.run_path(str(ROOT / "csrc/build.py"))
-NVCC = BUILD["find_nvcc"]()
-MODULES = ["_cpu", "_cuda"] if NVCC else ["_cpu"]
+sys.path.insert(0, str(ROOT))
+
+from csrc.build import build_into  # noqa: E402
+
 # csrc/build.py picks what to compile. This list is what puts all of csrc/ in the sdist.
 SOURCES = sorted(
     str(path.relative_to(ROOT))
@@ -20,20 +20,13 @@ SOURCES = sorted(
 
 
 class BuildWithNinja(build_ext):
-    def build_extension(self, extension: Extension) -> None:
-        folder = ROOT / "build/ninja"
-        if extension.name.endswith("_cuda"):
-            library = BUILD["build_cuda"](folder, NVCC)
-        else:
-            library = BUILD["build_cpu"](folder)
-        target = Path(self.get_ext_fullpath(extension.name))
-        target.parent.mkdir(parents=True, exist_ok=True)
-        shutil.copy2(library, target)
+    def run(self) -> None:
+        build_into(ROOT / "darknetpy" if self.inplace else Path(self.build_lib, "darknetpy"))
 
 
 setup(
     packages=[*find_packages(include=["darknetpy*"]), "darknetpy.cfg"],
     package_dir={"darknetpy.cfg": "cfg"},
-    ext_modules=[Extension(f"darknetpy.{name}", SOURCES) for name in MODULES],
+    ext_modules=[Extension("darknetpy._cpu", SOURCES)],
     cmdclass={"build_ext": BuildWithNinja},
 )

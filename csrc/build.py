@@ -1,19 +1,26 @@
 """Writes and runs the ninja files that compile the extension. setup.py and the tests load this.
 
-Nothing here imports torch: the kernels do not link it, so one build serves every torch version.
+`python -m csrc.build` builds in place. Nothing here imports torch: the kernels do not link it, so
+one build serves every torch version.
 """
 
+import fcntl
+import filecmp
 import os
 import platform
-import re
 import shlex
 import shutil
 import subprocess
+import sys
 import sysconfig
 from collections.abc import Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pybind11
+
+from darknetpy import machine, nvidia
+from darknetpy.errors import DeviceError
 
 CSRC = Path(__file__).resolve().parent
 CXX = shlex.split(os.environ.get("CXX", "c++"))
@@ -22,8 +29,7 @@ COMMON = ["-std=c++17", "-fPIC", "-fvisibility=hidden", "-Wall", "-Wno-psabi"]
 KERNEL = ["-O3", "-fno-math-errno", "-ffp-contract=fast", "-fopenmp"]
 AVX2 = ["-mavx2", "-mfma"]
 AVX512 = [*AVX2, "-mavx512f", "-mavx512bw", "-mavx512dq", "-mavx512vl"]
-# A cubin runs on every later card of its major version; newer cards compile the PTX.
-ARCHITECTURES = (60, 70, 75, 80, 90)
+SUFFIX = sysconfig.get_config_var("EXT_SUFFIX")
 
 RULES = """\
 rule compile
@@ -58,16 +64,20 @@ class Project:
         self.compile("bindings", [source, *sorted(CSRC.glob("core/check*.cpp"))], command)
 
     def link(self, name: str, command: Sequence[str], libraries: Sequence[str] = ()) -> Path:
-        library = f"{name}{sysconfig.get_config_var('EXT_SUFFIX')}"
+        library = f"{name}{SUFFIX}"
         self.steps.append(
             f"build {library}: link {' '.join(self.objects)}\n"
             f"  command_line = {_escape(shlex.join(command))}\n"
             f"  libraries = {_escape(shlex.join(libraries))}\n"
         )
         self.folder.mkdir(parents=True, exist_ok=True)
-        (self.folder / "build.ninja").write_text("\n".join(self.steps), encoding="utf-8")
-        jobs = [f"-j{os.environ['MAX_JOBS']}"] if "MAX_JOBS" in os.environ else []
-        subprocess.run(["ninja", "-C", str(self.folder), *jobs], check=True)
+        ninja = shutil.which("ninja") or str(Path(sys.executable).with_name("ninja"))
+        jobs = os.environ.get("MAX_JOBS") or machine.cores()
+        # Tests that run side by side each ask for the emulator.
+        with (self.folder / "lock").open("w") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            (self.folder / "build.ninja").write_text("\n".join(self.steps), encoding="utf-8")
+            subprocess.run([ninja, "-C", str(self.folder), f"-j{jobs}"], check=True)
         return self.folder / library
 
 
@@ -105,32 +115,71 @@ def build_cpu(folder: Path) -> Path:
 
 
 def find_nvcc() -> str | None:
-    home = os.environ.get("CUDA_HOME")
-    return (home and shutil.which("nvcc", path=str(Path(home, "bin")))) or shutil.which("nvcc")
+    return next((compiler.path for compiler in nvidia.find_compilers()), None)
 
 
-def _ask(nvcc: str, flag: str) -> str:
-    return subprocess.run([nvcc, flag], check=True, capture_output=True, text=True).stdout
-
-
-def cuda_architectures(nvcc: str) -> list[int]:
-    if chosen := os.environ.get("DARKNETPY_CUDA_ARCHS"):
-        return sorted(int(number) for number in re.findall(r"\d+", chosen.replace(".", "")))
-    known = _ask(nvcc, "--list-gpu-arch").split()
-    return [number for number in ARCHITECTURES if f"compute_{number}" in known]
-
-
-def build_cuda(folder: Path, nvcc: str) -> Path:
-    numbers = cuda_architectures(nvcc)
+def build_cuda(folder: Path, compiler: nvidia.Compiler, numbers: Sequence[int]) -> Path:
     codes = [f"-gencode=arch=compute_{number},code=sm_{number}" for number in numbers]
     codes.append(f"-gencode=arch=compute_{numbers[-1]},code=compute_{numbers[-1]}")
-    toolkit = re.findall(r"release (\d+\.\d+)", _ask(nvcc, "--version"))[0]
-
-    project = Project(folder / "cuda")
-    defines = [f'-DDN_CUDA_TOOLKIT="{toolkit}"', f"-DDN_CUDA_OLDEST={numbers[0]}"]
+    project, nvcc = Project(folder / "cuda"), compiler.path
+    defines = [
+        f'-DDN_CUDA_TOOLKIT="{compiler.version}"',
+        f"-DDN_CUDA_OLDEST={numbers[0]}",
+        f'-DDN_CUDA_ARCHITECTURES="{" ".join(map(str, numbers))}"',
+    ]
     project.compile_bindings(CSRC / "bindings/cuda.cpp", defines)
     flags = ["-std=c++17", "-O3", "-Xcompiler=-fPIC,-fvisibility=hidden", "-DDN_TARGET=cuda"]
     project.compile("cuda", kernel_sources("cuda/*.cu"), [nvcc, *flags, *codes])
     # The runtime is static and private, so it can neither go missing nor clash with torch's.
     private = ["-cudart=static", "-Xlinker=--exclude-libs,ALL"]
-    return project.link("_cuda", [nvcc, "-shared", codes[0], *private])
+    # NVIDIA's wheels keep it in lib, where their nvcc looks in lib64.
+    libraries = [
+        f"-L{path.parent}" for path in Path(nvcc).parents[1].glob("lib/libcudart_static.a")
+    ]
+    return project.link("_cuda", [nvcc, "-shared", codes[0], *private], libraries)
+
+
+def _plan() -> nvidia.Plan | None:
+    try:
+        return nvidia.plan_build(nvidia.find_driver(), list(nvidia.find_compilers()))
+    except DeviceError as error:
+        raise SystemExit(f"error: {error}") from None
+
+
+def cuda_requirements() -> list[str]:
+    """What pip must install before the build."""
+    plan = _plan()
+    return [nvidia.WHEELS] if plan and not plan.compiler else []
+
+
+def build_into(package: Path) -> None:
+    """Builds both modules side by side, and puts them in a package's folder."""
+    plan, folder = _plan(), CSRC.parent / "build/ninja"
+    package.mkdir(parents=True, exist_ok=True)
+    with ThreadPoolExecutor(1 if os.environ.get("MAX_JOBS") else 2) as pool:
+        builds = []
+        if plan is None:
+            print("Building without the CUDA kernels.", flush=True)
+            (package / f"_cuda{SUFFIX}").unlink(missing_ok=True)
+        elif plan.compiler is None:
+            raise SystemExit(
+                "error: the CUDA kernels need nvcc 12 or newer, on PATH or in CUDA_HOME. "
+                f"To get it: {sys.executable} -m pip install '{nvidia.WHEELS}'"
+            )
+        else:
+            cards = ", ".join(f"sm_{number}" for number in plan.architectures)
+            print(f"Building for {cards} and PTX, with {plan.compiler.path}.", flush=True)
+            builds.append(pool.submit(build_cuda, folder, plan.compiler, plan.architectures))
+        for build in (pool.submit(build_cpu, folder), *builds):
+            _place(build.result(), package)
+
+
+def _place(library: Path, package: Path) -> None:
+    target = package / library.name
+    if not (target.exists() and filecmp.cmp(library, target, shallow=False)):
+        target.unlink(missing_ok=True)  # a running process may have it mapped
+        shutil.copy2(library, target)
+
+
+if __name__ == "__main__":
+    build_into(CSRC.parent / "darknetpy")

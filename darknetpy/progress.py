@@ -2,18 +2,33 @@
 
 import re
 import sys
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import Any, TextIO
 
 _shown: list[Any] = []
+_quiet = ContextVar("quiet", default=False)
+
+
+@contextmanager
+def quiet(on: bool = True) -> Iterator[None]:
+    """For callers in Python: nothing is printed, and a warning becomes one of Python's."""
+    token = _quiet.set(on)
+    try:
+        yield
+    finally:
+        _quiet.reset(token)
 
 
 def on_terminal() -> bool:
-    return sys.stdout.isatty()
+    return sys.stdout.isatty() and not _quiet.get()
 
 
 def _write(text: str, stream: TextIO) -> None:
+    if _quiet.get():
+        return
     # Names and paths come from files, and must not be able to steer the terminal.
     text = re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", lambda match: ascii(match[0])[1:-1], text)
     encoding = stream.encoding or "utf-8"
@@ -29,6 +44,8 @@ def say(text: str) -> None:
 
 
 def warn(text: str) -> None:
+    if _quiet.get():
+        warnings.warn(text, stacklevel=2)
     _write(f"warning: {text}", sys.stderr)
 
 

@@ -33,11 +33,14 @@ def bare(tmp_path, monkeypatch):
 
 @pytest.fixture
 def card(monkeypatch):
-    """Sets the compute capability of a GPU that torch can use."""
+    """Sets the name and compute capability of a GPU that torch can use."""
     monkeypatch.setattr(devices, "_choose_device", lambda _: torch.device("cuda", 0))
-    return lambda *version: monkeypatch.setattr(
-        torch.cuda, "get_device_capability", lambda _: version
-    )
+
+    def insert(major, minor, name="NVIDIA card"):
+        monkeypatch.setattr(torch.cuda, "get_device_capability", lambda _: (major, minor))
+        monkeypatch.setattr(torch.cuda, "get_device_name", lambda _: name)
+
+    return insert
 
 
 def test_without_a_gpu_the_cpu_runs(bare, capsys):
@@ -67,12 +70,35 @@ def test_a_build_without_cuda_kernels_stops_a_gpu_run(card, monkeypatch):
 
 
 @pytest.mark.parametrize(
-    ("major", "training", "dtype"),
-    [(8, True, torch.bfloat16), (8, False, torch.float32), (7, True, torch.float32)],
+    ("major", "minor", "name", "dtype"),
+    [
+        (12, 0, "NVIDIA GeForce RTX 5090", torch.bfloat16),
+        (8, 0, "NVIDIA A100-SXM4-40GB", torch.bfloat16),
+        (7, 5, "Tesla T4", torch.float16),
+        (7, 5, "NVIDIA GeForce RTX 2060", torch.float16),
+        (7, 0, "Tesla V100-SXM2-16GB", torch.float16),
+        (7, 5, "NVIDIA GeForce GTX 1660 SUPER", torch.float32),
+        (7, 5, "NVIDIA T1000 8GB", torch.float32),
+        (7, 5, "NVIDIA GeForce MX450", torch.float32),
+        (6, 1, "NVIDIA GeForce GTX 1080 Ti", torch.float32),
+        (6, 0, "Tesla P100-PCIE-16GB", torch.float32),
+    ],
 )
-def test_a_gpus_precision_follows_its_capability(card, major, training, dtype):
-    card(major, 5)
-    assert choose_backend(Hardware(kernels="torch"), training).dtype == dtype
+def test_a_gpus_precision_follows_its_hardware(card, major, minor, name, dtype):
+    card(major, minor, name)
+    assert choose_backend(Hardware(kernels="torch"), training=True).dtype == dtype
+    assert choose_backend(Hardware(kernels="torch"), training=False).dtype == torch.float32
+
+
+def test_bf16_is_refused_where_it_would_be_emulated(card):
+    card(7, 5, "Tesla T4")
+    with pytest.raises(DeviceError, match=r"no bf16.* -precision fp16"):
+        choose_backend(Hardware(precision="bf16"), True)
+
+
+def test_the_cpu_kernels_refuse_fp16(bare):
+    with pytest.raises(DeviceError, match="fp16 is for GPUs"):
+        choose_backend(Hardware(precision="fp16"), True)
 
 
 @pytest.mark.parametrize("has_bf16", [False, True])

@@ -6,11 +6,13 @@ from dataclasses import dataclass
 
 import torch
 
-from darknetpy import machine, native, progress
+from darknetpy import machine, native, nvidia, progress
 from darknetpy.errors import DeviceError
 from darknetpy.ops.backend import Backend
 
 USE_CPU = "Add -nogpu to run on the CPU."
+DOCTOR = "`darknetpy doctor` gives the command that mends this."
+DTYPES = {"fp32": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float16}
 
 
 @dataclass(frozen=True)
@@ -28,21 +30,32 @@ def choose_backend(hardware: Hardware, training: bool, tune_allocator: bool = Tr
     if tune_allocator:
         machine.keep_freed_memory()
     device = _choose_device(hardware.gpu)
-    if device.type == "cuda":
-        # By compute capability: torch.cuda.is_bf16_supported() also counts emulation.
-        has_bf16 = torch.cuda.get_device_capability(device) >= (8, 0)
-        if hardware.precision == "bf16" and not has_bf16:
-            raise DeviceError("This GPU has no bf16 arithmetic. Use -precision fp32.")
-    else:
-        has_bf16 = native.cpu_extension().has_bf16
-    bf16 = hardware.precision == "bf16" or (hardware.precision == "auto" and training and has_bf16)
-    dtype = torch.bfloat16 if bf16 else torch.float32
+    dtype = DTYPES[_choose_precision(hardware, device, training)]
     if hardware.kernels == "torch":
         return Backend(device, dtype, None)
     if device.type == "cpu":
         return Backend(device, dtype, native.cpu_kernels())
     _check_architecture(device)
     return Backend(device, dtype, native.cuda_kernels(device), hardware.kernels == "auto")
+
+
+def card_of(device: torch.device) -> nvidia.Card:
+    major, minor = torch.cuda.get_device_capability(device)
+    return nvidia.Card(torch.cuda.get_device_name(device), 10 * major + minor)
+
+
+def _choose_precision(hardware: Hardware, device: torch.device, training: bool) -> str:
+    if device.type == "cuda":
+        best = card_of(device).precision
+        if hardware.precision == "bf16" != best:
+            raise DeviceError(f"This GPU has no bf16 arithmetic. Use -precision {best}.")
+    else:
+        best = "bf16" if native.cpu_extension().has_bf16 else "fp32"
+        if hardware.precision == "fp16" and hardware.kernels != "torch":
+            raise DeviceError("-precision fp16 is for GPUs. On the CPU, use fp32 or bf16.")
+    if hardware.precision == "auto":
+        return best if training else "fp32"
+    return hardware.precision
 
 
 def synchronise(device: torch.device) -> None:
@@ -77,7 +90,8 @@ def _choose_device(gpu: int | None) -> torch.device:
         warnings.simplefilter("always")
         count = torch.cuda.device_count() if torch.cuda.is_available() else 0
     if count == 0 and machine.has_nvidia_card():
-        raise DeviceError(f"{_why_unseen([str(item.message) for item in complaints])} {USE_CPU}")
+        reason = _why_unseen([str(item.message) for item in complaints])
+        raise DeviceError(f"{reason} {DOCTOR} {USE_CPU}")
     if count == 0 and not gpu:
         if gpu == 0:  # as in many a pasted recipe
             progress.notice("GPU 0 was asked for, but this machine has none, so the CPU runs.")
@@ -92,30 +106,22 @@ def _choose_device(gpu: int | None) -> torch.device:
     except RuntimeError as error:
         raise DeviceError(
             f"torch {torch.__version__} cannot run on GPU {device.index}: "
-            f"{str(error).splitlines()[0]}. {USE_CPU}"
+            f"{str(error).splitlines()[0]}. {DOCTOR} {USE_CPU}"
         ) from error
     return device
 
 
 def _why_unseen(complaints: list[str]) -> str:
     if torch.version.cuda is None:
-        return (
-            f"There is an NVIDIA GPU, but torch {torch.__version__} was built without CUDA. "
-            "Install a CUDA build of torch."
-        )
+        return f"There is an NVIDIA GPU, but torch {torch.__version__} was built without CUDA."
     reason = complaints[0] if complaints else "it finds no working driver"
-    return (
-        f"There is an NVIDIA GPU, but torch cannot use it: {reason}. Check that nvidia-smi works "
-        f"here and shows CUDA {torch.version.cuda} or newer."
-    )
+    return f"There is an NVIDIA GPU, but torch cannot use it: {reason}."
 
 
 def _check_architecture(device: torch.device) -> None:
-    major, minor = torch.cuda.get_device_capability(device)
-    oldest = native.cuda_extension().oldest_architecture
-    if major * 10 + minor < oldest:
+    card, oldest = card_of(device), native.cuda_extension().oldest_architecture
+    if card.architecture < oldest:
         raise DeviceError(
-            f"GPU {device.index} is sm_{major}{minor}, but our kernels were built for sm_{oldest} "
-            "and newer. Reinstall with an nvcc that knows this card, or use -kernels torch. "
-            + USE_CPU
+            f"GPU {device.index} is sm_{card.architecture}, but our kernels were built for "
+            f"sm_{oldest} and newer. {DOCTOR} Or use -kernels torch. {USE_CPU}"
         )

@@ -1,0 +1,22 @@
+"""pip's way in: setuptools, which also asks for NVIDIA's compiler where there is only a driver."""
+
+import sys
+from pathlib import Path
+from typing import Any
+
+from setuptools import build_meta
+
+sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
+
+from csrc.build import cuda_requirements
+
+
+def get_requires_for_build_wheel(config_settings: Any = None) -> list[str]:
+    return [*cuda_requirements(), *build_meta.get_requires_for_build_wheel(config_settings)]
+
+
+get_requires_for_build_editable = get_requires_for_build_wheel
+
+
+def __getattr__(hook: str) -> Any:
+    return getattr(build_meta, hook)

@@ -1,0 +1,163 @@
+"""NVIDIA's driver, cards and compilers on this machine, and which of them go together.
+
+The build reads this too, before anything is installed, so it imports only the standard library.
+"""
+
+import os
+import re
+import shutil
+import subprocess
+import sys
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from darknetpy.errors import DeviceError
+
+WHEELS = "cuda-toolkit[nvcc,crt,nvvm,cudart,cccl]==13.0.*"
+SETTING = "DARKNETPY_CUDA_ARCHS"
+# For a build without a card in sight. A cubin runs on every later card of its major version.
+COMMON_ARCHITECTURES = (60, 70, 75, 80, 90)
+OLDEST_CARD, OLDEST_CARD_OF_13 = 60, 75
+OLDEST_DRIVER, OLDEST_DRIVER_OF_13 = 525, 580
+GET_CUDA_12 = "conda create -y -p ~/cuda12 -c conda-forge cuda-nvcc=12.6"
+GET_DRIVER = "sudo ubuntu-drivers install && sudo reboot"
+
+
+@dataclass(frozen=True)
+class Card:
+    name: str
+    architecture: int  # as in sm_86
+
+    @property
+    def has_tensor_cores(self) -> bool:
+        # Turing's small chips have the instructions, but run them on ordinary units, slowly.
+        return self.architecture >= 70 and not re.search(r"GTX 16|\bMX\d|\bT\d{3}", self.name)
+
+    @property
+    def precision(self) -> str:
+        """The one to train in. By architecture: older cards only emulate bf16."""
+        return "bf16" if self.architecture >= 80 else "fp16" if self.has_tensor_cores else "fp32"
+
+    def __str__(self) -> str:
+        return f"{self.name} (sm_{self.architecture})"
+
+
+@dataclass(frozen=True)
+class Driver:
+    version: str
+    cards: tuple[Card, ...]
+
+    @property
+    def series(self) -> int:
+        return int(self.version.split(".")[0])
+
+    def usable_cards(self) -> list[Card]:
+        """An ancient card that only drives the screen does not hold back the others."""
+        return [card for card in self.cards if card.architecture >= OLDEST_CARD]
+
+
+@dataclass(frozen=True)
+class Compiler:
+    path: str
+    version: str
+    architectures: tuple[int, ...]
+
+    @property
+    def major(self) -> int:
+        return int(self.version.split(".")[0])
+
+
+@dataclass(frozen=True)
+class Plan:
+    compiler: Compiler | None  # None until WHEELS are installed
+    architectures: tuple[int, ...]  # the last also gets PTX, for later cards
+
+
+def _ask(*command: str) -> str:
+    """A tool's output, or nothing if it is missing or broken."""
+    try:
+        result = subprocess.run(command, capture_output=True, text=True, timeout=60)
+    except (OSError, subprocess.TimeoutExpired):
+        return ""
+    return "" if result.returncode else result.stdout
+
+
+def find_driver() -> Driver | None:
+    def query(fields: str) -> str:
+        return _ask("nvidia-smi", f"--query-gpu={fields}", "--format=csv,noheader")
+
+    # Apart, since drivers before 510 refuse a query that has compute_cap.
+    if not (version := re.match(r"\d+\.[\d.]+", query("driver_version"))):
+        return None
+    rows = re.findall(r"^(.+), (\d+)\.(\d)$", query("name,compute_cap"), re.MULTILINE)
+    return Driver(version[0], tuple(Card(name, int(major + minor)) for name, major, minor in rows))
+
+
+def find_compilers() -> Iterator[Compiler]:
+    """In order: CUDA_HOME's, PATH's, and that of NVIDIA's wheels."""
+    folders = [str(Path(home, "bin")) for home in [os.environ.get("CUDA_HOME")] if home]
+    folders += [os.environ.get("PATH", ""), *(f"{entry}/nvidia/cu13/bin" for entry in sys.path)]
+    for path in dict.fromkeys(shutil.which("nvcc", path=folder) for folder in folders):
+        if path and (version := re.search(r"release (\d+\.\d+)", _ask(path, "--version"))):
+            known = re.findall(r"compute_(\d+)", _ask(path, "--list-gpu-arch"))
+            yield Compiler(os.path.abspath(path), version[1], tuple(sorted(map(int, known))))
+
+
+def why_cuda_12(driver: Driver | None, architectures: Sequence[int]) -> str | None:
+    """Why CUDA 13 will not do, for our build or for torch's. None if it will."""
+    if architectures and min(architectures) < OLDEST_CARD_OF_13:
+        return (
+            f"CUDA 13 dropped cards below sm_{OLDEST_CARD_OF_13}, such as sm_{min(architectures)}"
+        )
+    if driver and driver.series < OLDEST_DRIVER_OF_13:
+        return f"CUDA 13 needs driver {OLDEST_DRIVER_OF_13}, and this one is {driver.version}"
+    return None
+
+
+def plan_build(driver: Driver | None, compilers: Sequence[Compiler]) -> Plan | None:
+    """How to build the CUDA kernels, or None for a build without them."""
+    setting = os.environ.get(SETTING, "").strip()
+    if setting.lower() == "none":
+        return None
+    named = sorted({int(number) for number in re.findall(r"\d+", setting.replace(".", ""))})
+    if setting and (not named or named[0] < OLDEST_CARD):
+        raise DeviceError(f"{SETTING}={setting}: give numbers from 60 up, as in 75,86, or none.")
+    if driver and not named:
+        _require_usable(driver)
+    wanted = named or [card.architecture for card in (driver.usable_cards() if driver else ())]
+    reason = why_cuda_12(driver, wanted)
+    for compiler in compilers:
+        if compiler.major == 12 or (compiler.major > 12 and not reason):
+            return Plan(compiler, tuple(named) or _nearest(compiler, wanted))
+    if reason:
+        raise DeviceError(
+            f"The CUDA kernels need a CUDA 12 toolkit here: {reason}. Get one, as with\n"
+            f"    {GET_CUDA_12}\n"
+            f"and install again with CUDA_HOME=~/cuda12. {_WITHOUT}"
+        )
+    return Plan(None, tuple(sorted(set(wanted)))) if wanted else None
+
+
+_WITHOUT = f"Or set {SETTING}=none to build without them, and run with -nogpu or -kernels torch."
+
+
+def _require_usable(driver: Driver) -> None:
+    if driver.series < OLDEST_DRIVER:
+        raise DeviceError(
+            f"The CUDA kernels need driver {OLDEST_DRIVER} or newer, and this one is "
+            f"{driver.version}. Update it (on Ubuntu: {GET_DRIVER}). {_WITHOUT}"
+        )
+    if driver.cards and not driver.usable_cards():
+        raise DeviceError(
+            f"The CUDA kernels need sm_{OLDEST_CARD} or newer, and the {driver.cards[0]} is older. "
+            f"Set {SETTING}=none to build without them, and run with -nogpu."
+        )
+
+
+def _nearest(compiler: Compiler, wanted: Sequence[int]) -> tuple[int, ...]:
+    """A card that is newer than the compiler runs the PTX of the newest that it knows."""
+    known = compiler.architectures
+    if not wanted:
+        return tuple(number for number in COMMON_ARCHITECTURES if number in known)
+    return tuple(sorted({max(n for n in known if n <= number) for number in wanted}))
