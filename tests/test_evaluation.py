@@ -4,8 +4,8 @@ import torch
 import torch.nn.functional as F
 
 from darknetpy.dataset.index import Dataset
-from darknetpy.evaluation.detect import Detections
-from darknetpy.evaluation.precision import Scoring, average_precision, score
+from darknetpy.evaluation.found import Found
+from darknetpy.evaluation.precision import Scoring, average_precision, match_all, summarise
 from darknetpy.evaluation.resize import fit_image, unfit_boxes
 
 IMAGE = np.random.default_rng(0).integers(0, 256, (49, 97, 3), np.uint8)
@@ -50,7 +50,12 @@ def labelled(*rows):
 
 def found(*rows):
     table = np.float32(rows).reshape(-1, 6)
-    return [(0, Detections(table[:, 2:], table[:, 1], table[:, 0].astype(int)))]
+    return [(0, Found(table[:, 2:], table[:, 1], table[:, 0].astype(int)))]
+
+
+def score(detections, truths, difficult, classes, scoring):
+    tally = match_all(detections, truths, difficult, classes, scoring.iou_thresh)
+    return summarise([tally], scoring)
 
 
 def test_a_detection_has_only_its_best_box():
@@ -74,4 +79,4 @@ def test_difficult_boxes_count_neither_way():
 
 def test_nothing_found_and_nothing_labelled():
     scores = score(found(), labelled(), None, 2, Scoring(points=11))
-    assert (scores.mean_average_precision, scores.f1, scores.mean_iou) == (0, 0, 0)
+    assert (scores.mean_average_precision, match_all, summarises.f1, scores.mean_iou) == (0, 0, 0)

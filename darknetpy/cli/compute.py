@@ -1,28 +1,48 @@
-"""Setting up the device and the network for a command that runs one."""
+"""From the flags of a command that runs a network to the API's arguments. No torch until needed."""
 
 from argparse import Namespace
+from typing import TYPE_CHECKING, Any
 
-from darknetpy import progress
-from darknetpy.evaluation.detect import Detector
+from darknetpy import machine, progress
+from darknetpy.cli.inputs import overrides
 from darknetpy.graph.graph import Graph
-from darknetpy.model.network import Network
-from darknetpy.model.parameters import load_weights
-from darknetpy.model.table import layer_table
-from darknetpy.ops.devices import Hardware, choose_backend, describe
-from darknetpy.selfcheck import ensure_kernels_work
+
+if TYPE_CHECKING:
+    from darknetpy.evaluation.detect import Detector
+    from darknetpy.ops.devices import Hardware
 
 
-def hardware(values: Namespace) -> Hardware:
-    gpu = -1 if values.nogpu else values.gpus[0] if values.gpus else values.i
+def _gpu(values: Namespace) -> int | None:
+    gpu: int | None = -1 if values.nogpu else values.gpus[0] if values.gpus else values.i
     if len(values.gpus or ()) > 1 and not values.nogpu:
-        progress.notice(f"-gpus: darknetpy runs on one GPU, so it uses only GPU {gpu}.")
-    return Hardware(gpu, values.threads, values.precision, values.kernels)
+        progress.notice(f"-gpus: only training uses several GPUs, so this uses GPU {gpu}.")
+    return gpu
 
 
-def load_detector(values: Namespace, graph: Graph) -> Detector:
+def options(values: Namespace) -> dict[str, Any]:
+    """The keywords that the API's functions share. The process is ours, so malloc is tuned too."""
+    machine.keep_freed_memory()
+    gpu = _gpu(values)
+    return {
+        "device": None if gpu is None else "cpu" if gpu < 0 else f"cuda:{gpu}",
+        "threads": values.threads or machine.physical_cores(),
+        "precision": values.precision,
+        "kernels": values.kernels,
+        "overrides": overrides(values),
+        "verbose": True,
+    }
+
+
+def hardware(values: Namespace) -> "Hardware":
+    from darknetpy.ops.devices import Hardware
+
+    return Hardware(_gpu(values), values.threads, values.precision, values.kernels)
+
+
+def load_detector(values: Namespace, graph: Graph) -> "Detector":
+    """For the commands that have no function in the API."""
+    from darknetpy.api import compute
+    from darknetpy.ops.devices import choose_backend
+
     backend = choose_backend(hardware(values), training=False)
-    network = Network(graph, seed=None)
-    load_weights(network, values.weights, backbone_allowed=False)
-    progress.say("\n".join([*describe(backend), *layer_table(graph, backend)]))
-    ensure_kernels_work(graph, backend)
-    return Detector(network.to(backend.device), backend)
+    return compute.load_detector(graph, values.weights, backend)

@@ -23,13 +23,14 @@ def run(values: Namespace) -> None:
 
     from darknetpy.cli.compute import load_detector
     from darknetpy.evaluation import results
+    from darknetpy.evaluation.detect import Selection
 
     detector = load_detector(values, graph)
     frames: list[str] = []
     try:
         for path in values.image or _paths_from_input():
             image, start = read_image(path, graph.net.channels), time.perf_counter()
-            found = results.shown(detector.detect(image, values.thresh), names)
+            found = results.shown(detector.detect(image, Selection(values.thresh)), names)
             heading = (
                 f"{path}: Predicted in {1000 * (time.perf_counter() - start):f} milli-seconds."
             )

@@ -55,15 +55,19 @@ COUNT, SHARE = number(int, 1), number(float, 0, 1)
 
 _SHARED = {
     "i": Flag("the GPU to use; -1 is the CPU", "N", number(int, -1)),
-    "gpus": Flag("like -i; of a list, only the first is used", "N", _gpus),
+    "gpus": Flag("the GPUs to train on, as in 0,1; other commands use the first", "N,N", _gpus),
     "nogpu": Flag("run on the CPU"),
     "threads": Flag("CPU threads (default: the cores available)", "N", number(int, 1, 1024)),
-    "precision": choice("auto is bf16 to train where the hardware has it", "auto", "fp32", "bf16"),
+    "precision": choice(
+        "auto trains in bf16 from Ampere on, in fp16 on older tensor cores, and else in fp32",
+        *("auto", "fp32", "bf16", "fp16"),
+    ),
     "kernels": choice(
         "ours, or plain PyTorch; auto adds cuDNN on a GPU", "auto", "native", "torch"
     ),
     "set": Flag("override a [net] key; repeatable", "KEY=VALUE", _setting, repeats=True),
     "letter_box": Flag("keep the images' proportions, and pad them"),
+    "tile": Flag("work on windows of each image at its own resolution, as tile=1 in the cfg does"),
     "dont_show": Flag("open no window"),
     "skip_bad": Flag("leave out bad images and labels, instead of stopping"),
     "seed": Flag("repeat a run's random choices", "N", number(int, 0, 2**63 - 1)),
@@ -80,7 +84,8 @@ def shared(*names: str) -> dict[str, Flag]:
 
 
 NETWORK = shared(
-    "i", "gpus", "nogpu", "threads", "precision", "kernels", "set", "letter_box", "dont_show"
+    *("i", "gpus", "nogpu", "threads", "precision", "kernels"),
+    *("set", "letter_box", "tile", "dont_show"),
 )
 
 # The rest of Darknet's detector flags. Users paste them from recipes, so a command that does

@@ -2,33 +2,23 @@
 
 from argparse import Namespace
 
-from darknetpy import progress
+from darknetpy.api import inputs
 from darknetpy.formats.datafile import DataFile
-from darknetpy.formats.paths import Base
-from darknetpy.graph.graph import Graph, load_graph
+from darknetpy.graph.graph import Graph
+
+
+def overrides(values: Namespace) -> dict[str, str]:
+    switches = {key: "1" for key in ("letter_box", "tile") if getattr(values, key, False)}
+    return dict(getattr(values, "set", None) or ()) | switches
 
 
 def read_data(values: Namespace) -> DataFile:
-    data = DataFile(values.data)
-    if data.base != Base():
-        progress.notice(f"the paths in {data.path} start from {data.base}.")
-    for warning in data.warnings:
-        progress.warn(warning)
-    return data
+    return inputs.read_data(values.data)
 
 
 def read_graph(values: Namespace, training: bool) -> Graph:
-    overrides = dict(values.set or ())
-    if getattr(values, "letter_box", False):
-        overrides["letter_box"] = "1"
-    graph = load_graph(values.cfg, overrides)
-    for warning in graph.warnings(training):
-        progress.warn(warning)
-    return graph
+    return inputs.read_graph(values.cfg, overrides(values), training)
 
 
 def read_both(values: Namespace, training: bool) -> tuple[DataFile, Graph]:
-    data, graph = read_data(values), read_graph(values, training)
-    if warning := data.classes_warning(graph.last_head.classes):
-        progress.warn(warning)
-    return data, graph
+    return inputs.read_both(values.data, values.cfg, overrides(values), training)

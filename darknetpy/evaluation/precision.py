@@ -1,13 +1,13 @@
 """Matching detections to labelled boxes, and Darknet's average precision."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 
 from darknetpy.dataset.index import Dataset
-from darknetpy.evaluation.detect import Detections
+from darknetpy.evaluation.found import Found, ious
 from darknetpy.formats.labels import Boxes
 
 _MATCH = np.dtype([("label", np.int32), ("score", np.float32), ("hit", bool), ("iou", np.float32)])
@@ -34,6 +34,7 @@ class Scores:
     detections: int
     truths: int
     mean_iou: float  # over the detections above thresh, a false one counting as 0
+    loss: float | None = None  # as training prints it, if it was asked for
 
     @property
     def mean_average_precision(self) -> float:
@@ -61,38 +62,58 @@ class Scores:
         return 2 * self.precision * self.recall / (self.precision + self.recall or 1)
 
 
-def score(
-    detections: Iterable[tuple[int, Detections]],
+@dataclass(frozen=True)
+class Tally:
+    """What scoring needs of some images. Those of a list's consecutive parts can be joined."""
+
+    matches: NDArray[np.void]  # for each detection: its label, score, hit and iou
+    truths: NDArray[np.int64]  # how many boxes each class has
+    losses: tuple[float, ...] = ()  # of each image
+
+    def by_class(self) -> list[NDArray[np.void]]:
+        """Each class's matches, best first."""
+        matches = self.matches[np.lexsort((-self.matches["score"], self.matches["label"]))]
+        return np.split(matches, matches["label"].searchsorted(range(1, len(self.truths))))
+
+
+def match_all(
+    detections: Iterable[tuple[int, Found]],
     truths: Dataset,
     difficult: Dataset | None,
     classes: int,
-    scoring: Scoring,
-) -> Scores:
+    iou_thresh: float,
+) -> Tally:
     """`detections` gives each image that counts, by its place in `truths`."""
-    parts, labels = [np.zeros(0, _MATCH)], [truths.boxes[:0, 0]]
+    parts, labels, losses = [np.zeros(0, _MATCH)], [truths.boxes[:0, 0]], []
     for image, found in detections:
         labels.append(truths.boxes_of(image)[:, 0])
         spared = difficult.boxes_of(image) if difficult else truths.boxes[:0]
-        parts.append(_match(found, truths.boxes_of(image), spared, scoring.iou_thresh))
-    matches = np.concatenate(parts)
-    matches = matches[np.lexsort((-matches["score"], matches["label"]))]
+        parts.append(_match(found, truths.boxes_of(image), spared, iou_thresh))
+        losses.append(found.loss)
     counts = np.bincount(np.concatenate(labels).astype(int), minlength=classes)
+    return Tally(np.concatenate(parts), counts, tuple(losses))
+
+
+def summarise(tallies: Sequence[Tally], scoring: Scoring) -> Scores:
+    """Given in the list's order, its parts score exactly as the whole does."""
+    matches = np.concatenate([tally.matches for tally in tallies])
+    counts = np.sum([tally.truths for tally in tallies], axis=0)
     results = []
-    for label, own in enumerate(
-        np.split(matches, matches["label"].searchsorted(range(1, classes)))
-    ):
+    for own, count in zip(Tally(matches, counts).by_class(), counts, strict=True):
         hits = own["hit"][own["score"] > scoring.thresh]
-        precision = average_precision(own["hit"], counts[label], scoring.points)
+        precision = average_precision(own["hit"], count, scoring.points)
         results.append(ClassScore(precision, int(hits.sum()), int((~hits).sum())))
-    ious = (matches["iou"] * matches["hit"])[matches["score"] > scoring.thresh]
-    mean_iou = float(ious.sum()) / max(len(ious), 1)
-    return Scores(scoring, results, len(matches), int(counts.sum()), mean_iou)
+    overlaps = (matches["iou"] * matches["hit"])[matches["score"] > scoring.thresh]
+    mean_iou = float(overlaps.sum(dtype=np.float64)) / max(len(overlaps), 1)
+    losses = [loss for tally in tallies for loss in tally.losses]
+    loss = sum(losses) / len(losses) if losses else None
+    return Scores(scoring, results, len(matches), int(counts.sum()), mean_iou, loss)
 
 
 def average_precision(hits: NDArray[np.bool_], truths: int, points: int) -> float:
     """`hits` says of each detection, best first, whether it is a true one."""
     if truths == 0 or len(hits) == 0:
-        return 0
+        return 0.0
     found = hits.cumsum()
     envelope = np.maximum.accumulate((found / np.arange(1, len(hits) + 1))[::-1])[::-1]
     if points == 0:
@@ -101,25 +122,20 @@ def average_precision(hits: NDArray[np.bool_], truths: int, points: int) -> floa
     return float(np.append(envelope, 0)[reached].mean())
 
 
-def _ious(found: Detections, truths: Boxes) -> NDArray[np.float32]:
+def _own_ious(found: Found, truths: Boxes) -> NDArray[np.float32]:
     """Detections x (boxes + 1): 0 between different classes, and in the last column."""
-    (x, y, w, h), (labels, tx, ty, tw, th) = found.boxes.T[:, :, None], truths.T
-    across = np.minimum(x + w / 2, tx + tw / 2) - np.maximum(x - w / 2, tx - tw / 2)
-    down = np.minimum(y + h / 2, ty + th / 2) - np.maximum(y - h / 2, ty - th / 2)
-    shared = across.clip(0) * down.clip(0) * (found.classes[:, None] == labels)
-    ious = np.zeros((len(x), len(truths) + 1), np.float32)
-    with np.errstate(all="ignore"):  # an untrained net's boxes can be infinite
-        np.divide(shared, w * h + tw * th - shared, out=ious[:, :-1], where=shared > 0)
-    return ious
+    table = np.zeros((len(found.boxes), len(truths) + 1), np.float32)
+    table[:, :-1] = ious(found.boxes, truths[:, 1:]) * (found.classes[:, None] == truths[:, 0])
+    return table
 
 
-def _match(found: Detections, truths: Boxes, spared: Boxes, iou_thresh: float) -> NDArray[np.void]:
-    ious = _ious(found, truths)
-    matches = np.zeros(len(ious), _MATCH)
-    matches["label"], matches["score"], matches["iou"] = found.classes, found.scores, ious.max(1)
+def _match(found: Found, truths: Boxes, spared: Boxes, iou_thresh: float) -> NDArray[np.void]:
+    table = _own_ious(found, truths)
+    matches = np.zeros(len(table), _MATCH)
+    matches["label"], matches["score"], matches["iou"] = found.classes, found.scores, table.max(1)
     # A detection has only its best box. If a better detection took that, it is a false one.
     fits = matches["iou"] > iou_thresh
-    _, firsts = np.unique(ious.argmax(1)[fits], return_index=True)
+    _, firsts = np.unique(table.argmax(1)[fits], return_index=True)
     matches["hit"][np.flatnonzero(fits)[firsts]] = True
-    kept: NDArray[np.void] = matches[fits | ~(_ious(found, spared).max(1) > iou_thresh)]
+    kept: NDArray[np.void] = matches[fits | ~(_own_ious(found, spared).max(1) > iou_thresh)]
     return kept

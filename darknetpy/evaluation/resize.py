@@ -30,10 +30,20 @@ def fit_image(image: Image, net: Size, letter_box: bool) -> Floats:
     return padded
 
 
+def fit_boxes(boxes: Floats, image: Size, net: Size, letter_box: bool) -> Floats:
+    """From boxes relative to the image to boxes relative to the network's input."""
+    share = _share(image, net, letter_box)
+    return np.hstack([boxes[:, :2] * share + (1 - share) / 2, boxes[:, 2:] * share])
+
+
 def unfit_boxes(boxes: Floats, image: Size, net: Size, letter_box: bool) -> Floats:
-    """From boxes relative to the network's input to boxes relative to the image."""
-    share = np.array(fitted_size(image, net, letter_box), np.float32) / np.array(net, np.float32)
+    share = _share(image, net, letter_box)
     return np.hstack([(boxes[:, :2] - (1 - share) / 2) / share, boxes[:, 2:] / share])
+
+
+def _share(image: Size, net: Size, letter_box: bool) -> Floats:
+    """How much of the network's width and height the image fills."""
+    return np.array(fitted_size(image, net, letter_box), np.float32) / np.array(net, np.float32)
 
 
 @lru_cache(maxsize=64)
@@ -46,6 +56,8 @@ def _taps(source: int, target: int) -> tuple[NDArray[np.intp], NDArray[np.intp],
 
 
 def _resize(image: Image, width: int, height: int) -> Floats:
+    if image.shape[:2] == (height, width):
+        return np.multiply(image, np.float32(1) / 255, dtype=np.float32)
     channels = image.shape[2]
     lines = image.reshape(len(image), -1)
     above, below, weights = _taps(len(image), height)

@@ -7,19 +7,19 @@ from collections.abc import Sequence
 import cv2
 import numpy as np
 
-from darknetpy.evaluation.detect import Detections
+from darknetpy.evaluation.found import Found
 from darknetpy.formats.image import Image
 
 
-def shown(found: Detections, names: Sequence[str]) -> Detections:
+def shown(found: Found, names: Sequence[str]) -> Found:
     """From left to right. Darknet hides classes whose name starts with dont_show."""
     visible = np.array([not name.startswith("dont_show") for name in names])
     order = np.lexsort((-found.scores, found.boxes[:, 0] - found.boxes[:, 2] / 2))
     order = order[visible[found.classes[order]] & np.isfinite(found.boxes[order]).all(axis=1)]
-    return Detections(found.boxes[order], found.scores[order], found.classes[order])
+    return found.only(order)
 
 
-def text_lines(found: Detections, names: Sequence[str], image: Image, extended: bool) -> list[str]:
+def text_lines(found: Found, names: Sequence[str], image: Image, extended: bool) -> list[str]:
     lines = []
     for box, score, label in zip(
         _in_pixels(found, image), found.scores, found.classes, strict=True
@@ -29,7 +29,7 @@ def text_lines(found: Detections, names: Sequence[str], image: Image, extended: 
     return lines
 
 
-def json_frame(found: Detections, names: Sequence[str], number: int, path: str) -> str:
+def json_frame(found: Found, names: Sequence[str], number: int, path: str) -> str:
     objects = ", \n".join(
         f'  {{"class_id":{label}, "name":{json.dumps(names[label])}, "relative_coordinates":'
         f'{{"center_x":{x:f}, "center_y":{y:f}, "width":{w:f}, "height":{h:f}}}, '
@@ -44,7 +44,7 @@ def json_document(frames: Sequence[str]) -> str:
     return "[\n" + ", \n".join(frames) + "\n]"
 
 
-def draw(found: Detections, names: Sequence[str], image: Image) -> Image:
+def draw(found: Found, names: Sequence[str], image: Image) -> Image:
     """An RGB copy of the image with the boxes on it, the surest on top."""
     canvas = np.ascontiguousarray(np.broadcast_to(image, (*image.shape[:2], 3))).copy()
     height, width = canvas.shape[:2]
@@ -65,7 +65,7 @@ def draw(found: Detections, names: Sequence[str], image: Image) -> Image:
     return canvas
 
 
-def _in_pixels(found: Detections, image: Image) -> np.ndarray:
+def _in_pixels(found: Found, image: Image) -> np.ndarray:
     """Left, top, width and height."""
     boxes = found.boxes * np.tile(image.shape[1::-1], 2)
     boxes[:, :2] -= boxes[:, 2:] / 2

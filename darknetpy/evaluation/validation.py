@@ -1,14 +1,56 @@
 """Scoring a network on a project's validation list, and Darknet's report of it."""
 
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 
 from darknetpy import progress
+from darknetpy.dataset.index import Dataset
 from darknetpy.dataset.project import ValidationSet
 from darknetpy.errors import FileError
-from darknetpy.evaluation.detect import Detections, Detector
-from darknetpy.evaluation.precision import Scores, Scoring, score
+from darknetpy.evaluation.detect import Detector, Selection
+from darknetpy.evaluation.found import Found
+from darknetpy.evaluation.precision import Scores, Scoring, Tally, match_all, summarise
 
-LOWEST_SCORE = 0.005
+FOR_MAP = Selection(thresh=0.005)
+
+
+def detect_list(
+    detector: Detector,
+    truths: Dataset,
+    selection: Selection = FOR_MAP,
+    shard: tuple[int, int] = (0, 1),
+    with_loss: bool = False,
+) -> Iterator[tuple[int, Found]]:
+    """Each image's place in the list, and its boxes. Shard (i, n) is the i-th of n parts."""
+    first, last = (len(truths) * part // shard[1] for part in (shard[0], shard[0] + 1))
+    labels = (lambda position: truths.boxes_of(first + position)) if with_loss else None
+    results = detector.detect_many(truths.images[first:last], selection, labels)
+    with progress.bar("scoring", last - first) as bar:
+        for image, found in enumerate(results, start=first):
+            if isinstance(found, FileError):
+                progress.warn(f"{found} It is left out of this mAP.")
+            else:
+                yield image, found
+            bar.advance()
+
+
+def tally(
+    detector: Detector,
+    images: ValidationSet,
+    scoring: Scoring,
+    should_stop: Callable[[], bool] = bool,
+    shard: tuple[int, int] = (0, 1),
+    with_loss: bool = False,
+) -> Tally:
+    def until_stopped() -> Iterator[tuple[int, Found]]:
+        for result in detect_list(detector, images.truths, FOR_MAP, shard, with_loss):
+            if should_stop():
+                return
+            yield result
+
+    classes = len(images.names)
+    whole = match_all(until_stopped(), images.truths, images.difficult, classes, scoring.iou_thresh)
+    return whole if with_loss else replace(whole, losses=())
 
 
 def validate(
@@ -16,21 +58,9 @@ def validate(
     images: ValidationSet,
     scoring: Scoring,
     should_stop: Callable[[], bool] = bool,
+    with_loss: bool = False,
 ) -> Scores:
-    def detect() -> Iterator[tuple[int, Detections]]:
-        with progress.bar("mAP", len(images.truths)) as bar:
-            for image, found in enumerate(
-                detector.detect_files(images.truths.images, LOWEST_SCORE)
-            ):
-                if should_stop():
-                    return
-                if isinstance(found, FileError):
-                    progress.warn(f"{found} It is left out of this mAP.")
-                else:
-                    yield image, found
-                bar.advance()
-
-    return score(detect(), images.truths, images.difficult, len(images.names), scoring)
+    return summarise([tally(detector, images, scoring, should_stop, (0, 1), with_loss)], scoring)
 
 
 def report(scores: Scores, names: Sequence[str]) -> list[str]:

@@ -1,0 +1,70 @@
+"""Setting up the device and the network for a call, with no lasting change to the process."""
+
+import os
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+
+import torch
+
+from darknetpy import progress
+from darknetpy.api.inputs import PathLike
+from darknetpy.errors import UsageError
+from darknetpy.evaluation.detect import Detector
+from darknetpy.graph.graph import Graph
+from darknetpy.model.network import Network
+from darknetpy.model.parameters import load_weights
+from darknetpy.model.table import layer_table
+from darknetpy.ops.backend import Backend
+from darknetpy.ops.devices import Hardware, choose_backend, describe
+from darknetpy.selfcheck import ensure_kernels_work
+
+CHOICES = {"precision": ("auto", "fp32", "bf16", "fp16"), "kernels": ("auto", "native", "torch")}
+
+
+def parse_hardware(
+    device: str | torch.device | None, threads: int | None, precision: str, kernels: str
+) -> Hardware:
+    """Without `threads`, torch's own setting counts."""
+    for name, value in ("precision", precision), ("kernels", kernels):
+        if value not in CHOICES[name]:
+            raise UsageError(f"{name} must be {' or '.join(CHOICES[name])}, not {value!r}.")
+    if threads is not None and threads < 1:
+        raise UsageError(f"threads must be 1 or more, not {threads!r}.")
+    if device is None:
+        return Hardware(None, threads, precision, kernels)
+    if not (match := re.fullmatch(r"cpu|cuda(?::(\d+))?", str(device))):
+        raise UsageError(f"device must be 'cpu', 'cuda' or such as 'cuda:1', not {device!r}.")
+    return Hardware(-1 if match[0] == "cpu" else int(match[1] or 0), threads, precision, kernels)
+
+
+@contextmanager
+def using_threads(threads: int | None) -> Iterator[None]:
+    before = torch.get_num_threads()
+    try:
+        torch.set_num_threads(threads or before)
+        yield
+    finally:
+        torch.set_num_threads(before)
+
+
+@contextmanager
+def backend_for(hardware: Hardware, training: bool) -> Iterator[Backend]:
+    """torch's thread count and its current GPU are put back afterwards."""
+    gpu = torch.cuda.current_device() if torch.cuda.is_initialized() else 0
+    hardware = replace(hardware, threads=hardware.threads or torch.get_num_threads())
+    try:
+        with using_threads(hardware.threads):
+            yield choose_backend(hardware, training, tune_allocator=False)
+    finally:
+        if torch.cuda.is_initialized():
+            torch.cuda.set_device(gpu)
+
+
+def load_detector(graph: Graph, weights: PathLike, backend: Backend) -> Detector:
+    network = Network(graph, seed=None)
+    load_weights(network, os.fspath(weights), backbone_allowed=False)
+    progress.say("\n".join([*describe(backend), *layer_table(graph, backend)]))
+    ensure_kernels_work(graph, backend)
+    return Detector(network.to(backend.device), backend)

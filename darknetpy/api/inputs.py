@@ -1,0 +1,63 @@
+"""Reading the files and checking the values that a call names. No torch, so mistakes show soon."""
+
+import os
+from collections.abc import Mapping, Sequence
+
+from darknetpy import progress
+from darknetpy.errors import UsageError
+from darknetpy.formats.datafile import DataFile
+from darknetpy.formats.paths import Base
+from darknetpy.graph.graph import Graph, load_graph
+
+PathLike = str | os.PathLike[str]
+Overrides = Mapping[str, str | float]  # keys of [net], as -set takes them
+
+
+def read_data(path: PathLike) -> DataFile:
+    data = DataFile(os.fspath(path))
+    if data.base != Base():
+        progress.notice(f"the paths in {data.path} start from {data.base}.")
+    for warning in data.warnings:
+        progress.warn(warning)
+    return data
+
+
+def read_graph(cfg: PathLike, overrides: Overrides | None, training: bool) -> Graph:
+    settings = {
+        key.lower(): str(int(value) if isinstance(value, bool) else value).lower()
+        for key, value in (overrides or {}).items()
+    }
+    graph = load_graph(os.fspath(cfg), settings)
+    for warning in graph.warnings(training):
+        progress.warn(warning)
+    return graph
+
+
+def read_both(
+    data: PathLike, cfg: PathLike, overrides: Overrides | None, training: bool
+) -> tuple[DataFile, Graph]:
+    file, graph = read_data(data), read_graph(cfg, overrides, training)
+    if warning := file.classes_warning(graph.last_head.classes):
+        progress.warn(warning)
+    return file, graph
+
+
+def read_names(names: PathLike | Sequence[str] | None, graph: Graph) -> list[str]:
+    """From a names file, a .data file or a list. Without any, a class's name is its number."""
+    classes, place = graph.last_head.classes, graph.last_head.classes_place
+    if names is None:
+        return [str(label) for label in range(classes)]
+    if isinstance(names, str | os.PathLike):
+        path = os.fspath(names)
+        if path.lower().endswith(".data"):
+            return read_data(path).names(classes, place)
+        return datafile.read_names(path, classes, place)
+    if len(names) != classes:
+        raise UsageError(f"there are {len(names)} names, but {place} has classes={classes}.")
+    return [str(name) for name in names]
+
+
+def check_shares(**values: float) -> None:
+    for name, value in values.items():
+        if not 0 <= value <= 1:
+            raise UsageError(f"{name} must be from 0 to 1, not {value!r}.")

@@ -1,0 +1,53 @@
+"""What a network finds in one image. No torch."""
+
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from darknetpy.evaluation.resize import Floats, Size
+
+
+class Window(NamedTuple):
+    """A part of an image, in pixels. It may reach past the image's edge."""
+
+    left: int
+    top: int
+    width: int
+    height: int
+
+
+@dataclass(frozen=True)
+class Found:
+    """By class, and then by falling score."""
+
+    boxes: Floats  # x, y, w, h, relative to the image
+    scores: Floats
+    classes: NDArray[np.int64]
+    size: Size = (1, 1)  # the image's
+    highest: tuple[float, int] = (0, 0)  # the best score and its class, whatever the threshold
+    loss: float = 0  # if the image's labels were given
+
+    def only(self, index: NDArray[np.bool_] | NDArray[np.intp]) -> "Found":
+        return replace(
+            self, boxes=self.boxes[index], scores=self.scores[index], classes=self.classes[index]
+        )
+
+
+def corners(boxes: Floats, size: Size) -> NDArray[np.float64]:
+    """From relative x, y, w, h to left, top, right, bottom in pixels."""
+    centres, halves = boxes[:, :2].astype(np.float64), boxes[:, 2:].astype(np.float64) / 2
+    return np.hstack([centres - halves, centres + halves]) * np.tile(size, 2)
+
+
+def ious(first: Floats, second: Floats) -> Floats:
+    """Of each box of `first` with each of `second`, all as x, y, w, h."""
+    (x, y, w, h), (tx, ty, tw, th) = first.T[:, :, None], second.T
+    result = np.zeros((len(first), len(second)), np.float32)
+    with np.errstate(all="ignore"):  # an untrained net's boxes can be infinite
+        across = np.minimum(x + w / 2, tx + tw / 2) - np.maximum(x - w / 2, tx - tw / 2)
+        down = np.minimum(y + h / 2, ty + th / 2) - np.maximum(y - h / 2, ty - th / 2)
+        shared = across.clip(0) * down.clip(0)
+        np.divide(shared, w * h + tw * th - shared, out=result, where=shared > 0)
+    return result
