@@ -79,4 +79,4 @@ def test_difficult_boxes_count_neither_way():
 
 def test_nothing_found_and_nothing_labelled():
     scores = score(found(), labelled(), None, 2, Scoring(points=11))
-    assert (scores.mean_average_precision, match_all, summarises.f1, scores.mean_iou) == (0, 0, 0)
+    assert (scores.mean_average_precision, scores.f1, scores.mean_iou) == (0, 0, 0)

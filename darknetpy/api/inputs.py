@@ -5,8 +5,8 @@ from collections.abc import Mapping, Sequence
 
 from darknetpy import progress
 from darknetpy.errors import UsageError
+from darknetpy.formats import datafile
 from darknetpy.formats.datafile import DataFile
-from darknetpy.formats.paths import Base
 from darknetpy.graph.graph import Graph, load_graph
 
 PathLike = str | os.PathLike[str]
@@ -15,7 +15,7 @@ Overrides = Mapping[str, str | float]  # keys of [net], as -set takes them
 
 def read_data(path: PathLike) -> DataFile:
     data = DataFile(os.fspath(path))
-    if data.base != Base():
+    if data.base.is_guessed:
         progress.notice(f"the paths in {data.path} start from {data.base}.")
     for warning in data.warnings:
         progress.warn(warning)
