@@ -38,7 +38,7 @@ class Found:
 def corners(boxes: Floats, size: Size) -> NDArray[np.float64]:
     """From relative x, y, w, h to left, top, right, bottom in pixels."""
     centres, halves = boxes[:, :2].astype(np.float64), boxes[:, 2:].astype(np.float64) / 2
-    return np.hstack([centres - halves, centres + halves]) * np.tile(size, 2)
+    return np.asarray(np.hstack([centres - halves, centres + halves]) * np.tile(size, 2))
 
 
 def ious(first: Floats, second: Floats) -> Floats:

@@ -43,7 +43,7 @@ def unfit_boxes(boxes: Floats, image: Size, net: Size, letter_box: bool) -> Floa
 
 def _share(image: Size, net: Size, letter_box: bool) -> Floats:
     """How much of the network's width and height the image fills."""
-    return np.array(fitted_size(image, net, letter_box), np.float32) / np.array(net, np.float32)
+    return np.asarray(np.divide(fitted_size(image, net, letter_box), net, dtype=np.float32))
 
 
 @lru_cache(maxsize=64)
