@@ -7,11 +7,12 @@ import pytest
 from support import TINY_CFG, graph_of
 
 from darknetpy.dataset.index import Dataset
-from darknetpy.errors import FileError
+from darknetpy.errors import FileError, UsageError
 from darknetpy.formats.image import decode_image
 from darknetpy.loader import transforms
 from darknetpy.loader.batches import PREFETCH, Loader
 from darknetpy.loader.plan import Planner
+from darknetpy.loader.sheet import draw_sheet
 
 PLAIN = {"hue": 0, "saturation": 1, "exposure": 1, "flip": 0}
 EVERYTHING = {"mosaic": 1, "blur": 9, "gaussian_noise": 20}
@@ -60,6 +61,8 @@ def test_without_augmentation_the_image_is_only_resized(dataset):
         ("jitter=.3", {"mosaic": 1, "mosaic_bound": 1}),
         ("jitter=.1", {"mosaic": 1, "letter_box": 1}),
         ("jitter=.3", {"mixup": 1}),
+        ("jitter=.3", {"rotate90": 1, "flip_vertical": 1, "mosaic": 1, "mosaic_bound": 1}),
+        ("jitter=.1", {"rotate90": 1, "letter_box": 1, "mosaic": 1}),
     ],
 )
 def test_boxes_follow_their_pixels(dataset, head, net):
@@ -185,3 +188,101 @@ def test_an_error_in_a_thread_names_the_file(dataset, tmp_path):
     (tmp_path / "a.png").write_bytes(b"not an image")
     with pytest.raises(FileError, match=r"a\.png: this is damaged"):
         batches(dataset, [1])
+
+
+def test_some_slots_are_those_of_the_whole_batch(dataset):
+    loader = Loader(graph_of(TINY_CFG, **EVERYTHING), dataset, 0, 2)
+    (whole,), (part,) = loader.batches([3]), loader.batches([3], [3, 1])
+    assert np.array_equal(part.images, whole.images[[3, 1]])
+    assert all(map(np.array_equal, part.boxes, whole.boxes[3::-2]))
+
+
+@pytest.mark.parametrize(
+    ("net", "poses"),
+    [
+        ({"flip_vertical": 1}, lambda x: [x, x[::-1]]),
+        ({"rotate90": 1}, lambda x: [np.rot90(x, k) for k in range(4)]),
+        (
+            {"rotate90": 1, "flip": 1},
+            lambda x: [np.rot90(y, k) for y in (x, x[::-1]) for k in range(4)],
+        ),
+    ],
+)
+def test_each_flip_and_turn_occurs_and_nothing_else(dataset, net, poses):
+    seen = {
+        image.tobytes() for image, _ in samples(dataset, range(1, 20), "jitter=0", **PLAIN | net)
+    }
+    assert seen == {pose.tobytes() for pose in poses(cv2.resize(scene(), (64, 64)))}
+
+
+def test_a_turn_on_a_wide_net_does_not_stretch_objects(dataset):
+    settings = PLAIN | {"rotate90": 1, "width": 200, "height": 120}
+    sizes = Counter(
+        tuple(np.rint(box[3:] * (200, 120)))
+        for _, boxes in samples(dataset, range(1, 20), "jitter=0", **settings)
+        for box in boxes[boxes[:, 0] == 2]
+    )
+    assert {size for size, _ in sizes.most_common(2)} == {(80, 24), (24, 80)}
+    assert all(min(size) == 24 and max(size) <= 80 for size in sizes)
+
+
+def augmented(dataset, augment, iterations=(1,), threads=2, **net):
+    return list(
+        Loader(graph_of(TINY_CFG, **net), dataset, 1, threads, None, augment).batches(iterations)
+    )
+
+
+def test_a_users_function_gets_rgb_and_its_result_is_trained(dataset):
+    def upside_down(image, boxes, random):
+        _, x, y, _, _ = boxes[boxes[:, 0] == 2][0]
+        assert image[int(64 * y), int(64 * x)].tolist() == [0, 0, 255]
+        boxes[:, 2] = 1 - boxes[:, 2]
+        return image[::-1], boxes
+
+    (plain,), (turned,) = (augmented(dataset, f, **PLAIN) for f in (None, upside_down))
+    assert np.array_equal(turned.images, plain.images[:, ::-1])
+    assert np.array_equal(turned.boxes[0][:, 2], 1 - plain.boxes[0][:, 2])
+
+
+def test_a_users_random_numbers_repeat_and_resume(dataset):
+    def noise(image, boxes, random):
+        return random.integers(256, size=image.shape, dtype=np.uint8), []
+
+    whole, (again,) = augmented(dataset, noise, [1, 2, 3]), augmented(dataset, noise, [3], 1)
+    assert np.array_equal(whole[2].images, again.images) and again.boxes[0].shape == (0, 5)
+    assert len({image.tobytes() for batch in whole for image in batch.images}) == 12
+
+
+def test_a_users_result_is_fitted_to_the_net(dataset):
+    boxes = [(0, 1, 0.5, 0.5, 0.5), (1, 1.5, 0.5, 0.2, 0.2)]
+    (batch,) = augmented(dataset, lambda *_: (np.full((9, 30), 7, np.uint8), boxes), channels=1)
+    assert (batch.images == 7).all() and batch.boxes[0].tolist() == [[0, 0.875, 0.5, 0.25, 0.5]]
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        (lambda image, boxes: None, "None. Return a pair"),
+        (lambda image, boxes: (image / 255, boxes), "float64 as the image. Return a numpy"),
+        (lambda image, boxes: (image.T, boxes), r"\(3, 64, 64\). Return height x width x 3"),
+        (lambda image, boxes: (image, None), "None as boxes"),
+        (lambda image, boxes: (image, [["cat", 1, 1, 1, 1]]), "not a table of numbers"),
+        (lambda image, boxes: (image, boxes[:, 1:]), r"boxes of shape \(\d, 4\)"),
+        (lambda image, boxes: (image, boxes * np.nan), "finite"),
+        (lambda image, boxes: (image, np.roll(boxes, -1, 1)), "class comes first.* 0 to 2"),
+        (lambda image, boxes: (image, boxes * (1, 64, 64, 64, 64)), "not in pixels"),
+        (lambda image, boxes: (image, boxes * (1, 1, 1, -1, 1)), "negative"),
+    ],
+)
+def test_a_users_mistakes_are_named(dataset, change, message):
+    with pytest.raises(UsageError, match=message):
+        augmented(dataset, lambda image, boxes, _: change(image, boxes))
+
+
+@pytest.mark.parametrize("net", [{"batch": 3}, {"batch": 64, "channels": 1, "height": 32}])
+def test_the_sheet_has_each_classes_boxes(dataset, net):
+    sheet = draw_sheet(
+        graph_of(TINY_CFG, **net), dataset, None, augment=lambda image, boxes, _: (image * 0, boxes)
+    )
+    colours = np.unique(sheet[26:].view("V3"))
+    assert sheet.shape[1:] == (4 * 326, 3) and len(colours) == 2 + len(BOXES)

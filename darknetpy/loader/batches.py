@@ -2,7 +2,7 @@
 
 import time
 from collections import deque
-from collections.abc import Generator, Iterable
+from collections.abc import Callable, Generator, Iterable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from dataclasses import dataclass
 
@@ -14,9 +14,11 @@ from darknetpy.dataset.index import Dataset
 from darknetpy.formats.image import Image
 from darknetpy.formats.labels import Boxes
 from darknetpy.graph.graph import Graph
+from darknetpy.loader import custom
 from darknetpy.loader.cache import ImageCache
 from darknetpy.loader.compose import Composer
 from darknetpy.loader.plan import Planner
+from darknetpy.loader.windows import MIXED_PIXELS, Windows
 
 PREFETCH = 2  # batches
 
@@ -35,27 +37,51 @@ class Loader:
         seed: int,
         threads: int,
         cache_bytes: int | None = None,
+        augment: custom.Augment | None = None,
     ) -> None:
         """Without `cache_bytes` the cache may take a quarter of the free memory."""
-        self.net, self.threads = graph.net, threads
-        self.planner = Planner(graph, len(dataset), seed)
+        net = graph.net
+        self.net, self.head, self.threads, self.augment = net, graph.last_head, threads, augment
+        self.windows = (
+            Windows(dataset, (net.width, net.height), net.tile_overlap) if net.tile else None
+        )
+        self.planner = Planner(graph, self.windows or len(dataset), seed)
+        self.epoch = self.planner.epoch  # in images or windows
         limit = machine.free_memory() // 4 if cache_bytes is None else cache_bytes
-        # At twice the network's size, a crop of half the image still has all the detail it can use.
-        self.cache = ImageCache(self.net.channels, 2 * max(self.planner.sizes()[-1]), limit)
+        if self.windows:
+            in_use = 2 * (MIXED_PIXELS + int(self.windows.image_sizes.prod(axis=1).max()))
+            self.cache = ImageCache(net.channels, None, limit, in_use * net.channels)
+        else:
+            # At twice the network's size, a crop of half the image has all the detail it can use.
+            self.cache = ImageCache(net.channels, 2 * max(self.planner.sizes()[-1]), limit)
         self._composer = Composer(graph, dataset, self.cache)
         self._reported = 0
         self._newest: list[Future[Boxes]] = []
 
-    def batches(self, iterations: Iterable[int]) -> Generator[Batch, None, None]:
-        """An error in a thread is raised here, when its batch is due."""
+    def batches(
+        self,
+        iterations: Iterable[int],
+        slots: Sequence[int] | None = None,
+        allocate: Callable[[tuple[int, ...]], Image] | None = None,
+    ) -> Generator[Batch, None, None]:
+        """Whole batches, or some `slots` of each, in memory that `allocate` gives for a shape.
+
+        An error in a thread is raised here, when its batch is due.
+        """
+        slots = range(self.net.batch) if slots is None else slots
+        opencv_threads = cv2.getNumThreads()
         cv2.setNumThreads(1)  # each of our threads has its own image
         pool = ThreadPoolExecutor(self.threads, "loader")
         queue: deque[tuple[Image, list[Future[Boxes]]]] = deque()
         try:
             for iteration in iterations:
                 width, height = self.planner.size(iteration)
-                images = np.empty((self.net.batch, height, width, self.net.channels), np.uint8)
-                jobs = [pool.submit(self._fill, iteration, *slot) for slot in enumerate(images)]
+                shape = len(slots), height, width, self.net.channels
+                images = allocate(shape) if allocate else np.empty(shape, np.uint8)
+                jobs = [
+                    pool.submit(self._fill, iteration, *pair)
+                    for pair in zip(slots, images, strict=True)
+                ]
                 queue.append((images, jobs))
                 self._newest = jobs
                 if len(queue) > PREFETCH:
@@ -64,6 +90,7 @@ class Loader:
                 yield _collect(*queue.popleft())
         finally:
             pool.shutdown(cancel_futures=True)
+            cv2.setNumThreads(opencv_threads)
 
     def new_problems(self) -> list[str]:
         """A line for each image that has gone bad since the last call."""
@@ -78,8 +105,11 @@ class Loader:
     def _fill(self, iteration: int, slot: int, out: Image) -> Boxes:
         start = time.perf_counter()
         boxes = self._composer.render(self.planner.sample(iteration, slot), out)
+        if self.augment:
+            random = self.planner.custom_random(iteration, slot)
+            boxes = custom.apply(self.augment, out, boxes, random, self.head.classes)
         self.cache.add_time(time.perf_counter() - start)
-        return boxes
+        return boxes[: self.head.max_boxes]
 
 
 def _collect(images: Image, jobs: list[Future[Boxes]]) -> Batch:

@@ -2,6 +2,7 @@
 
 import threading
 import time
+from collections import OrderedDict
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -27,20 +28,39 @@ class Effort:
 
 
 class ImageCache:
-    """Keeps the first images that fit. With shuffled epochs, evicting would gain nothing."""
+    """Keeps the first images that fit. With shuffled epochs, evicting would gain nothing.
 
-    def __init__(self, channels: int, enough: int, limit: int) -> None:
-        """JPEGs are decoded at reduced size while their sides stay `enough`. `limit` is bytes."""
+    An image's windows come close together, so for them it also keeps the latest of the others.
+    """
+
+    def __init__(self, channels: int, enough: int | None, limit: int, latest: int = 0) -> None:
+        """JPEGs are decoded at reduced size while their sides stay `enough`. The rest are bytes."""
         self.channels, self.enough, self.limit = channels, enough, limit
         self.used = 0
         self.is_full = limit == 0
         self._effort = Effort()
         self._images: dict[str, Decoded] = {}
+        self._latest: OrderedDict[str, Decoded] = OrderedDict()
+        self._latest_room, self._keeps_latest = latest, latest > 0
         self._lock = threading.Lock()
+        self._decoding: dict[str, threading.Lock] = {}
 
     def get(self, path: str) -> Decoded:
         if image := self._images.get(path):
             return image
+        if not self._keeps_latest:
+            return self._decode(path)
+        # Threads that want windows of the same image wait for one of them to decode it.
+        with self._decoding.setdefault(path, threading.Lock()):
+            return self._recall(path) or self._decode(path)
+
+    def _recall(self, path: str) -> Decoded | None:
+        with self._lock:
+            if path in self._latest:
+                self._latest.move_to_end(path)
+            return self._images.get(path) or self._latest.get(path)
+
+    def _decode(self, path: str) -> Decoded:
         start = time.perf_counter()
         content = read_bytes(path)
         read = time.perf_counter()
@@ -54,6 +74,10 @@ class ImageCache:
             self._effort.decode_seconds += time.perf_counter() - read
             if self.used + pixels.nbytes > self.limit:
                 self.is_full = True
+                self._latest[path] = image
+                self._latest_room -= pixels.nbytes
+                while self._latest_room < 0:
+                    self._latest_room += self._latest.popitem(last=False)[1].pixels.nbytes
             elif self._images.setdefault(path, image) is image:
                 self.used += pixels.nbytes
         return image

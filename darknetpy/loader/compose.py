@@ -12,8 +12,9 @@ from darknetpy.formats.labels import Boxes
 from darknetpy.graph.graph import Graph
 from darknetpy.loader import transforms
 from darknetpy.loader.cache import Decoded, ImageCache
-from darknetpy.loader.plan import Draw, Sample, Size
+from darknetpy.loader.plan import Draw, Sample
 from darknetpy.loader.transforms import Crop
+from darknetpy.loader.windows import Size, is_shown
 
 MOST_BAD_IN_A_ROW = 20
 
@@ -44,7 +45,7 @@ class Composer:
             boxes = np.concatenate([first.boxes, second.boxes])
         else:
             out[:], boxes, _ = self._augment(sample.draws[0], sample.size)
-        return boxes[: self.head.max_boxes]
+        return boxes
 
     def _readable(self, image: int) -> tuple[int, Decoded]:
         """This image or, if it has gone bad since the check, the next good one in the list."""
@@ -65,28 +66,48 @@ class Composer:
     def _augment(self, draw: Draw, net: Size, quarter: int | None = None) -> Augmented:
         image, (pixels, mean) = self._readable(draw.image)
         size = pixels.shape[1], pixels.shape[0]
-        crop = transforms.choose_crop(draw, size, self.head.jitter, self.head.resize)
-        if self.net.letter_box:
-            crop = transforms.letter_boxed(crop, size, net)
-        if quarter is not None and draw.to_corner:
-            crop = _to_corner(crop, right=bool(quarter % 2) != draw.flip, bottom=quarter >= 2)
-        if not crop.is_valid_in(size):
-            crop = Crop(0, 0, 0, 0)
-
+        frame = net[::-1] if draw.transpose else net  # the net's size before the image is turned
         boxes = np.random.default_rng(draw.seed).permutation(self.dataset.boxes_of(image))
-        boxes = transforms.crop_boxes(boxes, crop, size, draw.flip, net)
-        pixels = transforms.crop_pixels(pixels, mean, crop, draw.flip, net)
+        if draw.window is None:
+            crop = self._image_crop(draw, size, net, quarter)
+        else:
+            crop = self._window_crop(draw, size)
+            boxes = boxes[is_shown(boxes, size, (crop.left, crop.top), crop.size_in(size))]
+        boxes = transforms.crop_boxes(boxes, crop, size, draw.flip, frame)
+        pixels = transforms.crop_pixels(pixels, mean, crop, draw.flip, frame)
+        pixels, boxes = transforms.turn(pixels, boxes, draw)
         transforms.recolour(pixels, draw)
         if draw.blur:
             pixels = transforms.blur(pixels, boxes, draw.blur)
         if draw.noise:
             transforms.add_noise(pixels, draw)
 
-        # Darknet scales margins by the image, not the crop. With a letter box that is far out.
-        scale = crop.size_in(size) if self.net.letter_box else size
-        cuts = (crop.right, crop.left, *crop[2:]) if draw.flip else crop
-        margins = (max(-cut, 0) * net[i // 2] // scale[i // 2] for i, cut in enumerate(cuts))
-        return Augmented(pixels, boxes, tuple(margins))
+        # Darknet scales margins by the image, not the crop. With any more padding that is far out.
+        is_darknets = not (self.net.letter_box or self.net.tile or draw.transpose)
+        scale = size if is_darknets else crop.size_in(size)
+        margins = [max(-cut, 0) * frame[i // 2] // scale[i // 2] for i, cut in enumerate(crop)]
+        across, down = margins[:2], margins[2:]
+        across, down = (
+            across[::-1] if draw.flip else across,
+            down[::-1] if draw.flip_vertical else down,
+        )
+        return Augmented(pixels, boxes, tuple(down + across if draw.transpose else across + down))
+
+    def _image_crop(self, draw: Draw, size: Size, net: Size, quarter: int | None) -> Crop:
+        crop = transforms.choose_crop(draw, size, self.head.jitter, self.head.resize)
+        if self.net.letter_box:
+            crop = transforms.letter_boxed(crop, size, net[::-1] if draw.transpose else net)
+        elif draw.transpose:
+            crop = transforms.turned_crop(crop, size, net, draw.shift)
+        if quarter is not None and draw.to_corner:
+            bottom, right = divmod(quarter, 2)[:: -1 if draw.transpose else 1]
+            crop = _to_corner(crop, right != draw.flip, bottom != draw.flip_vertical)
+        return crop if crop.is_valid_in(size) else Crop(0, 0, 0, 0)
+
+    def _window_crop(self, draw: Draw, size: Size) -> Crop:
+        window = self.net.width, self.net.height
+        jitter = transforms.choose_crop(draw, window, self.head.jitter, self.head.resize)
+        return transforms.window_crop(draw, size, window, jitter, self.net.tile_overlap)
 
     def _place(self, tile: Augmented, quarter: int, cut: tuple[int, int], out: Image) -> Boxes:
         """A quarter shows the corner of its tile that touches the cut, less the tile's margins."""

@@ -1,18 +1,18 @@
 """The random choices behind a batch, apart from the transforms that apply them."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 
 import numpy as np
 from numpy.typing import NDArray
 
 from darknetpy.graph.graph import Graph
-
-Size = tuple[int, int]  # width, height
+from darknetpy.loader.windows import Size, Windows
 
 # Each kind of choice has its own stream of random numbers.
-_ORDER, _SIZE, _SAMPLE = range(3)
+_ORDER, _SIZE, _SAMPLE, _POSE, _CUSTOM = range(5)
+NEIGHBOURS = 64  # a window is mixed with one of those just before it, whose images are at hand
 
 
 @dataclass(frozen=True)
@@ -30,6 +30,10 @@ class Draw:
     blur: int  # 1 spares the boxes; above that, the kernel's size
     noise: int
     seed: int  # for the noise and the boxes' order
+    flip_vertical: bool = False
+    transpose: bool = False  # after the flips; with one of them it makes a quarter turn
+    window: tuple[int, int] | None = None  # its left and top, with tiling
+    shift: tuple[float, ...] = (0.5, 0.5)  # across and down: of a window, or of a turned crop
 
 
 @dataclass(frozen=True)
@@ -42,9 +46,11 @@ class Sample:
 
 
 class Planner:
-    def __init__(self, graph: Graph, images: int, seed: int) -> None:
+    def __init__(self, graph: Graph, items: int | Windows, seed: int) -> None:
+        """An epoch is made of `items`: a number of images, or their windows."""
         self.net, self.head = graph.net, graph.last_head
-        self.images, self.seed = images, seed
+        self.items, self.seed = items, seed
+        self.epoch = items if isinstance(items, int) else len(items)
         self.range = 1.4 if self.head.random == 1 else self.head.random
 
     def size(self, iteration: int) -> Size:
@@ -66,16 +72,30 @@ class Planner:
 
     def sample(self, iteration: int, slot: int) -> Sample:
         random = np.random.default_rng([self.seed, _SAMPLE, iteration, slot])
-        epoch, position = divmod((iteration - 1) * self.net.batch + slot, self.images)
-        images = [int(_epoch_order(self.seed, epoch, self.images)[position])]
+        epoch, position = divmod((iteration - 1) * self.net.batch + slot, self.epoch)
+        order = _epoch_order(self.seed, epoch, self.items)
+        items = [int(order[position])]
         size, cut = self.size(iteration), None
         # Mosaic and mixup apply to half of the images, and mosaic wins.
         if (self.net.mosaic or self.net.mixup) and random.random() < 0.5:
-            images += random.integers(self.images, size=3 if self.net.mosaic else 1).tolist()
+            count = 3 if self.net.mosaic else 1
+            if isinstance(self.items, Windows):
+                back = random.integers(1, NEIGHBOURS, size=count)
+                items += order.take(position - back, mode="wrap").tolist()
+            else:
+                items += random.integers(self.items, size=count).tolist()
             if self.net.mosaic:
                 x, y = (int(random.integers(int(0.2 * side), int(0.8 * side) + 1)) for side in size)
                 cut = x, y
-        return Sample(size, tuple(self._draw(image, random) for image in images), cut)
+        draws = [self._draw(item, random) for item in items]
+        if self.net.flip_vertical or self.net.rotate90 or self.net.tile:
+            random = np.random.default_rng([self.seed, _POSE, iteration, slot])
+            draws = [self._pose(draw, random) for draw in draws]
+        return Sample(size, tuple(draws), cut)
+
+    def custom_random(self, iteration: int, slot: int) -> np.random.Generator:
+        """The generator that a user's own augmentation is given."""
+        return np.random.default_rng([self.seed, _CUSTOM, iteration, slot])
 
     def _scaled(self, scale: float) -> Size:
         net, step = self.net, self.net.resize_step
@@ -86,7 +106,21 @@ class Planner:
             return net.width, net.height
         return width, height
 
-    def _draw(self, image: int, random: np.random.Generator) -> Draw:
+    def _pose(self, draw: Draw, random: np.random.Generator) -> Draw:
+        upturn, turn, *shift = random.random(4).tolist()
+        quarters = int(4 * turn) if self.net.rotate90 else 0
+        return replace(
+            draw,
+            flip=draw.flip != (quarters in (1, 2)),
+            flip_vertical=(self.net.flip_vertical and upturn < 0.5) != (quarters in (2, 3)),
+            transpose=quarters in (1, 3),
+            shift=tuple(shift),
+        )
+
+    def _draw(self, item: int, random: np.random.Generator) -> Draw:
+        image, window = item, None
+        if isinstance(self.items, Windows):
+            image, window = int(self.items.images[item]), tuple(self.items.corners[item].tolist())
         net, numbers = self.net, random.random(16).tolist()
         corner, flip, hue, blur, noise, seed = numbers[10:]
         return Draw(
@@ -101,6 +135,7 @@ class Planner:
             blur=(0, 1, net.blur)[int(3 * blur)] if net.blur else 0,
             noise=net.gaussian_noise if noise < 0.5 else 0,
             seed=int(seed * 2**31),
+            window=window,
         )
 
 
@@ -111,5 +146,6 @@ def _scale(limit: float, amount: float, direction: float) -> float:
 
 
 @lru_cache(maxsize=4)
-def _epoch_order(seed: int, epoch: int, images: int) -> NDArray[np.int64]:
-    return np.random.default_rng([seed, _ORDER, epoch]).permutation(images)
+def _epoch_order(seed: int, epoch: int, items: int | Windows) -> NDArray[np.int64]:
+    random = np.random.default_rng([seed, _ORDER, epoch])
+    return random.permutation(items) if isinstance(items, int) else items.order(random)

@@ -8,7 +8,8 @@ from numpy.typing import NDArray
 
 from darknetpy.formats.image import Image
 from darknetpy.formats.labels import Boxes
-from darknetpy.loader.plan import Draw, Size
+from darknetpy.loader.plan import Draw
+from darknetpy.loader.windows import Size
 
 _LEVELS = np.arange(256, dtype=np.float32)
 
@@ -53,6 +54,31 @@ def letter_boxed(crop: Crop, image: Size, net: Size) -> Crop:
     )
 
 
+def turned_crop(crop: Crop, image: Size, net: Size, shift: tuple[float, ...]) -> Crop:
+    """The crop that fills a net turned on its side, with objects as large as they were."""
+    width, height = crop.size_in(image)
+    across, down = width - width * net[1] // net[0], height - height * net[0] // net[1]
+    left, top = int(across * shift[0]), int(down * shift[1])
+    return Crop(
+        crop.left + left, crop.right + across - left, crop.top + top, crop.bottom + down - top
+    )
+
+
+def window_crop(draw: Draw, image: Size, window: Size, jitter: Crop, overlap: float) -> Crop:
+    """A window, resized by `jitter` and moved up to half way to its neighbours."""
+    assert draw.window is not None
+    cuts = []
+    sides = jitter.size_in(window) if jitter.is_valid_in(window) else window
+    for axis, side in enumerate(sides[::-1] if draw.transpose else sides):
+        spare, shift = image[axis] - side, draw.shift[axis]
+        reach = window[axis] * (1 - overlap)
+        start = draw.window[axis] + (window[axis] - side) / 2 + (shift - 0.5) * reach
+        # An image smaller than the window lies anywhere in it, at its own size.
+        first = min(max(round(start), 0), spare) if spare > 0 else round(spare * shift)
+        cuts += [first, spare - first]
+    return Crop(*cuts)
+
+
 def crop_boxes(boxes: Boxes, crop: Crop, image: Size, flip: bool, net: Size) -> Boxes:
     """The boxes as they lie in the crop: clipped, and dropped if under one network pixel."""
     size = np.array(crop.size_in(image), np.float32)
@@ -84,6 +110,16 @@ def crop_pixels(pixels: Image, fill: tuple[float, ...], crop: Crop, flip: bool, 
         part = cv2.copyMakeBorder(part, top, bottom, left, right, cv2.BORDER_CONSTANT, value=fill)
     part = cv2.resize(part, net, interpolation=cv2.INTER_LINEAR)
     return cast(Image, (cv2.flip(part, 1) if flip else part).reshape(net[1], net[0], channels))
+
+
+def turn(pixels: Image, boxes: Boxes, draw: Draw) -> tuple[Image, Boxes]:
+    channels = pixels.shape[2]
+    if draw.flip_vertical:
+        pixels = cast(Image, cv2.flip(pixels, 0))
+        boxes[:, 2] = 1 - boxes[:, 2]
+    if draw.transpose:
+        pixels, boxes = cast(Image, cv2.transpose(pixels)), boxes.take([0, 2, 1, 4, 3], axis=1)
+    return pixels.reshape(*pixels.shape[:2], channels), boxes
 
 
 def recolour(pixels: Image, draw: Draw) -> None:
