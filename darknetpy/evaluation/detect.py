@@ -11,6 +11,7 @@ import torch
 from torch import Tensor
 
 from darknetpy.errors import FileError
+from darknetpy.evaluation import tiles
 from darknetpy.evaluation.found import Found, Window
 from darknetpy.evaluation.resize import Size, unfit_boxes
 from darknetpy.evaluation.views import View, view_of
@@ -47,7 +48,7 @@ class Detector:
         self.size = self.net.width, self.net.height
         self.batch = max(1, BATCH_PIXELS // (self.net.width * self.net.height))
         self.run = Pass(backend, *self.size)
-        self.tiled = False
+        self.tiled = self.net.tile
 
     def detect(self, image: Image, selection: Selection) -> Found:
         return next(self._detect_pictures([self._prepare(image, None)], selection))
@@ -86,10 +87,10 @@ class Detector:
             return decode(self.network, self.network(images, self.run), self.run)
 
     def _windows(self, size: Size) -> list[Window]:
-        return [Window(0, 0, *size)]
+        return tiles.windows_of(size, self.net) if self.tiled else [Window(0, 0, *size)]
 
     def _join(self, parts: list[Found], windows: list[Window], size: Size) -> Found:
-        return parts[0]
+        return tiles.merge(parts, windows, size) if self.tiled else parts[0]
 
     def _prepare(self, image: Image, labels: Boxes | None) -> _Picture:
         size = image.shape[1], image.shape[0]
