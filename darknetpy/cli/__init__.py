@@ -4,14 +4,17 @@ import importlib
 import os
 import sys
 from collections.abc import Sequence
+from contextlib import nullcontext
 
-from darknetpy import limits, progress
+from darknetpy import limits
+from darknetpy.cli import ranks
 from darknetpy.cli.parsing import parse
 from darknetpy.errors import DarknetError, UsageError
+from darknetpy.training.shortage import is_out_of_memory
 
 OUT_OF_MEMORY = (
-    "out of memory. To train, raise subdivisions, as with -set subdivisions=32. "
-    "Otherwise lower the size, as with -set width=320 -set height=320."
+    "out of memory. Lower the size, as with -set width=320 -set height=320. "
+    "In training, -cache off and a smaller batch also help."
 )
 
 
@@ -19,29 +22,31 @@ def main(arguments: Sequence[str] | None = None) -> int:
     arguments = sys.argv[1:] if arguments is None else arguments
     # OpenCV reads this as it loads, and then refuses a larger image from its header alone.
     os.environ["OPENCV_IO_MAX_IMAGE_PIXELS"] = str(limits.IMAGE_PIXELS)
+    seat = ranks.Seat.given() if "train" in arguments else ranks.Seat()
     try:
-        if request := parse(arguments):
-            command, values = request
-            values.arguments = list(arguments)
-            status: int | None = importlib.import_module(f"{__name__}.{command.module}").run(values)
-            return status or 0
+        with ranks.hushed(seat):
+            return _run(arguments, seat)
     except DarknetError as error:
-        return _fail(str(error), 2 if isinstance(error, UsageError) else 1)
+        message, status = str(error), 2 if isinstance(error, UsageError) else 1
     except KeyboardInterrupt:
-        return _fail("interrupted.", 130)
+        message, status = "interrupted.", 130
     except BrokenPipeError:
         # Otherwise Python complains again as it flushes the pipe on its way out.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 141
-    except MemoryError:
-        return _fail(OUT_OF_MEMORY, 1)
-    except RuntimeError as error:
-        if "out of memory" in str(error) or "can't allocate memory" in str(error):
-            return _fail(OUT_OF_MEMORY, 1)
-        raise
-    return 0
-
-
-def _fail(message: str, status: int) -> int:
-    progress.error(message)
+    except (MemoryError, RuntimeError) as error:
+        if not is_out_of_memory(error):
+            raise
+        message, status = OUT_OF_MEMORY, 1
+    ranks.show_error(seat, message)
     return status
+
+
+def _run(arguments: Sequence[str], seat: ranks.Seat) -> int:
+    if not (request := parse(arguments)):
+        return 0
+    command, values = request
+    values.arguments = list(arguments)
+    with ranks.joined(seat, values) if command.name == "detector train" else nullcontext():
+        status: int | None = importlib.import_module(f"{__name__}.{command.module}").run(values)
+    return status or 0

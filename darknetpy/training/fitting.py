@@ -1,0 +1,168 @@
+"""Fitting the step into memory: the first plan, each retreat from it, and what the user is told."""
+
+import math
+from bisect import bisect_left
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+
+import torch
+
+from darknetpy import distributed, machine
+from darknetpy.errors import TrainingError, UsageError
+from darknetpy.evaluation.resize import Size
+from darknetpy.graph.graph import Graph
+from darknetpy.ops.backend import Backend
+from darknetpy.training.launches import Plan
+from darknetpy.training.memory import PROCESS, Estimate, largest_size, smaller_nets
+
+GPU_SHARE = 0.9  # of its free memory, for running subdivisions at once
+DOUBT = 0.8  # a run is refused only if even this share of its estimate would not fit
+LARGEST_TENSOR = 2**31 - 1  # values; libraries index with 32 bits
+
+
+def room(device: torch.device) -> int:
+    """The bytes that this rank may use, with those that it holds already."""
+    if device.type == "cuda":
+        return int(torch.cuda.mem_get_info(device)[0] + torch.cuda.memory_reserved(device))
+    return machine.free_memory() // distributed.local_size() + PROCESS
+
+
+def _count(number: int, thing: str) -> str:
+    return f"{number} {thing}{'s' * (number != 1)}"
+
+
+def _gigabytes(count: int) -> str:
+    return f"{count / 1e9:.2f} GB"
+
+
+class Fitter:
+    """Decides from figures that all ranks share, so that they always hold the same plan."""
+
+    def __init__(
+        self, graph: Graph, backend: Backend, at_once: int | None, stored: Mapping[str, float]
+    ) -> None:
+        net, ranks, on_gpu = graph.net, distributed.size(), backend.device.type == "cuda"
+        if ranks > net.batch:
+            raise UsageError(
+                f"{ranks} ranks cannot share batch={net.batch}. Start fewer, or raise the batch."
+            )
+        self.graph, self.size, self.notices = graph, largest_size(graph), list[str]()
+        self.estimate = Estimate(on_gpu, backend.precision, backend.kernels is None, ranks)
+        self.need, self.room = self.estimate.need(graph), -distributed.agree(-room(backend.device))
+        self.plan = whole = Plan.whole(net, ranks)
+        if ranks > net.subdivisions:
+            self.notices.append(
+                f"subdivisions={net.subdivisions} is too few for {ranks} ranks, so the batch is "
+                f"split into {ranks} parts of {_count(whole.images, 'image')} at most. That "
+                f"changes batch norm, as -set subdivisions={ranks} would."
+            )
+        if (at_once or 1) > 1 and not backend.takes_groups:
+            self.notices.append("-at_once has no effect: a CPU runs one subdivision at a time.")
+        elif on_gpu or at_once:
+            self._group(at_once)
+        # A stored plan holds while what it was made for is unchanged.
+        card = torch.cuda.get_device_properties(backend.device).total_memory if on_gpu else 0
+        self._made_for = {
+            "subdivision": whole.images,
+            "at_once": self.plan.at_once,
+            "card": -distributed.agree(-card),
+        }
+        if self._made_for.items() <= stored.items():
+            self.plan = replace(self.plan, pixels=int(stored["pixels"]))
+            if stored["images"] < whole.images:
+                self._split(int(stored["images"]), "this run was short of memory before its backup")
+        if not on_gpu:
+            self._fit_beforehand()
+
+    def stored(self) -> dict[str, float]:
+        return {**self._made_for, "images": self.plan.images, "pixels": self.plan.pixels}
+
+    def introduction(self) -> list[str]:
+        plan, (width, height) = self.plan, self.size
+        parts, images = plan.largest_launch(width * height)
+        lines = [
+            f"memory: about {_gigabytes(self.need.total(images))}"
+            f"{' for each rank' * (plan.ranks > 1)} at {width} x {height}"
+            f"{', the largest random= size' * bool(self.graph.last_head.random)}, with "
+            f"{_count(images, 'image')} at once{f' in {parts} subdivisions' * (parts > 1)}. "
+            f"{_gigabytes(self.room)} is free{' on the GPU' * self.estimate.on_gpu}."
+        ]
+        if plan.ranks > 1:
+            shares = " + ".join(str(len(plan.slots(rank))) for rank in range(plan.ranks))
+            lines.append(f"ranks: {plan.ranks}, which train {shares} images of a batch.")
+            if plan.subdivisions % plan.ranks:
+                lines[-1] += f" Some wait: make subdivisions a multiple of {plan.ranks}."
+        return lines
+
+    def retreat(self, iteration: int, size: Size, fits: Callable[[Size], bool]) -> None:
+        """After a rank ran out of memory. `fits` tries one image of a size, on this rank alone."""
+        plan, area = self.plan, math.prod(size)
+        parts, images = plan.largest_launch(area)
+        reason = (
+            f"iteration {iteration} ran out of memory at {size[0]} x {size[1]}, and is repeated"
+        )
+        if parts > 1:
+            self.plan = replace(plan, pixels=-(-parts // 2) * (images // parts) * area)
+            parts = self.plan.largest_launch(area)[0]
+            self.notices.append(
+                f"{reason} with {_count(parts, 'subdivision')} at once, which trains the same."
+            )
+        elif images > 1:
+            self._split(-(-images // 2), reason)
+        else:
+
+            def works(net: Graph) -> bool:
+                largest = largest_size(net)
+                is_worth_trying = math.prod(largest) < area and self._could_fit(net, DOUBT)
+                return not distributed.agree(not (is_worth_trying and fits(largest)))
+
+            raise self._too_large(f"one image of {size[0]} x {size[1]} does not fit", works)
+
+    def _group(self, at_once: int | None) -> None:
+        plan, shapes = self.plan, self.graph.shapes_at(*self.size)
+        images = self.need.images_in(GPU_SHARE * self.room) if at_once is None else plan.batch
+        images = min(images, LARGEST_TENSOR // max(map(math.prod, shapes.values())))
+        at_once = min(at_once or plan.batch, max(map(len, plan.shares)))
+        self.plan = replace(plan, at_once=at_once, pixels=images * math.prod(self.size))
+
+    def _fit_beforehand(self) -> None:
+        """Linux seldom refuses memory. It kills the process that uses too much of it instead."""
+        short = f"and {_gigabytes(self.room)} is free"
+        if not self._could_fit(self.graph, DOUBT):
+            raise self._too_large(
+                f"one image of {self.size[0]} x {self.size[1]} does not fit: it needs about "
+                f"{_gigabytes(self.need.total(1))}, {short}",
+                self._could_fit,
+            )
+        images = max(self.need.images_in(self.room), 1)
+        if images < self.plan.images:
+            needed = _gigabytes(self.need.total(self.plan.images))
+            self._split(images, f"a subdivision needs about {needed} of memory, {short}")
+
+    def _could_fit(self, net: Graph, share: float = 1) -> bool:
+        return share * self.estimate.need(net).total(1) <= self.room
+
+    def _split(self, images: int, reason: str) -> None:
+        self.plan = replace(self.plan, images=images, pixels=0)
+        largest = max(part.images for part in self.plan.parts)
+        self.notices.append(
+            f"{reason}. Each subdivision is split into parts of {_count(largest, 'image')} at "
+            f"most, which changes batch norm, as -set subdivisions={len(self.plan.parts)} would."
+        )
+
+    def _too_large(self, problem: str, works: Callable[[Graph], bool]) -> TrainingError:
+        nets = list(smaller_nets(self.graph))
+        found = bisect_left(nets, True, key=works)
+        if found == len(nets):
+            return TrainingError(
+                f"out of memory: {problem}. No smaller size would. Free some memory, or use a "
+                "smaller net."
+            )
+        net, (width, height) = nets[found].net, largest_size(nets[found])
+        grown = f", which random= takes up to {width} x {height}" * bool(
+            self.graph.last_head.random
+        )
+        return TrainingError(
+            f"out of memory: {problem}. The largest size that would is {net.width} x "
+            f"{net.height}{grown}. Add -set width={net.width} -set height={net.height}."
+        )

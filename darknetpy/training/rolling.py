@@ -1,0 +1,58 @@
+"""Batch norm's rolling statistics: how fast they move, undoing a step, and joining the ranks'."""
+
+import math
+from itertools import accumulate
+
+import torch
+from torch import Tensor
+
+from darknetpy import distributed
+from darknetpy.model.layers import ROLLING_MOMENTUM
+from darknetpy.model.network import Network
+from darknetpy.training.launches import Plan
+
+
+def rolling_momenta(plan: Plan, iteration: int) -> list[float]:
+    """How far the statistics move at each part of an iteration.
+
+    At Darknet's steady 0.01 they start too slowly for a short run or an early mAP to mean anything.
+    """
+    before = (iteration - 1) * len(plan.parts)
+    return [min(max(4 / (before + x.number + 1), ROLLING_MOMENTUM), 0.1) for x in plan.parts]
+
+
+class Rolling:
+    """Moves the statistics into one tensor, so that one copy can undo a step."""
+
+    def __init__(self, network: Network, device: torch.device) -> None:
+        pairs = ((layer.rolling_mean, layer.rolling_variance) for layer in network.convolutions)
+        parts = [part for pair in pairs for part in pair if part is not None]
+        self.values = torch.cat([*parts, torch.zeros(0, device=device)])
+        for part, end in zip(parts, accumulate(map(len, parts)), strict=True):
+            part.data = self.values[end - len(part) : end]
+        self._before = self.values.clone()
+
+    def remember(self) -> None:
+        self._before.copy_(self.values)
+
+    def undo(self) -> None:
+        self.values.copy_(self._before)
+
+    def undo_unless(self, is_good: Tensor) -> None:
+        torch.where(is_good, self.values, self._before, out=self.values)
+
+    def join_ranks(self, plan: Plan, iteration: int, cost: Tensor) -> Tensor:
+        """Gives every rank the statistics of one process that ran all parts in turn. The cost rides
+        along, and its sum is returned.
+
+        The update is linear, so one process's change is the sum of each rank's change, faded by
+        the parts that come after that rank's.
+        """
+        if plan.ranks == 1:
+            return cost
+        later = rolling_momenta(plan, iteration)[plan.shares[distributed.rank()][-1].number + 1 :]
+        fade = math.prod(1 - momentum for momentum in later)
+        message = torch.cat([(self.values - self._before) * fade, cost.view(1)])
+        distributed.start_sum(message)()
+        torch.add(self._before, message[:-1], out=self.values)
+        return message[-1]

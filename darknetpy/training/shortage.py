@@ -1,0 +1,15 @@
+"""Telling a lack of memory from other errors. Each library reports it in its own words."""
+
+_PHRASES = (
+    "out of memory",  # CUDA
+    "can't allocate memory",  # torch on a CPU
+    "std::bad_alloc",
+    "_STATUS_ALLOC_FAILED",  # cuDNN and cuBLAS
+    "_ALLOCATION_FAILED",  # cuDNN 9
+)
+
+
+def is_out_of_memory(error: BaseException) -> bool:
+    if isinstance(error, RuntimeError):
+        return any(phrase in str(error) for phrase in _PHRASES)
+    return isinstance(error, MemoryError)
