@@ -9,7 +9,7 @@ from darknetpy.ops.activation import Activation
 from darknetpy.ops.conv import Block, Norm, conv_block
 from darknetpy.ops.source import Source, materialise
 
-# fp32 sums in another order; bf16 keeps 8 bits and fp16 11, rounded at up to four points on the way.
+# fp32 sums in another order; bf16 keeps 8 bits and fp16 11, and each is rounded up to four times.
 TOLERANCES = {torch.float32: 2e-5, torch.bfloat16: 4 * 2**-8, torch.float16: 4 * 2**-11}
 
 

@@ -22,7 +22,6 @@ from darknetpy.ops.shortcut import shortcut
 from darknetpy.ops.source import Source, materialise
 from darknetpy.ops.upsample import upsample
 
-
 # images, height, width, channels, filters, size, shape
 CONVOLUTIONS = [
     (2, 13, 17, 3, 18, 3, ConvShape(pad=1)),
