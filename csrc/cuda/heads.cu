@@ -1,66 +1,9 @@
-// The yolo and region heads, NHWC in fp32: a thread per slot of math/head.h. Each reads the head's
-// input once and writes one tensor of its shape. Costs are added as a tree, then block by block.
-#include "cuda/element.cuh"
+// The yolo and region heads, through cuda/heads.cuh.
+#include "cuda/heads.cuh"
 #include "math/region.h"
 #include "math/yolo.h"
 
 namespace dn::DN_TARGET {
-namespace {
-
-template <class HeadSlot, class Head>
-struct Decode {
-    View x, out;
-    Head head;
-    __device__ void operator()(int64_t i) const {
-        const Slot slot(x, out, head.classes, i);
-        HeadSlot(head, slot).decode();
-    }
-};
-
-struct BlockCosts {
-    CostSums of_thread[THREADS];
-};
-
-template <class HeadSlot, class Head>
-__global__ void __launch_bounds__(THREADS) loss_kernel(View x, Head head, Truths truths, View dx, CostSums* partials) {
-    CostSums mine;
-    const int64_t slots = Slot::count(x, head.classes);
-    for (int64_t i = int64_t(blockIdx.x) * THREADS + threadIdx.x; i < slots; i += int64_t(gridDim.x) * THREADS) {
-        const Slot slot(x, dx, head.classes, i);
-        HeadSlot(head, slot).loss(ImageTruths(truths, slot.image), mine);
-    }
-    CostSums* sums = shared<BlockCosts>().of_thread;
-    sums[threadIdx.x] = mine;
-    for (unsigned half = THREADS / 2; half > 0; half /= 2) {
-        __syncthreads();
-        if (threadIdx.x < half) sums[threadIdx.x] += sums[threadIdx.x + half];
-    }
-    if (threadIdx.x == 0) partials[blockIdx.x] = sums[0];
-}
-
-template <class HeadSlot, class Head>
-struct Cost {
-    Head head;
-    const CostSums* partials;
-    int blocks;
-    float* cost;
-    __device__ void operator()(int64_t) const {
-        CostSums total;
-        for (int block = 0; block < blocks; ++block) total += partials[block];
-        *cost = HeadSlot::cost(head, total);
-    }
-};
-
-template <class HeadSlot, class Head>
-void loss(const Launch& launch, const View& x, const Head& head, const Truths& truths, const View& dx, float* cost) {
-    const int64_t room = launch.workspace.size * sizeof(float) / sizeof(CostSums);
-    const int blocks = int(least(least<int64_t>(room, 512), ceil_div(Slot::count(x, head.classes), THREADS)));
-    CostSums* partials = reinterpret_cast<CostSums*>(launch.workspace.data);
-    run<BlockCosts>(launch, loss_kernel<HeadSlot, Head>, dim3(blocks), THREADS, x, head, truths, dx, partials);
-    each_index(launch, 1, Cost<HeadSlot, Head>{head, partials, blocks, cost});
-}
-
-}  // namespace
 
 void yolo_decode(const Launch& launch, const View& x, const Yolo& head, const View& out) {
     each_index(launch, Slot::count(x, head.classes), Decode<YoloSlot, Yolo>{x, out, head});

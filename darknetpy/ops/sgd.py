@@ -13,6 +13,7 @@ class Sgd(NamedTuple):
     decay: float
     gradient_scale: float
     decayed: int  # how many parameters, from the first, get weight decay
+    unscale: Tensor | None = None  # multiplies the gradients; 0 only clears them
 
 
 def sgd(
@@ -21,7 +22,16 @@ def sgd(
     if backend.kernels is not None:
         backend.kernels.call("sgd", step, parameters, gradients, velocities)
         return
-    velocities.mul_(step.momentum).add_(gradients, alpha=step.gradient_scale)
-    velocities[: step.decayed].add_(parameters[: step.decayed], alpha=step.decay)
-    parameters.addcmul_(velocities, step.rate, value=-1)
+    if admit(gradients, step.unscale):
+        velocities.mul_(step.momentum).add_(gradients, alpha=step.gradient_scale)
+        velocities[: step.decayed].add_(parameters[: step.decayed], alpha=step.decay)
+        parameters.addcmul_(velocities, step.rate, value=-1)
     gradients.zero_()
+
+
+def admit(gradients: Tensor, unscale: Tensor | None) -> bool:
+    """For the references, which may wait on the device: unscales, and says whether to step."""
+    factor = 1 if unscale is None else unscale.item()
+    if factor not in (0, 1):
+        gradients.mul_(factor)
+    return factor != 0

@@ -1,9 +1,11 @@
-"""The learning rate of each iteration."""
+"""The learning rate of each iteration, and its part in the average of the weights."""
 
 import math
 from itertools import takewhile
 
-from darknetpy.graph.net import Schedule
+from darknetpy.graph.net import Net, Schedule
+
+AVERAGE_LEAD = 1000  # iterations from the average's use to the end, for batch norm to catch up
 
 
 def learning_rate(schedule: Schedule, iteration: int) -> float:
@@ -31,3 +33,13 @@ def learning_rate(schedule: Schedule, iteration: int) -> float:
                 least + (base - least) * (1 + math.cos(math.pi * (iteration - start) / cycle)) / 2
             )
     return base
+
+
+def averaging(net: Net, iteration: int, has_average: bool) -> tuple[float, float]:
+    """After an update: how far the average moves to the weights, and then they to the average."""
+    start, end = net.schedule.max_batches // 2, net.schedule.max_batches - AVERAGE_LEAD
+    if not start <= iteration <= end:
+        return 0, 0
+    if not has_average:
+        return 1, 0
+    return (0, 1) if iteration == end else (1 - net.ema_alpha, 0)
