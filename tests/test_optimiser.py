@@ -3,13 +3,13 @@
 import numpy as np
 import pytest
 import torch
+from support import graph_of, make_backend
 
 from darknetpy.model.network import Network
 from darknetpy.ops.adam import Adam, adam
 from darknetpy.ops.sgd import Sgd, sgd
 from darknetpy.training import optimiser as optimiser_module
 from darknetpy.training.optimiser import Optimiser
-from support import graph_of, make_backend
 
 CFG = """[net]
 width=4
@@ -42,7 +42,7 @@ def trainer(backend=None, net="", first="", second=""):
     text = CFG.format(net=net, first=first, second=second)
     if "decay" in net:
         text = text.replace("decay=0\n", "", 1)
-    backend = backend or make_backend("cpu")
+    backend = backend or make_backend("baseline")
     network = Network(graph_of(text), seed=1).to(backend.device)
     return network, Optimiser(network, backend)
 
