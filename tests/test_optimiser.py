@@ -42,7 +42,7 @@ def trainer(backend=None, net="", first="", second=""):
     text = CFG.format(net=net, first=first, second=second)
     if "decay" in net:
         text = text.replace("decay=0\n", "", 1)
-    backend = backend or make_backend("baseline")
+    backend = backend or make_backend(None)
     network = Network(graph_of(text), seed=1).to(backend.device)
     return network, Optimiser(network, backend)
 
