@@ -10,8 +10,9 @@ from torch import Tensor, nn
 
 from darknetpy.graph.graph import Graph
 from darknetpy.graph.layers import Convolutional, Layer
+from darknetpy.model.layers import Counterpart
 from darknetpy.model.network import Network
-from darknetpy.model.parameters import Counterpart, Floats, gather, scatter
+from darknetpy.model.parameters import Floats, gather, scatter
 from darknetpy.ops.adam import Adam, adam
 from darknetpy.ops.backend import Backend
 from darknetpy.ops.sgd import Sgd, sgd
