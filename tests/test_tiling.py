@@ -1,5 +1,4 @@
 from collections import Counter
-from dataclasses import replace
 
 import cv2
 import numpy as np
@@ -159,10 +158,21 @@ def test_an_overhanging_window_and_no_boxes():
     assert merged([(0, -9, -9, -1, -1)], (500, 400)).shape == (0, 5)
 
 
-def test_a_faint_box_does_not_stretch_a_sure_one():
+@pytest.mark.parametrize(
+    ("second", "score", "expected"),
+    [
+        ((100, 10, 124, 40), 0.01, [(100, 10, 120, 40)]),  # too faint to have a say
+        ((100, 10, 124, 40), 0.75, [(100, 10, 122, 40)]),
+        ((104, 10, 190, 40), 0.75, [(100, 10, 120, 40), (104, 10, 190, 40)]),  # a neighbour
+        ((96, 50, 110, 70), 0.75, [(100, 10, 120, 40)]),  # cut, where the first sees nothing
+    ],
+)
+def test_two_windows_boxes_near_their_seam(second, score, expected):
     size = 224, 96
     cut = tiles.windows_of(size, graph_of(TINY_CFG, width=128, height=96).net)
-    sure, faint = relative([(0, 98, 10, 120, 40), (0, 2, 10, 100, 40)], (128, 96))[:, None, 1:]
-    first = Found(sure, np.float32([0.9]), np.int64([0]))
-    found = tiles.merge([first, replace(first, boxes=faint, scores=np.float32([0.01]))], cut, size)
-    assert corners(found.boxes, size) == pytest.approx(np.array([(98, 10, 120, 40)]))
+    parts = [
+        Found(relative([0, *box], (128, 96))[:, 1:], np.float32([sureness]), np.int64([0]))
+        for box, sureness in (((100, 10, 120, 40), 0.9), (np.array(second) - (96, 0, 96, 0), score))
+    ]
+    found = tiles.merge(parts, cut, size)
+    assert corners(found.boxes, size) == pytest.approx(np.array(expected))

@@ -1,6 +1,6 @@
 """Detection in a large image: overlapping windows, and their boxes merged across the seams."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,9 +10,10 @@ from darknetpy.evaluation.resize import Floats, Size
 from darknetpy.graph.net import Net
 from darknetpy.loader.windows import Integers, grid
 
-EDGE = 0.02  # of a window: a side this near to a seam may have been cut by it
-SAME_OBJECT = 0.45  # the IoU of two windows' boxes, within what both windows see
+EDGE = 0.03  # of a window: a side this near to a seam counts as cut by it
+SAME_OBJECT = 0.45  # the IoU of two windows' boxes, short of the seams that cut either
 LEAST_SAY = 0.25  # of an object's best score: a box below this does not shape it
+OUTWARDS = np.array([-1, -1, 1, 1])
 
 Corners = NDArray[np.float64]  # left, top, right, bottom, in the image's pixels
 
@@ -52,30 +53,17 @@ def _objects(
     """Each object's box and the index of its best given box, by falling score."""
     own, margin = windows[owners], np.tile(EDGE * (windows[0, 2:] - windows[0, :2]), 2)
     boxes = _within(boxes, np.minimum(own, np.tile(size, 2)))
-    is_seam = np.hstack([own[:, :2] > 0, own[:, 2:] < size])
-    is_cut = is_seam & (np.abs(boxes - own) < margin)
-    is_kept = (boxes[:, 2:] > boxes[:, :2]).all(axis=1)
-    is_kept &= ~(is_cut & _is_in_neighbour(boxes, own, windows, margin)).any(axis=1)
-    kept = np.flatnonzero(is_kept)
+    is_cut = np.hstack([own[:, :2] > 0, own[:, 2:] < size]) & (np.abs(boxes - own) < margin)
+    is_spare = (is_cut & _is_in_neighbour(boxes, own, windows, margin)).any(axis=1)
+    kept = np.flatnonzero((_areas(boxes) > 0) & ~is_spare)
     kept = kept[np.argsort(-scores[kept], kind="stable")]
-    boxes, scores, own, is_cut = boxes[kept], scores[kept], own[kept], is_cut[kept]
+    boxes, scores, owners, is_cut = boxes[kept], scores[kept], owners[kept], is_cut[kept]
 
-    # A cut box may go on any distance beyond its seam.
-    outwards = np.array([-np.inf, -np.inf, np.inf, np.inf])
-    pairs = _matches(np.where(is_cut, outwards, boxes), classes[kept], owners[kept], windows)
-    objects = _group(pairs, scores, owners[kept])
-    leaders = np.unique(objects)
-
-    # An object is the union of its boxes, unless a window saw all of that: then it is that one's.
-    has_say = scores >= LEAST_SAY * scores[objects]
-    union = boxes.copy()
-    np.minimum.at(union[:, :2], objects[has_say], boxes[has_say, :2])
-    np.maximum.at(union[:, 2:], objects[has_say], boxes[has_say, 2:])
-    is_whole = has_say & ~is_cut.any(axis=1)
-    is_whole &= (_within(union[objects], own) == union[objects]).all(axis=1)
-    seen, first = np.unique(objects[is_whole], return_index=True)
-    union[seen] = boxes[is_whole][first]
-    return union[leaders], kept[leaders]
+    # Moving a cut side a pixel past its seam lets windows that only touch be joined too.
+    seams = np.where(is_cut, own[kept] + OUTWARDS, OUTWARDS * np.inf)
+    matches = _matches(np.where(is_cut, seams, boxes), seams, classes[kept], owners, windows)
+    objects = _group(matches, scores.tolist(), owners.tolist())
+    return _shapes(boxes, scores, is_cut, objects), kept[np.unique(objects[objects >= 0])]
 
 
 def _within(boxes: Corners, regions: Corners) -> Corners:
@@ -97,46 +85,64 @@ def _is_in_neighbour(
 
 
 def _matches(
-    boxes: Corners, classes: Integers, owners: Integers, windows: Corners
-) -> Iterator[tuple[int, int, float]]:
-    """Pairs of boxes from two windows that agree in the region that both see, with their IoU."""
+    boxes: Corners, seams: Corners, classes: Integers, owners: Integers, windows: Corners
+) -> list[list[int]]:
+    """For each box, those of other windows that show the same object."""
     order = np.argsort(owners, kind="stable")
     members = np.split(order, np.searchsorted(owners[order], range(1, len(windows))))
-    # The extra pixel lets windows that only touch be joined too.
-    grown = windows + np.array([-1, -1, 1, 1])
+    matches: list[list[int]] = [[] for _ in owners]
+    grown = windows + OUTWARDS
     for one, window in enumerate(grown):
-        regions = _within(grown[one + 1 :], window)
-        for offset in np.flatnonzero(_areas(regions)):
-            first, second = members[one], members[one + 1 + offset]
-            a, b = _within(boxes[first], regions[offset]), _within(boxes[second], regions[offset])
-            first, second = first[_areas(a) > 0], second[_areas(b) > 0]
-            a, b = a[_areas(a) > 0], b[_areas(b) > 0]
+        for other in one + 1 + np.flatnonzero(_areas(_within(grown[one + 1 :], window))):
+            first, second = (
+                members[own][_areas(_within(boxes[members[own]], grown[beside])) > 0]
+                for own, beside in ((one, other), (other, one))
+            )
             rows, columns = np.nonzero(classes[first, None] == classes[second])
-            a, b = a[rows], b[columns]
+            first, second = first[rows], second[columns]
+            a, b = _within(boxes[first], seams[second]), _within(boxes[second], seams[first])
             shared = _areas(_within(a, b))
-            ious = shared / (_areas(a) + _areas(b) - shared)
-            same = ious > SAME_OBJECT
-            parts = first[rows[same]], second[columns[same]], ious[same]
-            yield from zip(*(part.tolist() for part in parts), strict=True)
+            same = shared > SAME_OBJECT * (_areas(a) + _areas(b) - shared)
+            for i, j in zip(first[same].tolist(), second[same].tolist(), strict=True):
+                matches[i].append(j)
+                matches[j].append(i)
+    return matches
 
 
 def _areas(boxes: Corners) -> NDArray[np.float64]:
     return (boxes[:, 2] - boxes[:, 0]) * (boxes[:, 3] - boxes[:, 1])
 
 
-def _group(pairs: Iterable[tuple[int, int, float]], scores: Floats, owners: Integers) -> Integers:
-    """Each box's object, named by its first box. Surer pairs are joined first.
+def _group(matches: list[list[int]], scores: list[float], owners: list[int]) -> Integers:
+    """For each box, the best box of the object that it shapes, or -1. Boxes come best first.
 
-    Two boxes of one window have passed NMS as two objects, so they are never joined.
+    An object spreads from window to window through one box of each, and suppresses other matches.
     """
-    objects, weights = list(range(len(owners))), scores.tolist()
-    members = [{owner: box} for box, owner in enumerate(owners.tolist())]
-    for a, b, _ in sorted(
-        pairs, key=lambda pair: -pair[2] * min(weights[pair[0]], weights[pair[1]])
-    ):
-        first, second = sorted((objects[a], objects[b]))
-        if members[first].keys().isdisjoint(members[second]):
-            members[first] |= members[second]
-            for box in members[second].values():
-                objects[box] = first
-    return np.array(objects, np.int64)
+    objects: dict[int, int] = {}
+    for best in range(len(scores)):
+        if best in objects:
+            continue
+        objects[best], members, windows = best, [best], {owners[best]}
+        for member in members:
+            for box in sorted(box for box in matches[member] if box not in objects):
+                objects[box] = -1
+                if owners[box] not in windows and scores[box] >= LEAST_SAY * scores[best]:
+                    objects[box] = best
+                    members.append(box)
+                    windows.add(owners[box])
+    return np.array([objects[box] for box in range(len(scores))], np.int64)
+
+
+def _shapes(
+    boxes: Corners, scores: Floats, is_cut: NDArray[np.bool_], objects: Integers
+) -> Corners:
+    """Each side is the mean of those that no seam cut, by score and area, or else the outermost."""
+    boxes, scores, is_cut = (part[objects >= 0] for part in (boxes, scores, is_cut))
+    best, objects = np.unique(objects[objects >= 0], return_inverse=True)
+    weights = (scores * _areas(boxes))[:, None] * ~is_cut
+    sums, totals = np.zeros((2, len(best), 4))
+    outermost = np.full((len(best), 4), -np.inf)
+    np.add.at(sums, objects, boxes * weights)
+    np.add.at(totals, objects, weights)
+    np.maximum.at(outermost, objects, boxes * OUTWARDS)
+    return np.asarray(np.divide(sums, totals, out=outermost * OUTWARDS, where=totals > 0))

@@ -55,9 +55,10 @@ def _cell(image: Image, boxes: Boxes, width: int, height: int) -> Image:
         np.hstack([centres - halves, centres + halves]) * ((width - 1, height - 1) * 2)
     )
     for label, (left, top, right, bottom) in zip(boxes[:, 0], corners.astype(int), strict=True):
-        # The dark rim keeps a box visible on a background of its own colour.
-        cv2.rectangle(cell, (left - 1, top - 1), (right + 1, bottom + 1), (0, 0, 0))
-        cv2.rectangle(cell, (left, top), (right, bottom), _colour(int(label)))
+        for out in (0, 1):  # thickened outwards, so that a small object stays visible
+            cv2.rectangle(
+                cell, (left - out, top - out), (right + out, bottom + out), _colour(int(label))
+            )
     return cell
 
 
