@@ -9,8 +9,8 @@ import torch
 
 from darknetpy import distributed, machine
 from darknetpy.errors import TrainingError, UsageError
-from darknetpy.evaluation.resize import Size
 from darknetpy.graph.graph import Graph
+from darknetpy.loader.windows import Size
 from darknetpy.ops.backend import Backend
 from darknetpy.training.launches import Plan
 from darknetpy.training.memory import PROCESS, Estimate, largest_size, smaller_nets

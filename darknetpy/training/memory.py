@@ -6,12 +6,12 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from darknetpy.errors import FileError
-from darknetpy.evaluation.resize import Size
 from darknetpy.graph import layers
 from darknetpy.graph.graph import Graph
 from darknetpy.graph.heads import Head
 from darknetpy.loader.batches import PREFETCH
 from darknetpy.loader.plan import Planner
+from darknetpy.loader.windows import Size
 from darknetpy.training.launches import Plan
 
 PROCESS = 330 << 20  # Python, torch and OpenCV

@@ -47,7 +47,8 @@ class Passes:
     def _learn(self, inputs: Inputs, launch: Launch, offset: int, iteration: int) -> list[Tensor]:
         first, (_, height, width, _) = launch[0], inputs.images.shape
         momenta = inputs.momenta[first.number :][: len(launch)]
-        momentum = float(momenta) if len(launch) == 1 and momenta.is_cpu else momenta.float()
+        on_host = momenta.is_cpu and not (self.backend.kernels and self.backend.kernels.on_gpu)
+        momentum = float(momenta) if on_host and len(launch) == 1 else momenta.float()
         run = Pass(self.backend, width, height, inputs.clocks[first.number], momentum)
         images = inputs.images[first.start - offset : launch[-1].stop - offset]
         outputs = self.network(images, run, iteration - 1)

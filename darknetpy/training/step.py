@@ -14,8 +14,8 @@ from torch import Tensor
 
 from darknetpy import distributed
 from darknetpy.errors import DeviceError, UsageError
-from darknetpy.evaluation.resize import Size
 from darknetpy.loader.batches import Batch
+from darknetpy.loader.windows import Size
 from darknetpy.model.network import Network
 from darknetpy.ops.backend import Backend
 from darknetpy.training import streams

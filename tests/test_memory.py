@@ -1,0 +1,129 @@
+"""What a run says that it needs, and what it does when memory runs out."""
+
+import re
+import weakref
+
+import pytest
+import torch
+from stepping import CFG, batch_for, limit_memory, make_stepper, train, values
+from support import PATHS, ROOT, assert_near, graph_of, make_backend
+
+from darknetpy.errors import TrainingError
+from darknetpy.graph.graph import load_graph
+from darknetpy.training import fitting
+from darknetpy.training.memory import largest_size
+
+TORCH, OURS = make_backend("torch"), make_backend(PATHS[0])
+
+
+def test_fewer_subdivisions_at_once_repeat_the_iteration_with_no_trace():
+    roomy, short = make_stepper(TORCH, at_once=2), make_stepper(TORCH, at_once=4)
+    ran = limit_memory(short, lambda images: len(images) <= 5)
+    assert train(short) == train(roomy) and values(short).equal(values(roomy)) and ran == [4] * 6
+    assert short.notices() == [
+        "iteration 1 ran out of memory at 16 x 16, and is repeated with 2 subdivisions at once, "
+        "which trains the same."
+    ]
+
+
+def test_a_smaller_size_runs_more_at_once():
+    stepper = make_stepper(TORCH, at_once=4)
+    ran = limit_memory(stepper, lambda images: images[..., 0].numel() <= 2 * 16 * 16)
+    for iteration, side in enumerate((16, 8), 1):
+        stepper.step(iteration, batch_for(stepper, iteration, side))
+    assert ran == [2, 2, 2, 2, 8]
+
+
+@pytest.mark.parametrize(
+    "error",
+    [
+        MemoryError(),
+        RuntimeError("DefaultCPUAllocator: can't allocate memory: you tried to allocate 9 bytes"),
+        RuntimeError("cuDNN error: CUDNN_STATUS_INTERNAL_ERROR_DEVICE_ALLOCATION_FAILED"),
+    ],
+    ids=["numpy", "torch", "cuDNN"],
+)
+def test_a_split_is_said_and_equals_more_subdivisions(error):
+    more, short = make_stepper(OURS, subdivisions=4), make_stepper(OURS, subdivisions=1)
+    limit_memory(short, lambda images: len(images) <= 3, error)
+    assert train(short) == train(more) and values(short).equal(values(more))
+    assert "changes batch norm, as -set subdivisions=4 would" in short.notices()[-1]
+
+
+def test_another_error_is_not_taken_for_a_lack_of_memory():
+    stepper = make_stepper(OURS)
+    limit_memory(stepper, lambda images: False, RuntimeError("an illegal memory access"))
+    with pytest.raises(RuntimeError, match="illegal"):
+        train(stepper)
+
+
+def test_a_failed_attempt_frees_its_tensors_before_the_next():
+    stepper, held = make_stepper(OURS), []
+
+    def fits(images):
+        assert len(images) == 2 or held[0]() is None
+        held.append(weakref.ref(images))
+        return len(images) == 1
+
+    limit_memory(stepper, fits)
+    train(stepper, [1])
+    assert len(held) == 9
+
+
+def test_a_split_is_resumed_unless_the_subdivisions_have_changed():
+    short = make_stepper(OURS, subdivisions=1)
+    limit_memory(short, lambda images: len(images) <= 2)
+    train(short, [1])
+    for count, launches in ((1, [2] * 4), (2, [4] * 2)):
+        resumed = make_stepper(OURS, stored=short.stored(), subdivisions=count)
+        ran = limit_memory(resumed, lambda images: True)
+        train(resumed, [2])
+        assert ran == launches and len(resumed.notices()) == (count == 1)
+
+
+@pytest.mark.parametrize(
+    ("random", "side", "advice"),
+    [
+        (0, 170, "is 160 x 96. Add -set width=160 -set height=96."),
+        (1, 170, "is 96 x 64, which random= takes up to 160 x 128. Add -set width=96"),
+        (0, 20, "No smaller size would."),
+    ],
+)
+def test_where_one_image_does_not_fit_the_largest_size_is_named(random, side, advice):
+    stepper = make_stepper(OURS, cfg=f"{CFG}random={random}", width=320, height=192, batch=4)
+    limit_memory(stepper, lambda images: images.shape[2] <= side)
+    with pytest.raises(TrainingError, match="one image of 320 x 192 does not fit") as caught:
+        train(stepper)
+    assert advice in str(caught.value)
+
+
+def test_a_gpu_starts_with_as_many_at_once_as_its_memory_holds(monkeypatch):
+    graph = load_graph(str(ROOT / "cfg/yolov4.cfg"), {"batch": "64", "subdivisions": "32"})
+    card = type("Card", (), {"total_memory": 0})
+    monkeypatch.setattr(torch.cuda, "get_device_properties", lambda device: card)
+    backend = type(TORCH)(torch.device("cuda"), torch.bfloat16, make_backend("emulated").kernels)
+    area, counts = largest_size(graph)[0] ** 2, []
+    for room in (1e8, 8e9, 16e9, 140e9):
+        monkeypatch.setattr(fitting, "room", lambda device, room=room: int(room))
+        fitter = fitting.Fitter(graph, backend, None, {})
+        parts, images = fitter.plan.largest_launch(area)
+        assert parts == 1 or fitter.need.total(images) < room
+        counts.append(parts)
+    assert counts[0] == 1 < counts[1] < counts[2] < counts[3] == 32 and not fitter.notices
+
+
+def test_yolov2_at_1088_is_fitted_to_a_small_machine_before_it_starts(monkeypatch):
+    def fit(room, side=1088):
+        settings = {"width": side, "height": side, "batch": 64, "subdivisions": 8}
+        graph = graph_of((ROOT / "cfg/yolov2.cfg").read_text(), **settings)
+        monkeypatch.setattr(fitting, "room", lambda device: int(room))
+        return fitting.Fitter(graph, OURS, None, {})
+
+    roomy, small = fit(64e9), fit(8e9)
+    assert "1568 x 1568, the largest random= size, with 8 images" in roomy.introduction()[0]
+    assert not roomy.notices and "changes batch norm" in small.notices[0]
+    assert small.need.total(small.plan.images) <= 8e9 < small.need.total(small.plan.images + 1)
+    with pytest.raises(TrainingError, match="one image of 1568 x 1568 does not fit") as caught:
+        fit(2e9)
+    side = int(re.findall(r"-set width=(\d+)", str(caught.value))[0])
+    assert fit(2e9, side).need.total(1) <= 2e9 < fit(64e9, side + 32).need.total(1)
