@@ -117,6 +117,7 @@ class Event:
         self.gpu = gpu
 
     def record(self, stream):
+        self.gpu.milliseconds += 1e-9
         self.time, self.copies, stream.copies = self.gpu.milliseconds, stream.copies, []
 
     def arrive(self):

@@ -14,9 +14,9 @@ from darknetpy.loader.plan import Planner
 from darknetpy.loader.windows import Size
 from darknetpy.training.launches import Plan
 
-PROCESS = 330 << 20  # Python, torch and OpenCV
+PROCESS = 300 << 20  # Python, torch and OpenCV
 GPU_SCRATCH = 512 << 20  # our workspace and cuDNN's
-SLACK = 1.15  # for freed blocks that the allocator cannot reuse
+GPU_SLACK = 1.15  # for freed blocks that torch cannot reuse
 
 
 @dataclass(frozen=True)
@@ -50,9 +50,9 @@ class Estimate:
         # The weights, their momentum, Adam's second moment and their running average.
         kept = weights * (2 + net.adam + bool(net.ema_alpha))
         gradients = weights + 2 * max(sizes, default=0)
-        per_image = int(SLACK * self._activations(graph, width, height))
+        per_image = self._activations(graph, width, height)
         if self.on_gpu:
-            return Need(GPU_SCRATCH + kept + gradients + 2 * batch, per_image)
+            return Need(GPU_SCRATCH + kept + gradients + 2 * batch, int(GPU_SLACK * per_image))
         fixed = PROCESS + kept + (PREFETCH + 2) * batch
         return Need(fixed + gradients, per_image, least=fixed + kept)
 
