@@ -3,53 +3,50 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-import torch
 from torch import Tensor
 
 from darknetpy import distributed
+from darknetpy.training.optimiser import Optimiser
+from darknetpy.training.pack import Pack
 
 BUCKET = 1 << 21  # floats; large enough that a message's latency is nothing beside its transfer
 
 
 @dataclass
 class _Bucket:
-    """Parameters whose gradients lie side by side, or one whose gradient is a tensor of its own."""
+    """Parameters whose gradients lie side by side."""
 
+    pack: Pack
+    start: int
+    stop: int
     parameters: list[Tensor]
     waiting: int = 0  # for this many gradients
 
-    def gradients(self) -> Tensor:
-        first, last = self.parameters[0], self.parameters[-1]
-        if first.grad is None:
-            first.grad = torch.zeros_like(first)
-        assert last.grad is not None
-        length = last.grad.storage_offset() + last.numel() - first.grad.storage_offset()
-        return first.grad.as_strided((int(length),), (1,))
+    def send(self) -> Callable[[], None]:
+        return distributed.start_sum(self.pack.gradients()[self.start : self.stop])
 
 
-def _buckets(parameters: list[Tensor]) -> list[_Bucket]:
-    """In the order in which backward completes them. `parameters` are in the layers' order."""
-    order = {id(part): number for number, part in enumerate(parameters)}
-    places = {part.grad.storage_offset(): part for part in parameters if part.grad is not None}
-    runs, floats = list[list[Tensor]](), BUCKET
-    for _, part in sorted(places.items()):
-        if floats >= BUCKET or order[id(part)] < order[id(runs[-1][-1])]:
-            runs.append([])
-            floats = 0
-        runs[-1].append(part)
-        floats += part.numel()
-    runs += [[part] for part in parameters if part.grad is None]
-    return [_Bucket(run) for run in sorted(runs, key=lambda run: -order[id(run[0])])]
+def _buckets(optimiser: Optimiser) -> list[_Bucket]:
+    """In the order in which backward completes them, which is from the last layer to the first."""
+    order = {id(part): number for number, part in enumerate(optimiser.network.parameters())}
+    buckets = list[_Bucket]()
+    for _, pack in optimiser.packs:
+        for part, place in zip(pack.parts, pack.split(pack.values), strict=True):
+            start = int(place.storage_offset() - pack.values.storage_offset())
+            follows = start and order[id(part)] > order[id(buckets[-1].parameters[-1])]
+            if not follows or start - buckets[-1].start >= BUCKET:
+                buckets.append(_Bucket(pack, start, start, []))
+            buckets[-1].parameters.append(part)
+            buckets[-1].stop = start + part.numel()
+    return sorted(buckets, key=lambda bucket: -order[id(bucket.parameters[0])])
 
 
 class Exchange:
     """Every rank sends every bucket once in each attempt at a step, in the same order, even after
     it ran out of memory. So the ranks' messages always pair up."""
 
-    def __init__(self, network: torch.nn.Module) -> None:
-        """After the optimiser has moved the gradients into its buffer."""
-        trained: list[Tensor] = [part for part in network.parameters() if part.requires_grad]
-        self._buckets = _buckets(trained) if distributed.size() > 1 else []
+    def __init__(self, optimiser: Optimiser) -> None:
+        self._buckets = _buckets(optimiser) if distributed.size() > 1 else []
         self._bucket_of = {id(x): bucket for bucket in self._buckets for x in bucket.parameters}
         self._sums: list[Callable[[], None]] = []
         self._is_last = False
@@ -65,7 +62,7 @@ class Exchange:
 
     def finish(self) -> None:
         for bucket in self._buckets[len(self._sums) :]:
-            self._sums.append(distributed.start_sum(bucket.gradients()))
+            self._sums.append(bucket.send())
         for finish in self._sums:
             finish()
         self._sums, self._is_last = [], False
@@ -77,4 +74,4 @@ class Exchange:
         for bucket in self._buckets[len(self._sums) :]:
             if bucket.waiting:
                 break
-            self._sums.append(distributed.start_sum(bucket.gradients()))
+            self._sums.append(bucket.send())

@@ -28,7 +28,6 @@ from darknetpy.training.optimiser import Optimiser
 from darknetpy.training.passes import Inputs, Passes
 from darknetpy.training.replay import Replay
 from darknetpy.training.rolling import Rolling, rolling_momenta
-from darknetpy.training.schedule import learning_rate
 from darknetpy.training.shortage import is_out_of_memory
 
 
@@ -73,7 +72,7 @@ class Stepper:
         self.slots = self._fitter.plan.slots(distributed.rank())  # what this rank's batches hold
         _follow_leader(network, backend)
         self.optimiser = Optimiser(network, backend)
-        self._rolling, self._exchange = Rolling(network, device), Exchange(network)
+        self._rolling, self._exchange = Rolling(network, device), Exchange(self.optimiser)
         self._scale = LossScale(device, stored) if backend.dtype == torch.float16 else None
         self._passes = Passes(network, backend, self._scale.scale if self._scale else None)
         self._streams = streams.streams_for(device)
@@ -145,11 +144,8 @@ class Stepper:
         if self._scale:
             unscale /= self._scale.scale
             figures += [self._scale.adjust(forward.isfinite(), is_good), self._scale.scale]
-        if unscale:
-            self.optimiser.buffers[1].mul_(unscale)
-            self.optimiser.step(learning_rate(self.net.schedule, iteration))
-        else:
-            self.optimiser.discard_gradients()
+        self.optimiser.prepare(iteration)
+        self.optimiser.apply(unscale.view(1))
         return torch.stack([figure.float() for figure in figures])
 
     def _outcome(self, iteration: int, figures: list[float], busy: float | None) -> Outcome:
