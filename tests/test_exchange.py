@@ -62,7 +62,11 @@ def _overflow():
 
 
 def _order_of_events():
-    stepper, events, start_sum = make_stepper(OURS, batch=6, subdivisions=6), [], distributed.start_sum
+    stepper, events, start_sum = (
+        make_stepper(OURS, batch=6, subdivisions=6),
+        [],
+        distributed.start_sum,
+    )
     stepper.network.convolutions[0].weights.register_hook(lambda _: events.append("first layer"))
     with patch.object(distributed, "start_sum", lambda x: events.append("sum") or start_sum(x)):
         train(stepper, [1])

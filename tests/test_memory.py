@@ -6,7 +6,7 @@ import weakref
 import pytest
 import torch
 from stepping import CFG, batch_for, limit_memory, make_stepper, train, values
-from support import PATHS, ROOT, assert_near, graph_of, make_backend
+from support import PATHS, ROOT, graph_of, make_backend
 
 from darknetpy.errors import TrainingError
 from darknetpy.graph.graph import load_graph

@@ -40,7 +40,8 @@ def test_launches_cover_each_image_once_and_hold_equal_parts(batch, count, ranks
 )
 def test_one_launch_gives_the_result_of_many(cfg, batch, count, first, launches):
     apart, together = (
-        make_stepper(TORCH, at_once, cfg=cfg, batch=batch, subdivisions=count) for at_once in (1, 32)
+        make_stepper(TORCH, at_once, cfg=cfg, batch=batch, subdivisions=count)
+        for at_once in (1, 32)
     )
     ran, iterations = limit_memory(together, lambda images: True), range(first, first + 2)
     assert train(together, iterations) == pytest.approx(train(apart, iterations), rel=1e-5)

@@ -85,7 +85,9 @@ def test_graphs_replay_the_same_bits_across_a_resize_and_a_thaw(gpu, dtype):
     for cuda_graphs in (False, True):
         stepper = make_stepper(gpu.backend(dtype), 2, cuda_graphs, cfg=cfg, burn_in=5)
         sides = enumerate([8] * 6 + [12] * 2, 1)
-        runs.append(([stepper.step(i, batch_for(stepper, i, x)) for i, x in sides], values(stepper)))
+        runs.append(
+            ([stepper.step(i, batch_for(stepper, i, x)) for i, x in sides], values(stepper))
+        )
     assert runs[0][0] == runs[1][0] and runs[0][1].equal(runs[1][1])
 
 
