@@ -1,3 +1,41 @@
-"""A Darknet-style YOLO trainer. The `darknetpy` command is its public interface."""
+"""A Darknet-style YOLO trainer. The names in `__all__` and the `darknetpy` command are public."""
+
+import importlib
+from typing import TYPE_CHECKING
 
 __version__ = "0.1.0"
+
+if TYPE_CHECKING:
+    from darknetpy.api.anchors import Anchors as Anchors
+    from darknetpy.api.anchors import calc_anchors as calc_anchors
+    from darknetpy.api.detector import Detector as Detector
+    from darknetpy.api.model import Model as Model
+    from darknetpy.api.model import load as load
+    from darknetpy.api.scoring import Evaluation as Evaluation
+    from darknetpy.api.scoring import evaluate as evaluate
+    from darknetpy.errors import DarknetError as DarknetError
+    from darknetpy.errors import DeviceError as DeviceError
+    from darknetpy.errors import FileError as FileError
+    from darknetpy.errors import TrainingError as TrainingError
+    from darknetpy.errors import UsageError as UsageError
+    from darknetpy.evaluation.results import Detections as Detections
+else:
+    # Each module is imported when one of its names is first used, since torch takes seconds.
+    _EXPORTS = {
+        "api.anchors": ("Anchors", "calc_anchors"),
+        "api.detector": ("Detector",),
+        "api.model": ("Model", "load"),
+        "api.scoring": ("Evaluation", "evaluate"),
+        "errors": ("DarknetError", "DeviceError", "FileError", "TrainingError", "UsageError"),
+        "evaluation.results": ("Detections",),
+    }
+    __all__ = sorted(name for names in _EXPORTS.values() for name in names)
+
+    def __getattr__(name: str) -> object:
+        for module, names in _EXPORTS.items():
+            if name in names:
+                return getattr(importlib.import_module(f"{__name__}.{module}"), name)
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+    def __dir__() -> list[str]:
+        return [*__all__, "__version__"]

@@ -47,6 +47,11 @@ def mean_iou(boxes: Sizes, anchors: Sizes) -> float:
     return float(_ious(boxes, anchors).max(axis=0).mean(dtype=np.float64))
 
 
+def nearest(boxes: Sizes, anchors: Sizes) -> NDArray[np.intp]:
+    """The anchor that fits each box best."""
+    return np.asarray(_ious(boxes, anchors).argmax(axis=0))
+
+
 def stride_of(graph: Graph, head: Head) -> float:
     return graph.net.width / graph.shapes[head.index].width
 
@@ -109,9 +114,9 @@ def _refine(boxes: Sizes, anchors: Sizes, rounds: int) -> Anchors:
         fit = float(ious.max(axis=0).mean(dtype=np.float64))
         if fit > best.mean_iou:
             best = Anchors(anchors, fit)
-        nearest = ious.argmax(axis=0)
-        members = np.bincount(nearest, minlength=len(anchors))[:, None]
-        sums = np.stack([np.bincount(nearest, side, len(anchors)) for side in boxes.T], axis=1)
+        owners = ious.argmax(axis=0)
+        members = np.bincount(owners, minlength=len(anchors))[:, None]
+        sums = np.stack([np.bincount(owners, side, len(anchors)) for side in boxes.T], axis=1)
         moved = np.where(members > 0, sums / np.maximum(members, 1), anchors).astype(np.float32)
         if np.array_equal(moved, anchors):
             break

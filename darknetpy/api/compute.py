@@ -43,10 +43,15 @@ def parse_hardware(
 def using_threads(threads: int | None) -> Iterator[None]:
     before = torch.get_num_threads()
     try:
-        torch.set_num_threads(threads or before)
+        _set_threads(threads or before)
         yield
     finally:
-        torch.set_num_threads(before)
+        _set_threads(before)
+
+
+def _set_threads(count: int) -> None:
+    if count != torch.get_num_threads():  # setting it empties oneDNN's cache
+        torch.set_num_threads(count)
 
 
 @contextmanager

@@ -8,7 +8,8 @@ from darknetpy.cli.inputs import overrides
 from darknetpy.graph.graph import Graph
 
 if TYPE_CHECKING:
-    from darknetpy.evaluation.detect import Detector
+    from darknetpy.api.detector import Detector
+    from darknetpy.evaluation import detect
     from darknetpy.ops.devices import Hardware
 
 
@@ -39,7 +40,19 @@ def hardware(values: Namespace) -> "Hardware":
     return Hardware(_gpu(values), values.threads, values.precision, values.kernels)
 
 
-def load_detector(values: Namespace, graph: Graph) -> "Detector":
+def open_detector(values: Namespace, names: list[str]) -> "Detector":
+    from darknetpy.api.detector import Detector
+
+    settings = options(values)
+    detector = Detector(values.cfg, values.weights, names, **settings)
+
+    import torch
+
+    torch.set_num_threads(settings["threads"])  # once, instead of round every call
+    return detector
+
+
+def load_detector(values: Namespace, graph: Graph) -> "detect.Detector":
     """For the commands that have no function in the API."""
     from darknetpy.api import compute
     from darknetpy.ops.devices import choose_backend

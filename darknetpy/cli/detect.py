@@ -1,66 +1,167 @@
-"""darknetpy detector test"""
+"""darknetpy detector test, and darknetpy detect"""
 
 import os
-import re
+import sys
 import time
 from argparse import Namespace
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from pathlib import Path
 
-import cv2
-
 from darknetpy import progress
-from darknetpy.cli.inputs import read_both
+from darknetpy.api.detector import Detector
+from darknetpy.api.inputs import make_folder, read_names
+from darknetpy.cli import images as sources
+from darknetpy.cli.compute import open_detector
+from darknetpy.cli.inputs import class_names, peek_graph, read_data
+from darknetpy.cli.window import Window, why_no_window
+from darknetpy.dataset.listing import label_of, label_places
+from darknetpy.errors import FileError, UsageError
+from darknetpy.evaluation import results
 from darknetpy.formats.atomic import write_atomically
-from darknetpy.formats.image import read_image, write_image
+from darknetpy.formats.image import Image, read_image, write_image
+from darknetpy.formats.paths import surroundings
+from darknetpy.graph.graph import Graph
 
 PICTURE = Path("predictions.jpg")
+COCO_NAMES = "data/coco.names"
+BATCH = 8
 
 
 def run(values: Namespace) -> None:
-    data, graph = read_both(values, training=False)
-    names = data.names(graph.last_head.classes, graph.last_head.classes_place)
+    if values.overwrite and not values.save_labels:
+        raise UsageError("-overwrite goes with -save_labels.")
+    if "data" in values:
+        data, graph = read_data(values), peek_graph(values)
+        names, folders = class_names(data, graph), [data.base.folder, *surroundings(data.path)]
+    else:
+        graph = peek_graph(values)
+        names, folders = _names_without_data(values.names, graph), []
+    finder = sources.Finder(folders, filter(None, (str(PICTURE), values.pictures)))
+    listed = values.image or sources.redirected_lines()
+    paths = finder.images(listed or ())
 
-    from darknetpy.cli.compute import load_detector
-    from darknetpy.evaluation import results
-    from darknetpy.evaluation.detect import Selection
-
-    detector = load_detector(values, graph)
-    frames: list[str] = []
-    try:
-        for path in values.image or _paths_from_input():
-            image, start = read_image(path, graph.net.channels), time.perf_counter()
-            found = results.shown(detector.detect(image, Selection(values.thresh)), names)
-            heading = (
-                f"{path}: Predicted in {1000 * (time.perf_counter() - start):f} milli-seconds."
-            )
-            lines = results.text_lines(found, names, image, values.ext_output)
-            progress.say("\n".join([heading, *lines]))
-            frames.append(results.json_frame(found, names, len(frames) + 1, path))
-            write_image(PICTURE, results.draw(found, names, image))
-    finally:
-        # A bad image late in a list does not cost the results before it.
-        if values.out and frames:
-            document = results.json_document(frames)
-            write_atomically(Path(values.out), document.encode())
-    if frames and not values.dont_show and _can_open_window():
-        cv2.imshow("predictions", read_image(str(PICTURE), 3)[..., ::-1])
-        while cv2.waitKey(100) < 0 and cv2.getWindowProperty("predictions", cv2.WND_PROP_VISIBLE):
-            pass
-
-
-def _paths_from_input() -> Iterator[str]:
-    while True:
+    with results.json_frames(values.out) as add_frame:
+        session = _Session(values, open_detector(values, names), graph.net.channels, add_frame)
         try:
-            line = input(
-                "Enter Image Path: "
-            )  # in a pipe too: scripts split Darknet's output at it
-        except EOFError:
+            if listed:
+                session.detect(paths, prompt="" if values.image else sources.PROMPT)
+            else:
+                _converse(session, finder)
+        finally:
+            session.finish()
+    if session.count and not values.dont_show and progress.on_terminal() and not why_no_window():
+        with closing(Window("predictions")) as window:
+            window.show(read_image(str(PICTURE), 3)[..., ::-1])
+            window.wait_for_key()
+
+
+def _names_without_data(given: str | None, graph: Graph) -> list[str]:
+    if given:
+        return read_names(given, graph)
+    try:
+        return read_names(COCO_NAMES, graph)
+    except FileError:
+        progress.notice(
+            f"there is no {COCO_NAMES} with {graph.last_head.classes} names, so each class is "
+            "shown by its number. Add -names FILE for their names."
+        )
+        return read_names(None, graph)
+
+
+def _converse(session: "_Session", finder: sources.Finder) -> None:
+    """Whoever writes a path may wait for its answer, and for its picture, before the next."""
+    for line in sources.asked_lines():
+        try:
+            session.detect(finder.images([line]))
+        except FileError as error:
+            if not sys.stdin.isatty():
+                raise
+            progress.error(str(error))  # a slip of the finger should not cost the loaded network
+        session.draw_last()
+
+
+class _Session:
+    def __init__(
+        self, values: Namespace, detector: Detector, channels: int, add_frame: Callable[[str], None]
+    ) -> None:
+        self.values, self.detector, self.channels = values, detector, channels
+        self.add_frame, self.count = add_frame, 0
+        self.folder = make_folder(values.pictures) if values.pictures else None
+        self.undrawn: tuple[results.Detections, Image] | None = None
+        self.pictures: set[str] = set()
+        self.labelled: set[str] = set()
+        self.kept: list[str] = []
+
+    def detect(self, paths: list[str], prompt: str = "") -> None:
+        for batch in self._read(paths):
+            start = time.perf_counter()
+            found = self.detector([image for _, image in batch], thresh=self.values.thresh)
+            taken = 1000 * (time.perf_counter() - start) / max(len(batch), 1)
+            for (path, image), objects in zip(batch, found, strict=True):
+                progress.say(f"{prompt}{path}: Predicted in {taken:f} milli-seconds.")
+                self._report(path, image, objects)
+
+    def draw_last(self) -> None:
+        last, self.undrawn = self.undrawn, None
+        if last:
+            write_image(PICTURE, results.draw(*last))
+
+    def finish(self) -> None:
+        if self.values.save_labels:
+            progress.notice(
+                f"wrote {len(self.labelled)} label file{'s' * (len(self.labelled) != 1)}."
+            )
+        if self.kept:
+            progress.warn(
+                f"{len(self.kept)} of the images had a label file, such as {self.kept[0]}, which "
+                "stays as it was. Add -overwrite to replace such files."
+            )
+        self.draw_last()
+
+    def _read(self, paths: list[str]) -> Iterator[list[tuple[str, Image]]]:
+        """In batches. A bad image ends the command, after the results of those before it."""
+        with ThreadPoolExecutor(self.values.threads or BATCH) as pool:
+            for start in range(0, len(paths), BATCH):
+                chunk, batch = paths[start : start + BATCH], []
+                jobs = [pool.submit(read_image, path, self.channels) for path in chunk]
+                for path, job in zip(chunk, jobs, strict=True):
+                    try:
+                        batch.append((path, job.result()))
+                    except FileError as error:
+                        if not self.values.skip_bad:
+                            yield batch
+                            raise
+                        progress.warn(f"{error} It is left out, because of -skip_bad.")
+                yield batch
+
+    def _report(self, path: str, image: Image, objects: results.Detections) -> None:
+        found, (name, score) = results.shown(objects), objects.highest
+        if len(found):
+            progress.say("\n".join(results.text_lines(found, self.values.ext_output)))
+        elif not len(objects):
+            progress.say(
+                f"No detections above -thresh {self.values.thresh:g}. "
+                f"The highest score is {score:.3g}, for {name}."
+            )
+        self.count, self.undrawn = self.count + 1, (found, image)
+        self.add_frame(results.json_frame(found, self.count, path))
+        if self.values.save_labels:
+            self._save_labels(path, objects)
+        if self.folder:
+            stem = Path(path).stem
+            stem += f"_{self.count}" * (stem in self.pictures)
+            self.pictures.add(stem)
+            write_image(self.folder / f"{stem}_predictions.jpg", results.draw(found, image))
+
+    def _save_labels(self, image: str, found: results.Detections) -> None:
+        """Where training looks for them: under labels/ if there is such a folder, else beside."""
+        path, twin = label_of(image), label_places(image)[-1]
+        if not os.path.lexists(path):
+            path = twin if os.path.isdir(os.path.dirname(twin) or ".") else path
+        elif not self.values.overwrite:
+            self.kept += [path] * (path not in self.labelled)
             return
-        if line.strip():
-            yield line.strip()
-
-
-def _can_open_window() -> bool:
-    has_toolkit = re.search(r"GUI:\s+(QT|GTK)", cv2.getBuildInformation())
-    return bool(has_toolkit and os.environ.get("DISPLAY") and progress.on_terminal())
+        write_atomically(Path(path), results.label_text(found).encode())
+        self.labelled.add(path)

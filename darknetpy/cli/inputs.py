@@ -2,9 +2,10 @@
 
 from argparse import Namespace
 
+from darknetpy import progress
 from darknetpy.api import inputs
 from darknetpy.formats.datafile import DataFile
-from darknetpy.graph.graph import Graph
+from darknetpy.graph.graph import Graph, load_graph
 
 
 def overrides(values: Namespace) -> dict[str, str]:
@@ -22,3 +23,15 @@ def read_graph(values: Namespace, training: bool) -> Graph:
 
 def read_both(values: Namespace, training: bool) -> tuple[DataFile, Graph]:
     return inputs.read_both(values.data, values.cfg, overrides(values), training)
+
+
+def peek_graph(values: Namespace) -> Graph:
+    """Without its warnings, for a command whose call to the API will give them."""
+    return load_graph(values.cfg, overrides(values))
+
+
+def class_names(data: DataFile, graph: Graph) -> list[str]:
+    head = graph.last_head
+    if warning := data.classes_warning(head.classes):
+        progress.warn(warning)
+    return data.names(head.classes, head.classes_place)

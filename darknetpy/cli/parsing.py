@@ -45,7 +45,7 @@ def parse(arguments: Sequence[str]) -> tuple[Command, argparse.Namespace] | None
         progress.say(parser.format_help().rstrip())
         return None
     for name in sorted(names - set(command.flags)):
-        if not command.name.startswith("detector"):
+        if not command.name.startswith("detect"):
             parser.error(f"{command.name} does not take -{name}")
         progress.notice(f"-{name} has no effect on {command.name}.")
     flags = [

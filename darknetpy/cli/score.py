@@ -1,31 +1,20 @@
 """darknetpy detector map"""
 
-import time
+import json
 from argparse import Namespace
+from dataclasses import asdict
+from pathlib import Path
 
 from darknetpy import progress
-from darknetpy.cli.inputs import read_both
-from darknetpy.dataset.project import Project
+from darknetpy.api.scoring import evaluate
+from darknetpy.cli.compute import options
+from darknetpy.formats.atomic import write_atomically
 
 
 def run(values: Namespace) -> None:
-    data, graph = read_both(values, training=False)
-
-    project = Project(data, graph.last_head.classes, graph.last_head.classes_place)
-    validation = project.validation()
-    project.settle(values.skip_bad)
-
-    from darknetpy.cli.compute import load_detector
-    from darknetpy.evaluation.precision import Scoring
-    from darknetpy.evaluation.validation import report, validate
-
-    detector = load_detector(values, graph)
-    start = time.perf_counter()
-    scores = validate(
-        detector, validation, Scoring(values.iou_thresh, values.thresh, values.points)
-    )
-    seconds, images = time.perf_counter() - start, len(validation.truths)
-    progress.say("\n".join(["", *report(scores, validation.names)]))
-    progress.say(
-        f"Scored {images} images in {seconds:.2f} seconds, at {images / seconds:.1f} img/s."
-    )
+    flags = "iou_thresh", "thresh", "points", "coco", "plots", "skip_bad"
+    settings = {name: getattr(values, name) for name in flags} | options(values)
+    result = evaluate(values.data, values.cfg, values.weights, **settings)
+    if values.json:
+        write_atomically(Path(values.json), f"{json.dumps(asdict(result), indent=1)}\n".encode())
+        progress.say(f"Wrote {values.json}.")

@@ -1,12 +1,14 @@
 """What a network finds in one image. No torch."""
 
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from darknetpy.evaluation.resize import Floats, Size
+
+Real = TypeVar("Real", np.float32, np.float64)
 
 
 class Window(NamedTuple):
@@ -41,10 +43,10 @@ def corners(boxes: Floats, size: Size) -> NDArray[np.float64]:
     return np.asarray(np.hstack([centres - halves, centres + halves]) * np.tile(size, 2))
 
 
-def ious(first: Floats, second: Floats) -> Floats:
+def ious(first: NDArray[Real], second: NDArray[Real]) -> NDArray[Real]:
     """Of each box of `first` with each of `second`, all as x, y, w, h."""
     (x, y, w, h), (tx, ty, tw, th) = first.T[:, :, None], second.T
-    result = np.zeros((len(first), len(second)), np.float32)
+    result = np.zeros((len(first), len(second)), first.dtype)
     with np.errstate(all="ignore"):  # an untrained net's boxes can be infinite
         across = np.minimum(x + w / 2, tx + tw / 2) - np.maximum(x - w / 2, tx - tw / 2)
         down = np.minimum(y + h / 2, ty + th / 2) - np.maximum(y - h / 2, ty - th / 2)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,7 +11,9 @@ from darknetpy.dataset.index import Dataset
 from darknetpy.evaluation.found import Found, ious
 from darknetpy.formats.labels import Boxes
 
-_MATCH = np.dtype([("label", np.int32), ("score", np.float32), ("hit", bool), ("iou", np.float32)])
+Doubles = NDArray[np.float64]
+# A detection, with the row of the labelled box that it overlaps most.
+_MATCH = np.dtype([("label", "i4"), ("score", "f4"), ("hit", "?"), ("iou", "f4"), ("truth", "i4")])
 
 
 @dataclass(frozen=True)
@@ -66,7 +69,7 @@ class Scores:
 class Tally:
     """What scoring needs of some images. Those of a list's consecutive parts can be joined."""
 
-    matches: NDArray[np.void]  # for each detection: its label, score, hit and iou
+    matches: NDArray[np.void]  # one for each detection
     truths: NDArray[np.int64]  # how many boxes each class has
     losses: tuple[float, ...] = ()  # of each image
 
@@ -88,7 +91,8 @@ def match_all(
     for image, found in detections:
         labels.append(truths.boxes_of(image)[:, 0])
         spared = difficult.boxes_of(image) if difficult else truths.boxes[:0]
-        parts.append(_match(found, truths.boxes_of(image), spared, iou_thresh))
+        matches, counted = match_image(found, truths.boxes_of(image), spared, iou_thresh)
+        parts.append(matches[counted])
         losses.append(found.loss)
     counts = np.bincount(np.concatenate(labels).astype(int), minlength=classes)
     return Tally(np.concatenate(parts), counts, tuple(losses))
@@ -112,14 +116,48 @@ def summarise(tallies: Sequence[Tally], scoring: Scoring) -> Scores:
 
 def average_precision(hits: NDArray[np.bool_], truths: int, points: int) -> float:
     """`hits` says of each detection, best first, whether it is a true one."""
-    if truths == 0 or len(hits) == 0:
+    if truths == 0:
         return 0.0
-    found = hits.cumsum()
-    envelope = np.maximum.accumulate((found / np.arange(1, len(hits) + 1))[::-1])[::-1]
     if points == 0:
-        return float(envelope[hits].sum() / truths)
-    reached = np.searchsorted(found / truths, np.arange(points) / (points - 1))
-    return float(np.append(envelope, 0)[reached].mean())
+        return float(_envelope(hits)[hits].sum() / truths)
+    return float(precision_at(hits, truths, np.arange(points) / (points - 1)).mean())
+
+
+def precision_at(hits: NDArray[np.bool_], truths: int, recalls: Doubles) -> Doubles:
+    """The best precision at each of these recalls or more, and 0 where it is never reached."""
+    reached = np.searchsorted(hits.cumsum() / truths, recalls)
+    return np.append(_envelope(hits), 0)[reached]
+
+
+def _envelope(hits: NDArray[np.bool_]) -> Doubles:
+    return np.maximum.accumulate((hits.cumsum() / np.arange(1, len(hits) + 1))[::-1])[::-1]
+
+
+class Curve(NamedTuple):
+    """The figures of all classes together, at each threshold."""
+
+    thresholds: Doubles
+    precision: Doubles  # NaN where nothing is detected
+    recall: Doubles
+    f1: Doubles
+
+    def best(self) -> tuple[float, float]:
+        """The threshold with the best F1, the middle one of a tie, and that F1."""
+        ties = np.flatnonzero(self.f1 == self.f1.max())
+        return float(self.thresholds[ties[len(ties) // 2]]), float(self.f1.max())
+
+
+def threshold_curve(tally: Tally) -> Curve:
+    """In steps of 0.001, so that a threshold gives the same figures when it is typed back."""
+    thresholds, truths = np.arange(5, 1000) / 1000, int(tally.truths.sum())
+    scores = tally.matches["score"]
+    found, right = (
+        len(part) - np.sort(part).searchsorted(thresholds.astype(np.float32), side="right")
+        for part in (scores, scores[tally.matches["hit"]])
+    )
+    precision = right / np.where(found > 0, found, np.nan)
+    f1 = 2 * right / np.maximum(found + truths, 1)
+    return Curve(thresholds, precision, right / max(truths, 1), f1)
 
 
 def _own_ious(found: Found, truths: Boxes) -> NDArray[np.float32]:
@@ -129,13 +167,16 @@ def _own_ious(found: Found, truths: Boxes) -> NDArray[np.float32]:
     return table
 
 
-def _match(found: Found, truths: Boxes, spared: Boxes, iou_thresh: float) -> NDArray[np.void]:
+def match_image(
+    found: Found, truths: Boxes, spared: Boxes, iou_thresh: float
+) -> tuple[NDArray[np.void], NDArray[np.bool_]]:
+    """Each detection's match, and whether it counts: one that lies on a spared box does not."""
     table = _own_ious(found, truths)
     matches = np.zeros(len(table), _MATCH)
-    matches["label"], matches["score"], matches["iou"] = found.classes, found.scores, table.max(1)
+    matches["label"], matches["score"] = found.classes, found.scores
+    matches["iou"], matches["truth"] = table.max(axis=1), table.argmax(axis=1)
     # A detection has only its best box. If a better detection took that, it is a false one.
     fits = matches["iou"] > iou_thresh
-    _, firsts = np.unique(table.argmax(1)[fits], return_index=True)
+    _, firsts = np.unique(matches["truth"][fits], return_index=True)
     matches["hit"][np.flatnonzero(fits)[firsts]] = True
-    kept: NDArray[np.void] = matches[fits | ~(_own_ious(found, spared).max(1) > iou_thresh)]
-    return kept
+    return matches, fits | ~(_own_ious(found, spared).max(axis=1) > iou_thresh)

@@ -1,72 +1,134 @@
-"""Detections as Darknet's `test` shows them: lines of text, JSON and a picture."""
+"""Detections as users get them: arrays, Darknet's lines and JSON, labels, and a picture."""
 
 import colorsys
 import json
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
 
 import cv2
 import numpy as np
+from numpy.typing import NDArray
 
-from darknetpy.evaluation.found import Found
+from darknetpy.evaluation.found import Found, corners
+from darknetpy.formats.atomic import atomic_file
 from darknetpy.formats.image import Image
 
 
-def shown(found: Found, names: Sequence[str]) -> Found:
+@dataclass(frozen=True, eq=False)
+class Detections:
+    """The objects in one image, the surest first. A box may reach past the image's edge."""
+
+    boxes: NDArray[np.float32]  # rows of left, top, right, bottom, in the image's pixels
+    scores: NDArray[np.float32]
+    classes: NDArray[np.int64]
+    names: list[str]  # of each box's class
+    size: tuple[int, int]  # the image's width and height
+    highest: tuple[str, float]  # the name and score of the best box, even under the threshold
+
+    def __len__(self) -> int:
+        return len(self.scores)
+
+
+def named(found: Found, names: Sequence[str]) -> Detections:
+    with np.errstate(all="ignore"):  # an untrained net's boxes can be infinite
+        boxes = corners(found.boxes, found.size).astype(np.float32)
+    score, label = found.highest
+    own = [names[label] for label in found.classes]
+    every = Detections(boxes, found.scores, found.classes, own, found.size, (names[label], score))
+    order = np.argsort(-found.scores, kind="stable")
+    return _only(every, order[np.isfinite(boxes[order]).all(axis=1)])
+
+
+def _only(found: Detections, rows: NDArray[np.intp]) -> Detections:
+    arrays = {key: getattr(found, key)[rows] for key in ("boxes", "scores", "classes")}
+    return replace(found, names=[found.names[row] for row in rows], **arrays)
+
+
+def shown(found: Detections) -> Detections:
     """From left to right. Darknet hides classes whose name starts with dont_show."""
-    visible = np.array([not name.startswith("dont_show") for name in names])
-    order = np.lexsort((-found.scores, found.boxes[:, 0] - found.boxes[:, 2] / 2))
-    order = order[visible[found.classes[order]] & np.isfinite(found.boxes[order]).all(axis=1)]
-    return found.only(order)
+    visible = np.array([not name.startswith("dont_show") for name in found.names], bool)
+    order = np.argsort(found.boxes[:, 0], kind="stable")
+    return _only(found, order[visible[order]])
 
 
-def text_lines(found: Found, names: Sequence[str], image: Image, extended: bool) -> list[str]:
-    lines = []
-    for box, score, label in zip(
-        _in_pixels(found, image), found.scores, found.classes, strict=True
-    ):
-        place = "\t(left_x: {:4.0f}   top_y: {:4.0f}   width: {:4.0f}   height: {:4.0f})"
-        lines.append(f"{names[label]}: {score:.0%}{place.format(*box) if extended else ''}")
-    return lines
+def text_lines(found: Detections, extended: bool) -> list[str]:
+    place = "\t(left_x: {:4.0f}   top_y: {:4.0f}   width: {:4.0f}   height: {:4.0f})"
+    return [
+        f"{name}: {score:.0%}" + place.format(*box[:2], *box[2:] - box[:2]) * extended
+        for box, score, name in zip(found.boxes, found.scores, found.names, strict=True)
+    ]
 
 
-def json_frame(found: Found, names: Sequence[str], number: int, path: str) -> str:
+def label_text(found: Detections) -> str:
+    """A label file. A box has only its best class, and is clipped so that training accepts it."""
+    firsts = np.sort(np.unique(found.boxes, axis=0, return_index=True)[1])
+    boxes = _relative(found.boxes[firsts].clip(0, found.size * 2), found.size)
+    return "".join(
+        f"{label} {x:f} {y:f} {w:f} {h:f}\n"
+        for label, (x, y, w, h) in zip(found.classes[firsts], boxes, strict=True)
+        if min(w, h) >= 1e-6
+    )
+
+
+def _relative(boxes: NDArray[np.floating], size: tuple[int, int]) -> NDArray[np.float64]:
+    low, high = boxes[:, :2] / np.array(size), boxes[:, 2:] / np.array(size)
+    return np.hstack([(low + high) / 2, high - low])
+
+
+def json_frame(found: Detections, number: int, path: str | None = None) -> str:
+    columns = _relative(found.boxes, found.size), found.scores, found.classes, found.names
     objects = ", \n".join(
-        f'  {{"class_id":{label}, "name":{json.dumps(names[label])}, "relative_coordinates":'
+        f'  {{"class_id":{label}, "name":{json.dumps(name)}, "relative_coordinates":'
         f'{{"center_x":{x:f}, "center_y":{y:f}, "width":{w:f}, "height":{h:f}}}, '
         f'"confidence":{score:f}}}'
-        for (x, y, w, h), score, label in zip(found.boxes, found.scores, found.classes, strict=True)
+        for (x, y, w, h), score, label, name in zip(*columns, strict=True)
     )
-    head = f'{{\n "frame_id":{number}, \n "filename":{json.dumps(path)}, \n "objects": [ \n'
-    return f"{head}{objects}\n ] \n}}"
+    file = "" if path is None else f' "filename":{json.dumps(path)}, \n'
+    return f'{{\n "frame_id":{number}, \n{file} "objects": [ \n{objects}\n ] \n}}'
 
 
-def json_document(frames: Sequence[str]) -> str:
-    return "[\n" + ", \n".join(frames) + "\n]"
+@contextmanager
+def json_frames(path: str | None) -> Iterator[Callable[[str], None]]:
+    """Gives a function that adds a frame to the file. A failure keeps the frames before it."""
+    if path is None:
+        yield lambda frame: None
+        return
+    count, failure = 0, None
+    with atomic_file(Path(path)) as file:
+
+        def add(frame: str) -> None:
+            nonlocal count
+            file.write((", \n" * (count > 0) + frame).encode())
+            count += 1
+
+        file.write(b"[\n")
+        try:
+            yield add
+        except BaseException as error:
+            if count == 0:
+                raise
+            failure = error
+        file.write(b"\n]")
+    if failure:
+        raise failure
 
 
-def draw(found: Found, names: Sequence[str], image: Image) -> Image:
-    """An RGB copy of the image with the boxes on it, the surest on top."""
-    canvas = np.ascontiguousarray(np.broadcast_to(image, (*image.shape[:2], 3))).copy()
+def draw(found: Detections, image: Image, bgr: bool = False) -> Image:
+    """A colour copy of the image with the boxes on it, the surest on top."""
+    canvas = np.broadcast_to(image, (*image.shape[:2], 3)).copy()
     height, width = canvas.shape[:2]
     font, scale = cv2.FONT_HERSHEY_SIMPLEX, max(height / 1100, 0.35)
-    boxes = _in_pixels(found, image)
-    corners = np.hstack([boxes[:, :2], boxes[:, :2] + boxes[:, 2:]]).clip(
-        0, (width - 1, height - 1) * 2
-    )
+    boxes = found.boxes.clip(0, (width - 1, height - 1) * 2)
     for i in np.argsort(found.scores):
-        left, top, right, bottom = map(int, corners[i])
+        left, top, right, bottom = map(int, boxes[i])
         colour = [255 * part for part in colorsys.hsv_to_rgb(found.classes[i] * 0.618 % 1, 0.65, 1)]
+        colour = colour[::-1] if bgr else colour
         cv2.rectangle(canvas, (left, top), (right, bottom), colour, max(height // 250, 1))
-        text = f"{names[found.classes[i]]} {found.scores[i]:.0%}"
+        text = f"{found.names[i]} {found.scores[i]:.0%}"
         (across, up), below = cv2.getTextSize(text, font, scale, 1)
         left, top = max(min(left, width - across), 0), max(top, up + below)
         cv2.rectangle(canvas, (left, top - up - below), (left + across, top), colour, cv2.FILLED)
         cv2.putText(canvas, text, (left, top - below), font, scale, (0, 0, 0), 1, cv2.LINE_AA)
     return canvas
-
-
-def _in_pixels(found: Found, image: Image) -> np.ndarray:
-    """Left, top, width and height."""
-    boxes = found.boxes * np.tile(image.shape[1::-1], 2)
-    boxes[:, :2] -= boxes[:, 2:] / 2
-    return np.asarray(boxes)

@@ -28,7 +28,7 @@ def detect_list(
     with progress.bar("scoring", last - first) as bar:
         for image, found in enumerate(results, start=first):
             if isinstance(found, FileError):
-                progress.warn(f"{found} It is left out of this mAP.")
+                progress.warn(f"{found} It is left out of these figures.")
             else:
                 yield image, found
             bar.advance()

@@ -9,6 +9,7 @@ from darknetpy.evaluation.resize import Floats, Size, fit_boxes, fit_image
 from darknetpy.formats.image import Image
 from darknetpy.formats.labels import Boxes
 from darknetpy.graph.net import Net
+from darknetpy.loader.windows import is_shown
 
 GREY = 128
 
@@ -22,7 +23,9 @@ class View(NamedTuple):
 def view_of(image: Image, window: Window, labels: Boxes | None, net: Net) -> View:
     size, target = (window.width, window.height), (net.width, net.height)
     if labels is not None:
-        labels = _labels_in(window, labels, (image.shape[1], image.shape[0]))
+        whole = image.shape[1], image.shape[0]
+        labels = labels[is_shown(labels, whole, window[:2], size)] if net.tile else labels
+        labels = _labels_in(window, labels, whole)
         labels[:, 1:] = fit_boxes(labels[:, 1:], size, target, net.letter_box)
     return View(fit_image(_cut(image, window), target, net.letter_box), size, labels)
 

@@ -3,7 +3,7 @@
 from argparse import ArgumentTypeError
 
 from darknetpy.cli.commands.command import Command
-from darknetpy.cli.flags import COUNT, NETWORK, Flag, shared
+from darknetpy.cli.flags import COUNT, NETWORK, Flag, number, shared
 
 
 def _points(text: str) -> int:
@@ -11,6 +11,18 @@ def _points(text: str) -> int:
         raise ArgumentTypeError(f"expected 0, 11 or 101, not {text!r}")
     return int(text)
 
+
+_BOXES = {"ext_output": Flag("print each box in pixels"), **shared("thresh")}
+_TEST = {
+    **_BOXES,
+    "out": Flag("write the detections as Darknet's JSON", "FILE"),
+    "pictures": Flag("draw every image into this folder", "DIR"),
+    "save_labels": Flag("write a label file for each image that has none"),
+    "overwrite": Flag("let -save_labels replace label files"),
+    **shared("skip_bad"),
+    **NETWORK,
+}
+_TRAINED = "obj.data yolov4-tiny.cfg backup/yolov4-tiny_best.weights"
 
 COMMANDS = (
     Command(
@@ -22,22 +34,62 @@ COMMANDS = (
             "points": Flag(
                 "recall points for AP; 0 is the area under the curve", "0|11|101", _points, 0
             ),
+            "coco": Flag("add COCO's AP, AP50, AP75 and AP by size"),
+            "json": Flag("save all the figures", "FILE"),
+            "plots": Flag("draw the curves, the confusion matrix and the worst images", "DIR"),
             **shared("iou_thresh", "thresh", "skip_bad"),
             **NETWORK,
         },
-        "obj.data yolov4-tiny.cfg backup/yolov4-tiny_best.weights -iou_thresh 0.75",
+        f"{_TRAINED} -coco -plots plots",
     ),
     Command(
         "detector test",
         "detect",
-        "find objects in images, and draw predictions.jpg",
+        "find objects in images or folders, and draw predictions.jpg",
         ("data", "cfg", "weights", "image*"),
+        _TEST,
+        f"{_TRAINED} dog.jpg -out result.json",
+    ),
+    Command(
+        "detect",
+        "detect",
+        "do as detector test does, without a .data file",
+        ("cfg", "weights", "image*"),
+        {"names": Flag("the class names (default: data/coco.names, if it fits)", "FILE"), **_TEST},
+        "yolov4-tiny.cfg yolov4-tiny.weights dog.jpg -names coco.names",
+    ),
+    Command(
+        "detector demo",
+        "demo",
+        "find objects in a video file, a stream or a camera",
+        ("data", "cfg", "weights", "video?"),
         {
-            "ext_output": Flag("print each box in pixels"),
-            **shared("thresh", "out"),
+            "c": Flag("the camera, if no video is named", "N", number(int, 0, 99), 0),
+            "out_filename": Flag("save the video with its boxes, as .mp4, .avi or .mkv", "FILE"),
+            "json_file_output": Flag("write each frame's detections as Darknet's JSON", "FILE"),
+            "prefix": Flag("save each frame as NAME_00000001.jpg, and open no window", "NAME"),
+            "time_limit_sec": Flag("stop after this many seconds", "N", number(float, 0)),
+            "dontdraw_bbox": Flag("leave the boxes out of the frames"),
+            **_BOXES,
             **NETWORK,
         },
-        "obj.data yolov4-tiny.cfg backup/yolov4-tiny_best.weights dog.jpg -out result.json",
+        f"{_TRAINED} street.mp4 -out_filename result.mp4",
+    ),
+    Command(
+        "detector valid",
+        "valid",
+        "write the validation list's detections as VOC or COCO result files",
+        ("data", "cfg", "weights"),
+        {"out": Flag("how the files' names start", "NAME"), **shared("skip_bad"), **NETWORK},
+        _TRAINED,
+    ),
+    Command(
+        "detector recall",
+        "recall",
+        "count the labelled boxes that have a proposal, of whatever class",
+        ("data", "cfg", "weights"),
+        {**shared("skip_bad"), **NETWORK},
+        _TRAINED,
     ),
     Command(
         "detector calc_anchors",
@@ -45,9 +97,20 @@ COMMANDS = (
         "cluster the training boxes into anchors, and write anchors.txt",
         ("data",),
         {
-            "num_of_clusters": Flag("how many anchors", "N", COUNT, 5),
+            "cfg": Flag("fit this network, and propose masks that suit its strides", "FILE"),
+            "write": Flag("put the anchors and masks into the cfg"),
+            "show": Flag("draw the boxes and their clusters in anchors.png"),
+            "num_of_clusters": Flag("how many anchors (default: the cfg's num, or 5)", "N", COUNT),
             **shared("width", "height", "seed", "skip_bad"),
         },
-        "obj.data -num_of_clusters 9 -width 416 -height 416",
+        "obj.data -cfg yolov4-tiny.cfg -show",
+    ),
+    Command(
+        "partial",
+        "partial",
+        "cut a backbone from the first layers of trained weights",
+        ("cfg", "weights", "output", "layers"),
+        {},
+        "yolov4-tiny.cfg yolov4-tiny.weights yolov4-tiny.conv.29 29",
     ),
 )

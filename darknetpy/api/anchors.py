@@ -1,0 +1,160 @@
+"""Anchors for a project's training boxes, and their place in its cfg."""
+
+import itertools
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from darknetpy import anchors as fitting
+from darknetpy import limits, progress
+from darknetpy.anchors import Sizes
+from darknetpy.api.inputs import PathLike, read_both, read_data
+from darknetpy.dataset.index import Dataset
+from darknetpy.dataset.project import Project
+from darknetpy.errors import FileError, UsageError
+from darknetpy.evaluation.resize import fitted_size
+from darknetpy.formats.atomic import write_atomically
+from darknetpy.formats.cfg import parse_cfg
+from darknetpy.formats.text import read_text
+from darknetpy.graph.graph import Graph, build_graph
+from darknetpy.graph.heads import Region
+from darknetpy.graph.net import Net
+from darknetpy.zoo.retarget import set_anchors
+
+DARKNETS_COUNT = 5
+WIDEST_GRID = 32  # a width up to this is taken for [region]'s grid
+
+
+@dataclass(frozen=True)
+class Anchors:
+    sizes: list[tuple[float, float]]  # by rising area: in pixels, or for [region] in cells
+    text: str  # the same, as a cfg's `anchors` takes them
+    mean_iou: float  # of each box with its best anchor
+    counters_per_class: list[int]
+    masks: list[tuple[int, ...]] | None  # with a cfg: for each of its heads, in order
+
+
+def calc_anchors(
+    data: PathLike,
+    cfg: PathLike | None = None,
+    *,
+    num_of_clusters: int | None = None,
+    width: int | None = None,
+    height: int | None = None,
+    seed: int = 0,
+    plot: PathLike | None = None,
+    write: bool = False,
+    skip_bad: bool = False,
+    verbose: bool = False,
+) -> Anchors:
+    """Clusters the training boxes, for a cfg's network or for one of `width` and `height`.
+
+    `plot` names a PNG file to draw. `write` puts the anchors and masks into the cfg.
+    """
+    with progress.quiet(not verbose):
+        if write and cfg is None:
+            raise UsageError("-write needs the cfg to change, as in -cfg yolo.cfg.")
+        file, graph = (read_data(data), None) if cfg is None else read_both(data, cfg, None, False)
+        count, size = _settings(graph, num_of_clusters, width, height)
+        project = Project(file, graph.last_head.classes if graph else None)
+        dataset = project.training(decode=bool(graph and (graph.net.tile or graph.net.letter_box)))
+        project.settle(skip_bad)
+        boxes = _box_sizes(dataset, size, graph.net if graph else None)
+        if (different := len(np.unique(boxes.view(np.int64)))) < count:
+            raise FileError(
+                dataset.path,
+                f"its images have only {different} different box sizes, too few for {count} "
+                "anchors. Label more boxes, or lower -num_of_clusters.",
+            )
+        progress.say(f" num_of_clusters = {count}, width = {size[0]}, height = {size[1]} ")
+        progress.say(f" read labels from {len(dataset)} images, with {len(boxes)} boxes")
+        fit = fitting.fit_anchors(boxes, count, seed)
+
+        sizes, masks, in_cells = fit.sizes, None, size[0] <= WIDEST_GRID
+        if graph:
+            masks = fitting.propose_masks(graph, sizes)
+            boxes, sizes = fitting.in_cfg_units(graph, boxes), fitting.in_cfg_units(graph, sizes)
+            in_cells = isinstance(graph.last_head, Region)
+        classes = project.classes or min(file.count("classes", 1), limits.CHANNELS)
+        counters = np.bincount(dataset.boxes[:, 0].astype(int), minlength=classes).tolist()
+        text, pairs = fitting.format_anchors(sizes, in_cells), [(w, h) for w, h in sizes.tolist()]
+        result = Anchors(pairs, text, fit.mean_iou, counters, masks)
+        progress.say(f"\n{counters_line(result)}\n\n avg IoU = {100 * fit.mean_iou:2.2f} % \n")
+        progress.say(f"anchors = {text}")
+        if plot is not None:
+            from darknetpy.evaluation.plots import draw_anchors
+
+            draw_anchors(Path(plot), boxes, sizes, "cells" if in_cells else "pixels", fit.mean_iou)
+            progress.say(f"Drew the boxes and their clusters in {Path(plot)}.")
+        if graph:
+            _propose(graph, boxes, result, write)
+        return result
+
+
+def counters_line(anchors: Anchors) -> str:
+    return f"counters_per_class = {', '.join(map(str, anchors.counters_per_class))}"
+
+
+def _settings(
+    graph: Graph | None, count: int | None, width: int | None, height: int | None
+) -> tuple[int, tuple[int, int]]:
+    if any(value is not None and value < 1 for value in (count, width, height)):
+        raise UsageError("num_of_clusters, width and height must be 1 or more.")
+    if graph is None:
+        if width is None or height is None:
+            raise UsageError("give the network, as in -cfg yolo.cfg or -width 416 -height 416.")
+        return count or DARKNETS_COUNT, (width, height)
+    size, count = (graph.net.width, graph.net.height), count or len(graph.last_head.anchors) // 2
+    if (width or size[0], height or size[1]) != size:
+        raise UsageError(
+            f"{graph.path} is {size[0]}x{size[1]}, and its anchors must be for that size. "
+            "Leave out -width and -height, or change them in the cfg."
+        )
+    if count < len(graph.heads):
+        raise UsageError(
+            f"each head of {graph.path} needs an anchor. "
+            f"Raise -num_of_clusters to {len(graph.heads)} or more."
+        )
+    return count, size
+
+
+def _box_sizes(dataset: Dataset, size: tuple[int, int], net: Net | None) -> Sizes:
+    """In the network's pixels, as its training will show them."""
+    if net and net.tile:
+        from darknetpy.loader.windows import Windows
+
+        return np.ascontiguousarray(Windows(dataset, size, net.tile_overlap).box_sizes(), "f4")
+    scales = np.array(size, np.float32)
+    if net and net.letter_box:
+        assert dataset.sizes is not None
+        fitted = [fitted_size((w, h), size, True) for w, h in dataset.sizes.tolist()]
+        scales = np.array(fitted, np.float32).repeat(np.diff(dataset.starts), axis=0)
+    return dataset.boxes[:, 3:] * scales
+
+
+def _propose(graph: Graph, boxes: Sizes, anchors: Anchors, write: bool) -> None:
+    assert anchors.masks is not None
+    before = read_text(graph.path, "cfg file")
+    after, changes = set_anchors(before, graph.path, anchors.text.strip(), anchors.masks)
+    heads = build_graph(parse_cfg(after, graph.path), graph.path, {}).heads
+    used = [np.reshape(head.anchors, (-1, 2))[list(head.mask)] for head in graph.heads]
+    present = fitting.mean_iou(boxes, np.vstack(used, dtype=np.float32))
+    progress.say(f"\nThe anchors that {graph.path} has now fit with a mean IoU of {present:.2%}.")
+    for head in heads:
+        mask = "" if isinstance(head, Region) else f"mask = {','.join(map(str, head.mask))}, "
+        progress.say(
+            f"The head at line {head.place.line} has stride {fitting.stride_of(graph, head):g}: "
+            f"{mask}num = {len(anchors.sizes)}, and filters = {head.channels} before it."
+        )
+    if not changes:
+        progress.say(f"{graph.path} has these already.")
+    elif not write:
+        progress.say("Add -write to put these into the cfg.")
+    else:
+        path = Path(graph.path)
+        copies = (path.with_stem(f"{path.stem}-old{n or ''}") for n in itertools.count())
+        copy = next(copy for copy in copies if not copy.exists())
+        write_atomically(copy, path.read_bytes())
+        write_atomically(path, after.encode())
+        progress.say(f"Wrote them into {path}. Weights trained so far need its old text: {copy}.")

@@ -1,0 +1,108 @@
+"""Finding objects in images."""
+
+import os
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, overload
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from darknetpy import progress
+from darknetpy.api.inputs import Overrides, PathLike, check_shares, read_graph, read_names
+from darknetpy.errors import FileError, UsageError
+from darknetpy.evaluation.results import Detections, named
+from darknetpy.formats.image import Image, read_image
+
+if TYPE_CHECKING:
+    import torch
+
+Picture = PathLike | NDArray[np.uint8]
+
+
+class Detector:
+    """A trained network that finds objects in images.
+
+    `names` is a list, a names file or a .data file. Without it, a class's name is its number.
+    """
+
+    def __init__(
+        self,
+        cfg: PathLike,
+        weights: PathLike,
+        names: PathLike | Sequence[str] | None = None,
+        *,
+        device: "str | torch.device | None" = None,
+        threads: int | None = None,
+        precision: str = "auto",
+        kernels: str = "auto",
+        overrides: Overrides | None = None,
+        verbose: bool = False,
+    ) -> None:
+        with progress.quiet(not verbose):
+            graph = read_graph(cfg, overrides, training=False)
+            self.names: list[str] = read_names(names, graph)
+            self._threads, self._channels = threads, graph.net.channels
+
+            from darknetpy.api.compute import backend_for, load_detector, parse_hardware
+
+            hardware = parse_hardware(device, threads, precision, kernels)
+            with backend_for(hardware, training=False) as backend:
+                self._detector = load_detector(graph, weights, backend)
+
+    @overload
+    def __call__(  # type: ignore[overload-overlap]
+        self, images: Picture, *, thresh: float = ..., bgr: bool = ...
+    ) -> Detections: ...
+
+    @overload
+    def __call__(
+        self, images: Sequence[Picture], *, thresh: float = ..., bgr: bool = ...
+    ) -> list[Detections]: ...
+
+    def __call__(
+        self, images: Picture | Sequence[Picture], *, thresh: float = 0.25, bgr: bool = False
+    ) -> Detections | list[Detections]:
+        """The objects that score over `thresh` in an image, or in each image of a list.
+
+        An image is a path, or an array of bytes of any size: height x width x 3, or height x width
+        for grey. Its colours are in RGB order. Pass `bgr=True` for OpenCV's arrays.
+        """
+        from darknetpy.api.compute import using_threads
+        from darknetpy.evaluation.detect import Selection
+
+        check_shares(thresh=thresh)
+        with using_threads(self._threads):
+            if isinstance(images, str | bytes) or not isinstance(images, Sequence):
+                image = self._checked(images, bgr)
+                pixels = read_image(image, self._channels) if isinstance(image, str) else image
+                return named(self._detector.detect(pixels, Selection(thresh)), self.names)
+            sources, results = [self._checked(image, bgr) for image in images], []
+            for found in self._detector.detect_many(sources, Selection(thresh)):
+                if isinstance(found, FileError):
+                    raise found
+                results.append(named(found, self.names))
+            return results
+
+    def _checked(self, image: object, bgr: bool) -> str | Image:
+        """A path, or an array with the network's channels."""
+        if isinstance(image, str | os.PathLike):
+            return os.fspath(image)
+        if not isinstance(image, np.ndarray):
+            hint = " cv2.imread gives None for a file that it cannot read." * (image is None)
+            raise UsageError(
+                f"an image is a path or a numpy array, not {type(image).__name__}.{hint} "
+                "For a Pillow image, pass numpy.asarray(image.convert('RGB'))."
+            )
+        pixels = image[..., None] if image.ndim == 2 else image
+        if pixels.dtype != np.uint8 or pixels.shape[2:] not in ((1,), (3,)) or pixels.size == 0:
+            raise UsageError(
+                "an image must be uint8, of height x width x 3 or of height x width, but this is "
+                f"{image.dtype} of shape {image.shape}. Put several images in a list."
+            )
+        if pixels.shape[2] == 1:
+            return np.broadcast_to(pixels, (*pixels.shape[:2], self._channels))
+        if self._channels == 1:
+            grey = cv2.cvtColor(pixels, cv2.COLOR_BGR2GRAY if bgr else cv2.COLOR_RGB2GRAY)
+            return np.asarray(grey[..., None], np.uint8)
+        return np.asarray(cv2.cvtColor(pixels, cv2.COLOR_BGR2RGB), np.uint8) if bgr else pixels

@@ -1,0 +1,84 @@
+"""The images that `detector test` is given: as operands, in folders, or on standard input."""
+
+import os
+import stat
+import sys
+from collections.abc import Iterable, Iterator, Sequence
+
+from darknetpy import progress
+from darknetpy.dataset.listing import path_on
+from darknetpy.errors import FileError
+from darknetpy.formats.paths import Base, choose_base, existing, surroundings
+from darknetpy.formats.text import read_list
+
+SUFFIXES = (".jpg", ".jpeg", ".png", ".bmp", ".tif", ".tiff", ".webp")
+PROMPT = "Enter Image Path: "  # in a pipe too: scripts split Darknet's output at it
+
+
+class Finder:
+    """Reads a path as an image list's line is read, trying each of `folders` as its start."""
+
+    def __init__(self, folders: Sequence[str], own_output: Iterable[str]) -> None:
+        self.folders, self.base = ["", *folders], Base()
+        self.own_output = set(map(os.path.realpath, own_output))
+
+    def images(self, words: Iterable[str]) -> list[str]:
+        """For each word: an image, every image under a folder, or those of a .txt list."""
+        return [image for word in words for image in self._expand(word, self.folders)]
+
+    def _expand(self, word: str, folders: list[str]) -> list[str]:
+        path = word if os.path.exists(word) else path_on(word.strip().removeprefix("\ufeff"))
+        if not path:
+            return []
+        if os.path.isdir(path):
+            return self._under(path)
+        path = self._locate(path, folders)
+        if not path.lower().endswith(".txt") or folders is not self.folders:
+            return [path]
+        lines, folders = read_list(path, "image list"), [*folders, *surroundings(path)]
+        return [image for _, line in lines for image in self._expand(line, folders)]
+
+    def _locate(self, path: str, folders: list[str]) -> str:
+        if found := existing(path) or existing(self.base.apply(path)):
+            return found
+        base = choose_base([path], folders)
+        if found := existing(base.apply(path)):
+            self.base = base
+            progress.notice(f"the images' paths start from {base}.")
+        return found or path
+
+    def _under(self, top: str) -> list[str]:
+        def is_wanted(folder: str, name: str) -> bool:
+            is_ours = os.path.realpath(os.path.join(folder, name)) in self.own_output
+            return not is_ours and not name.startswith((".", "__MACOSX"))
+
+        images = []
+        for folder, folders, files in os.walk(top):
+            folders[:] = sorted(name for name in folders if is_wanted(folder, name))
+            names = (name for name in sorted(files) if name.lower().endswith(SUFFIXES))
+            images += [os.path.join(folder, name) for name in names if is_wanted(folder, name)]
+        if not images:
+            raise FileError(top, f"this folder has no image: no {', '.join(SUFFIXES)} file.")
+        return images
+
+
+def redirected_lines() -> list[str] | None:
+    """All of standard input if it is a file, which is then read as any list is."""
+    try:
+        descriptor = sys.stdin.fileno()
+        status = os.fstat(descriptor)
+    except (OSError, AttributeError):
+        return None
+    if not stat.S_ISREG(status.st_mode) or status.st_size == 0:
+        return None
+    return [line for _, line in read_list(f"/dev/fd/{descriptor}", "image list")]
+
+
+def asked_lines() -> Iterator[str]:
+    while True:
+        try:
+            yield input(PROMPT)
+        except EOFError:
+            return
+        except UnicodeDecodeError:
+            raise FileError("standard input", "this is not UTF-8. Name the list instead.") from None

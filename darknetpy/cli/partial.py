@@ -1,0 +1,42 @@
+"""darknetpy partial"""
+
+import os
+from argparse import Namespace
+from pathlib import Path
+
+from darknetpy import progress
+from darknetpy.cli.inputs import read_graph
+from darknetpy.errors import FileError, UsageError
+from darknetpy.formats.weights import Weights, read_weights, write_weights
+
+
+def run(values: Namespace) -> None:
+    if not values.layers.isdecimal():
+        raise UsageError(f"LAYERS is how many layers to keep, such as 29, not {values.layers!r}.")
+    graph, stored = read_graph(values, training=False), read_weights(values.weights).values
+    if os.path.exists(values.output) and os.path.samefile(values.output, values.weights):
+        raise UsageError(f"{values.output} is the file that is read. Write to another name.")
+
+    from darknetpy.model.network import Network
+    from darknetpy.model.parameters import layers_filled, stored_floats
+
+    network, count = Network(graph, seed=None), min(int(values.layers), len(graph.layers))
+    kept = [layer for layer in network.weighted if layer.spec.index < count]
+    size = sum(part.numel() for layer in kept for part in layer.stored())
+    if size == 0:
+        raise UsageError(f"the first {count} layers of {graph.path} have no weights. Keep more.")
+    if len(stored) < size:
+        raise FileError(
+            values.weights,
+            f"it ends before layer {kept[-1].spec.index} of {graph.path} does. "
+            "Keep fewer layers, or use the cfg that these weights were trained with.",
+        )
+    # What comes after the cut need not fit, so that the cfg may be for other classes.
+    layers_filled(network, stored[:size], values.weights, backbone_allowed=True)
+    if len(stored) != stored_floats(network):
+        progress.notice(
+            f"{values.weights} is not the whole of {graph.path}, so it is taken on trust that "
+            f"their first {count} layers are the same."
+        )
+    write_weights(Path(values.output), Weights(0, stored[:size]))
+    progress.say(f"Wrote layers 0 to {count - 1} to {values.output}.")

@@ -1,0 +1,52 @@
+"""darknetpy detector valid"""
+
+import os
+from argparse import Namespace
+
+from darknetpy import progress
+from darknetpy.api.inputs import make_folder
+from darknetpy.cli.compute import load_detector
+from darknetpy.cli.inputs import read_both
+from darknetpy.dataset.listing import read_listing
+from darknetpy.dataset.problems import MISSING_IMAGE, Problems
+from darknetpy.errors import FileError, Place
+from darknetpy.evaluation.submission import write_coco, write_voc
+
+FORMATS = {"voc": (write_voc, "comp4_det_test_"), "coco": (write_coco, "coco_results")}
+
+
+def run(values: Namespace) -> None:
+    data, graph = read_both(values, training=False)
+    names = data.names(graph.last_head.classes, graph.last_head.classes_place)
+    if (kind := data.text("eval", "voc").lower()) not in FORMATS:
+        place = data.require("eval", "voc").place
+        raise FileError(place, f"eval = {kind} is not supported. Use voc or coco.")
+    # A test set has no labels, so only the images are checked.
+    (path, listed), problems, images = read_listing(data, "valid"), Problems(), []
+    for entry in listed:
+        if os.path.isfile(entry.image):
+            images.append(entry.image)
+        else:
+            problems.add(MISSING_IMAGE, entry.image, Place(path, entry.line))
+    problems.settle(values.skip_bad)
+    named = data.file("results")
+    folder = make_folder(named.value if named else "results")
+
+    from darknetpy.evaluation.detect import Selection
+
+    results, selection = [], Selection(thresh=0.001, nms_thresh=0.6)
+    detections = load_detector(values, graph).detect_many(images, selection)
+    with progress.bar("detecting", len(images)) as bar:
+        for image, found in zip(images, detections, strict=True):
+            if not isinstance(found, FileError):
+                results.append((image, found))
+            elif values.skip_bad:
+                progress.warn(f"{found} It is left out, because of -skip_bad.")
+            else:
+                raise FileError(image, f"{found.args[1]} Replace it, or add -skip_bad.")
+            bar.advance()
+    write, stem = FORMATS[kind]
+    first, *others = write(results, names, f"{folder}/{values.out or stem}")
+    count = sum(len(found.scores) for _, found in results)
+    more = f" and {len(others)} more, a file for each class" * bool(others)
+    progress.say(f"Wrote {count} detections in {len(results)} images to {first}{more}.")

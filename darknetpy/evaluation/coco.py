@@ -1,0 +1,115 @@
+"""COCO's average precision: over ten IoU thresholds, and by the size of the object."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from darknetpy.dataset.project import ValidationSet
+from darknetpy.evaluation.found import Found, ious
+from darknetpy.evaluation.precision import Doubles, precision_at
+
+# By linspace, as in pycocotools: where a recall equals a level, the last bit decides.
+IOU_LEVELS, RECALL_LEVELS = np.linspace(0.5, 0.95, 10), np.linspace(0, 1, 101)
+AREAS = np.array([(0, 1e10), (0, 32**2), (32**2, 96**2), (96**2, 1e10)])  # all, and by size
+MOST_DETECTIONS = 100  # of one class in one image
+
+Flags = NDArray[np.bool_]
+
+
+@dataclass(frozen=True)
+class CocoScores:
+    """Means over the classes that have such a box. None where no class has."""
+
+    ap: float | None
+    ap50: float | None
+    ap75: float | None
+    ap_small: float | None
+    ap_medium: float | None
+    ap_large: float | None
+    ap_by_class: list[float | None]
+
+
+def coco_scores(detections: Iterable[tuple[int, Found]], images: ValidationSet) -> CocoScores:
+    parts: list[list[tuple[NDArray[np.float32], Flags, Flags]]] = [[] for _ in images.names]
+    counts = np.zeros((len(images.names), len(AREAS)), np.int64)
+    for image, found in detections:
+        labelled = images.truths.boxes_of(image)
+        spared = images.difficult.boxes_of(image) if images.difficult else labelled[:0]
+        is_spared = np.arange(len(labelled) + len(spared)) >= len(labelled)
+        # Rounding gives back a label file's decimals, so that a side of 32 pixels is just that.
+        rows = np.vstack([labelled, spared]).astype(np.float64).round(7)
+        scale = np.tile(found.size, 2)
+        for label in np.union1d(rows[:, 0], found.classes).astype(int):
+            own, best = rows[:, 0] == label, np.flatnonzero(found.classes == label)
+            truths, best = rows[own, 1:] * scale, best[:MOST_DETECTIONS]
+            wanted = _within_areas(truths) & ~is_spared[own]
+            counts[label] += wanted.sum(axis=1)
+            outcome = _match(found.boxes[best] * scale, truths, wanted)
+            parts[label].append((found.scores[best], *outcome))
+
+    table = np.full((len(parts), len(AREAS), len(IOU_LEVELS)), np.nan)
+    for label in np.flatnonzero(counts[:, 0]):
+        scores, hits, counted = map(np.concatenate, zip(*parts[label], strict=True))
+        order = np.argsort(-scores, kind="stable")
+        hits, counted = hits[order], counted[order]
+        for area, level in np.ndindex(table.shape[1:]):
+            if truth_count := counts[label, area]:
+                ranked = hits[counted[:, area, level], area, level]
+                table[label, area, level] = precision_at(ranked, truth_count, RECALL_LEVELS).mean()
+    whole = table[:, 0]
+    return CocoScores(
+        ap=_mean(whole),
+        ap50=_mean(whole[:, 0]),
+        ap75=_mean(whole[:, 5]),
+        ap_small=_mean(table[:, 1]),
+        ap_medium=_mean(table[:, 2]),
+        ap_large=_mean(table[:, 3]),
+        ap_by_class=list(map(_mean, whole)),
+    )
+
+
+def coco_report(scores: CocoScores) -> list[str]:
+    figures = (
+        ("AP, IoU 0.50:0.95", scores.ap),
+        ("AP50", scores.ap50),
+        ("AP75", scores.ap75),
+        ("AP small, to 32x32 pixels", scores.ap_small),
+        ("AP medium, to 96x96", scores.ap_medium),
+        ("AP large", scores.ap_large),
+    )
+    return [
+        f" COCO {title:<26}= {'no such boxes' if figure is None else f'{figure:f}'}"
+        for title, figure in figures
+    ]
+
+
+def _mean(figures: Doubles) -> float | None:
+    known = figures[~np.isnan(figures)]
+    return float(known.mean()) if len(known) else None
+
+
+def _within_areas(boxes: Doubles) -> Flags:
+    """Areas x boxes."""
+    areas = boxes[:, 2] * boxes[:, 3]
+    return np.asarray((AREAS[:, :1] <= areas) & (areas <= AREAS[:, 1:]))
+
+
+def _match(boxes: Doubles, truths: Doubles, wanted: Flags) -> tuple[Flags, Flags]:
+    """For detections x areas x IoU levels: whether each is a true one, and whether it counts.
+
+    Unlike in Darknet's mAP, a detection takes the best box that is still free. It takes one that
+    is not `wanted` only if no other will do, and then counts neither way.
+    """
+    shape = len(AREAS), len(IOU_LEVELS)
+    hits, matched = np.zeros((2, len(boxes), *shape), bool)
+    # Reversed, since the later box wins a tie.
+    table, wanted = ious(boxes, truths[::-1]), wanted[:, None, ::-1]
+    free = np.ones((*shape, len(truths)), bool)
+    for row in np.flatnonzero((table >= IOU_LEVELS[0]).any(axis=1)):
+        merit = (free & (table[row] >= IOU_LEVELS[:, None])) * (table[row] + 2 * wanted)
+        best = merit.max(axis=2)
+        matched[row], hits[row] = best > 0, best > 2
+        free[*np.nonzero(best), merit.argmax(axis=2)[best > 0]] = False
+    return hits, hits | (~matched & _within_areas(boxes).T[:, :, None])

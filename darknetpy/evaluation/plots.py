@@ -1,0 +1,154 @@
+"""Pictures of a detector's scores and mistakes, and of a dataset's anchors."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+import cv2
+import matplotlib
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.colors import PowerNorm
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+from matplotlib.patches import Rectangle
+from numpy.typing import NDArray
+
+from darknetpy.anchors import Sizes, nearest
+from darknetpy.evaluation.found import corners
+from darknetpy.evaluation.mistakes import Verdict
+from darknetpy.evaluation.precision import Curve, Scores, Tally, precision_at
+from darknetpy.formats.atomic import atomic_file
+from darknetpy.formats.image import read_image
+
+MOST_CURVES, MOST_CLASSES, MOST_POINTS = 10, 24, 20000
+THUMBNAIL = 900
+STYLES = {"right": ("#00c853", "-"), "false": ("#ff1744", "-"), "missed": ("#2962ff", "--")}
+
+
+@contextmanager
+def _figure(path: Path, width: float, height: float) -> Iterator[Figure]:
+    """Without pyplot, which would choose a backend for the whole process."""
+    with matplotlib.rc_context({"text.parse_math": False}):  # a name may hold a $
+        figure = Figure((width, height), dpi=110, layout="constrained")
+        yield figure
+        with atomic_file(path) as file:
+            figure.savefig(file, format=path.suffix[1:] or "png")
+
+
+def _unit_square(axes: Axes, across: str, up: str | None, title: str) -> None:
+    axes.set(xlim=(0, 1), ylim=(0, 1.02), xlabel=across, ylabel=up, title=title)
+    axes.grid(alpha=0.3)
+
+
+def draw_precision_recall(path: Path, tally: Tally, scores: Scores, names: Sequence[str]) -> None:
+    levels, matches = np.linspace(0, 1, 501), tally.by_class()
+    labels = np.flatnonzero(tally.truths).tolist()
+    labels.sort(key=lambda label: scores.classes[label].average_precision)
+    with _figure(path, 8.5, 5.5) as figure:
+        axes = figure.subplots()
+        for rank, label in enumerate(labels):
+            curve = precision_at(matches[label]["hit"], tally.truths[label], levels)
+            title = f"{scores.classes[label].average_precision:.1%}  {names[label]}"
+            if rank < MOST_CURVES:
+                axes.plot(levels, curve, label=title)
+            else:
+                axes.plot(levels, curve, color="0.8", linewidth=0.6, zorder=1)
+        summary = f"mAP@{scores.scoring.iou_thresh:.2f} = {scores.mean_average_precision:.1%}"
+        _unit_square(axes, "recall", "precision", summary)
+        if labels:
+            heading = f"AP of the {MOST_CURVES} worst" if len(labels) > MOST_CURVES else "AP"
+            figure.legend(loc="outside right upper", title=heading)
+
+
+def draw_thresholds(path: Path, curve: Curve) -> None:
+    thresh, f1 = curve.best()
+    with _figure(path, 8.5, 5.5) as figure:
+        axes = figure.subplots()
+        axes.plot(curve.thresholds, curve.precision, label="precision")
+        axes.plot(curve.thresholds, curve.recall, label="recall")
+        axes.plot(curve.thresholds, curve.f1, label="F1", color="black", linewidth=2)
+        axes.axvline(thresh, color="black", linestyle=":")
+        _unit_square(axes, "threshold", None, f"The best F1 is {f1:.3f}, at -thresh {thresh:g}")
+        figure.legend(loc="outside right upper")
+
+
+def draw_confusion(
+    path: Path, table: NDArray[np.int64], names: Sequence[str], thresh: float
+) -> None:
+    mistakes = (table.sum(axis=0) + table.sum(axis=1) - 2 * table.diagonal())[:-1]
+    kept = [*np.sort(np.argsort(-mistakes, kind="stable")[:MOST_CLASSES]), len(names)]
+    shares = (table / np.maximum(table.sum(axis=1, keepdims=True), 1))[np.ix_(kept, kept)]
+    title = f"Boxes at -thresh {thresh:g}, shaded by their share of the row"
+    if len(names) > MOST_CLASSES:
+        title += f"\nThe {MOST_CLASSES} classes with the most mistakes"
+    side, own = 5 + 0.3 * len(kept), [names[label] for label in kept[:-1]]
+    with _figure(path, side + 0.5, side) as figure:
+        axes = figure.subplots()
+        axes.imshow(shares, cmap="Blues", norm=PowerNorm(0.6, 0, 1))
+        axes.set_xticks(range(len(kept)), [*own, "(missed)"], rotation=45, ha="right")
+        axes.set_yticks(range(len(kept)), [*own, "(no label)"])
+        axes.set(xlabel="detected", ylabel="labelled", title=title)
+        for (row, column), count in np.ndenumerate(table[np.ix_(kept, kept)]):
+            colour = "white" if shares[row, column] > 0.4 else "black"
+            axes.text(column, row, str(count or ""), ha="center", va="center", color=colour)
+
+
+def draw_worst(path: Path, verdicts: Sequence[Verdict], names: Sequence[str]) -> None:
+    columns = min(max(len(verdicts), 1), 3)
+    rows = max(-(-len(verdicts) // columns), 1)
+    with _figure(path, 5.6 * columns, 4.5 * rows + 0.4) as figure:
+        for place, verdict in enumerate(verdicts, start=1):
+            _draw_verdict(figure.add_subplot(rows, columns, place), verdict, names)
+        if not verdicts:
+            figure.text(0.5, 0.5, "No image has a mistake.", ha="center")
+        handles = [Line2D([], [], color=colour, ls=line) for colour, line in STYLES.values()]
+        figure.legend(handles, STYLES, loc="outside upper center", ncols=3)
+
+
+def _draw_verdict(axes: Axes, verdict: Verdict, names: Sequence[str]) -> None:
+    image = read_image(verdict.path, 3)
+    shrink = min(THUMBNAIL / max(image.shape[:2]), 1)
+    size = max(round(image.shape[1] * shrink), 1), max(round(image.shape[0] * shrink), 1)
+    axes.imshow(cv2.resize(image, size, interpolation=cv2.INTER_AREA))
+    right, false, missed = verdict.right, verdict.false, verdict.missed
+    surest = false.only(np.argsort(-false.scores)[:100])  # an untrained net has thousands
+    pairs = zip(surest.classes, surest.scores, strict=True)
+    groups = {
+        "right": (right.boxes, [""] * len(right.boxes)),
+        "false": (surest.boxes, [f"{names[label]} {score:.0%}" for label, score in pairs]),
+        "missed": (missed[:, 1:], [names[int(label)] for label in missed[:, 0]]),
+    }
+    for kind, (boxes, texts) in groups.items():
+        colour, line = STYLES[kind]
+        edges = np.nan_to_num(corners(boxes, size)).clip(0, np.tile(size, 2) - 1)
+        for (left, top, end, bottom), text in zip(edges, texts, strict=True):
+            outline = Rectangle((left, top), end - left, bottom - top, fill=False, ls=line)
+            outline.set(color=colour, linewidth=1.3 if text else 0.8)
+            axes.add_patch(outline)
+            if text and len(texts) <= 40:
+                plate = {"color": colour, "pad": 0.5}
+                axes.text(left, top, text, size=6, color="w", va="top", bbox=plate, clip_on=True)
+    counts = f"{len(right.scores)} right, {len(false.scores)} false, {len(missed)} missed"
+    axes.set_title(f"{Path(verdict.path).name[-50:]}\n{counts}", size=10)
+    axes.set_axis_off()
+
+
+def draw_anchors(path: Path, boxes: Sizes, anchors: Sizes, unit: str, mean_iou: float) -> None:
+    sample = boxes[:: -(-len(boxes) // MOST_POINTS)]
+    palette = matplotlib.colormaps["tab10" if len(anchors) <= 10 else "tab20"]
+    colours = palette(np.arange(len(anchors)) % palette.N)
+    with _figure(path, 12, 6) as figure:
+        cloud, shapes = figure.subplots(1, 2)
+        cloud.scatter(*sample.T, s=6, c=colours[nearest(sample, anchors)], alpha=0.5, linewidths=0)
+        cloud.scatter(*anchors.T, s=90, c=colours, marker="X", edgecolors="black")
+        title = f"{len(boxes):,} boxes and {len(anchors)} anchors: mean IoU {mean_iou:.1%}"
+        cloud.set(xlabel=f"width in {unit}", ylabel=f"height in {unit}", title=title)
+        cloud.set(xlim=(0, None), ylim=(0, None))
+        for i, (w, h) in enumerate(anchors):
+            label = f"{i}: {w:.3g} x {h:.3g}" if max(w, h) < 32 else f"{i}: {w:.0f} x {h:.0f}"
+            outline = Rectangle((-w / 2, -h / 2), w, h, fill=False, color=colours[i], label=label)
+            shapes.add_patch(outline)
+        shapes.autoscale_view()
+        shapes.set(aspect="equal", title=f"The anchors, in {unit}")
+        figure.legend(loc="outside right upper")
