@@ -1,7 +1,7 @@
 """Streams, events, pinned memory and CUDA graphs, played on the CPU round the emulated kernels.
 
 A copy arrives only when something waits for it, and holds poison until then. Reading a tensor on
-the host while a step is being launched is an error. A graph replays the very calls that it recorded,
+the host while a step is being launched is an error. A graph replays the calls that it recorded,
 with their numbers frozen. It follows torch's documentation, so it checks our logic and not torch's.
 """
 

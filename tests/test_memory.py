@@ -123,6 +123,7 @@ def test_yolov2_at_1088_is_fitted_to_a_small_machine_before_it_starts(monkeypatc
     assert "1568 x 1568, the largest random= size, with 8 images" in roomy.introduction()[0]
     assert not roomy.notices and "changes batch norm" in small.notices[0]
     assert small.need.total(small.plan.images) <= 8e9 < small.need.total(small.plan.images + 1)
+    assert small.need.total(small.plan.images) + small.cache_limit() <= 8e9
     with pytest.raises(TrainingError, match="one image of 1568 x 1568 does not fit") as caught:
         fit(2e9)
     side = int(re.findall(r"-set width=(\d+)", str(caught.value))[0])

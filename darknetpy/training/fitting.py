@@ -77,6 +77,13 @@ class Fitter:
     def stored(self) -> dict[str, float]:
         return {**self._made_for, "images": self.plan.images, "pixels": self.plan.pixels}
 
+    def cache_limit(self) -> int:
+        """A quarter of this rank's share of the free memory, but none that its steps will need."""
+        share = machine.free_memory() // 4 // distributed.local_size()
+        if self.estimate.on_gpu:
+            return share
+        return max(min(share, (self.room - self.need.total(self.plan.images)) // 2), 0)
+
     def introduction(self) -> list[str]:
         plan, (width, height) = self.plan, self.size
         parts, images = plan.largest_launch(width * height)

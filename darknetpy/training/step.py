@@ -83,6 +83,10 @@ class Stepper:
     def introduction(self) -> list[str]:
         return self._fitter.introduction()
 
+    def cache_limit(self) -> int:
+        """The bytes that can be spared for decoded images."""
+        return self._fitter.cache_limit()
+
     def notices(self) -> list[str]:
         """What the user should be warned of, since the last call."""
         notices, self._fitter.notices = self._fitter.notices, []
