@@ -5,8 +5,8 @@ import pytest
 import torch
 from support import ROOT, assert_near
 
-from darknetpy.errors import FileError
 from darknetpy.graph.graph import load_graph
+from darknetpy.graph.heads import GaussianYolo
 from darknetpy.loader.batches import Batch
 from darknetpy.model.layers import Pass
 from darknetpy.model.network import Network
@@ -18,15 +18,10 @@ from darknetpy.training.schedule import learning_rate
 from darknetpy.training.step import Stepper
 
 PARITY = ROOT / "tests/parity"
-UNSUPPORTED = [
-    *("heads/gaussian_giou", "heads/gaussian_mse", "layers/activations", "layers/attention"),
-    *("layers/conv_shared", "layers/reorg3d", "layers/shortcut_weighted"),
-]
 
 
 def cases(kind):
-    names = (f"{kind}/{folder.name}" for folder in sorted((PARITY / kind).iterdir()))
-    return [name for name in names if name not in UNSUPPORTED]
+    return [f"{kind}/{folder.name}" for folder in sorted((PARITY / kind).iterdir())]
 
 
 def load(case, backend, weights=None):
@@ -76,6 +71,9 @@ def decode(output, spec, net):
     """Darknet's activated output as boxes and scores."""
     slots = nhwc(torch.from_numpy(output)).unflatten(3, (len(spec.mask), -1)).clone()
     _, height, width, _, _ = slots.shape
+    if isinstance(spec, GaussianYolo):
+        certainty = 1 - slots[..., 1:8:2].mean(dim=-1, keepdim=True)
+        slots = torch.cat([slots[..., 0:9:2], slots[..., 9:] * certainty], dim=-1)
     slots[..., 0] = (slots[..., 0] + torch.arange(width)[:, None]) / width
     slots[..., 1] = (slots[..., 1] + torch.arange(height)[:, None, None]) / height
     anchors = torch.tensor(spec.anchors).view(-1, 2)[list(spec.mask)]
@@ -107,9 +105,3 @@ def test_steps(case, any_backend):
 def test_steps_with_weights_outside_the_optimisers_buffer(any_backend, monkeypatch):
     monkeypatch.setattr(optimiser, "LARGE", 300)
     test_steps("steps/csp", any_backend)
-
-
-@pytest.mark.parametrize("case", UNSUPPORTED)
-def test_unsupported_features_are_refused_with_their_line(case):
-    with pytest.raises(FileError, match=r"net\.cfg:\d+: .* not (a )?supported"):
-        load_graph(str(PARITY / case / "net.cfg"))

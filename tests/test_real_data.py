@@ -2,21 +2,13 @@
 
 import json
 import re
-import runpy
 from dataclasses import replace
 
 import pytest
-import torch
-from support import assert_near, graph_of, make_backend, run_cli
+from support import graph_of, run_cli
 
-from darknetpy import native
 from darknetpy.graph.graph import load_graph
 from darknetpy.graph.heads import Head
-from darknetpy.graph.layers import Convolutional
-from darknetpy.model.layers import Pass
-from darknetpy.model.network import Network
-from darknetpy.model.parameters import load_weights
-from darknetpy.ops.source import nchw, nhwc
 from darknetpy.zoo.models import MODELS, model_cfg
 
 BCCD = "obj.data yolo-fastest-bccd.cfg"
@@ -95,29 +87,3 @@ def test_our_models_are_the_published_ones(shared, name):
     ours, theirs = graph_of(model_cfg(name, 80)), load_graph(str(published(shared, name)))
     assert list(map(essence, ours.layers)) == list(map(essence, theirs.layers))
     assert ours.shapes == theirs.shapes and ours.last_head.random == theirs.last_head.random
-
-
-@pytest.mark.parametrize("name", [name for name in MODELS if name != "yolo-fastest"])
-def test_published_nets_compute_what_darknet_does(shared, tmp_path, name):
-    path = published(shared, name)
-    graph, expected = (
-        load_graph(str(path)),
-        json.loads(path.with_name("expected.json").read_text())[path.name],
-    )
-    assert [list(graph.shapes[layer.index]) for layer in graph.layers] == expected["shapes"]
-    convolutions = [layer for layer in graph.layers if isinstance(layer, Convolutional)]
-    floats = sum(layer.stored_floats(graph.input_channels(layer)) for layer in convolutions)
-    assert 20 + 4 * floats == expected["weights_bytes"]
-
-    seeded, weights = runpy.run_path(str(path.with_name("seeded.py"))), tmp_path / "seeded.weights"
-    seeded["write_weights"](expected["blocks"], weights)
-    network, backend = Network(graph, seed=None), make_backend(native.cpu_extension().targets[0])
-    load_weights(network, str(weights), backbone_allowed=False)
-    weights.unlink()
-    with torch.no_grad():
-        image = nhwc(torch.from_numpy(seeded["image"]())).contiguous()
-        outputs = network(image, Pass(backend, seeded["WIDTH"], seeded["HEIGHT"]))
-    for head, output in zip(graph.heads, outputs, strict=True):
-        assert_near(
-            seeded["sample"](nchw(output).numpy()), expected["head_inputs"][str(head.index)], 1e-4
-        )

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 from darknetpy import limits
@@ -10,22 +10,28 @@ from darknetpy.errors import FileError, Place, UsageError, suggestion
 from darknetpy.formats.cfg import Entry, Section, read_cfg
 from darknetpy.graph import heads, layers
 from darknetpy.graph.heads import Head
-from darknetpy.graph.keys import Keys, Remark
+from darknetpy.graph.keys import Keys, Remark, kind_of
 from darknetpy.graph.layers import IMAGE, Convolutional, Layer, Shape
-from darknetpy.graph.net import UNREAD, Net, read_net
+from darknetpy.graph.net import Net, read_net
+from darknetpy.graph.vocabulary import REFUSED_SECTIONS
 
 SECTIONS: dict[str, type[Layer]] = {
     "convolutional": layers.Convolutional,
     "maxpool": layers.Maxpool,
+    "local_avgpool": layers.LocalAvgpool,
+    "avgpool": layers.Avgpool,
     "route": layers.Route,
-    "reorg": layers.Reorg,
     "shortcut": layers.Shortcut,
+    "sam": layers.Sam,
+    "scale_channels": layers.ScaleChannels,
+    "reorg": layers.Reorg,
+    "reorg3d": layers.Reorg3d,
     "upsample": layers.Upsample,
     "dropout": layers.Dropout,
     "yolo": heads.Yolo,
+    "gaussian_yolo": heads.GaussianYolo,
     "region": heads.Region,
 }
-ALIASES = {"conv": "convolutional", "max": "maxpool", "network": "net"}
 
 
 @dataclass(frozen=True)
@@ -67,6 +73,34 @@ class Graph:
     def input_channels(self, layer: Layer) -> int:
         return self.shapes[layer.inputs[0]].channels
 
+    def stored_floats(self, count: int | None = None) -> int:
+        """In a .weights file of the whole net, or of its first `count` layers."""
+        return sum(layer.stored_floats(self.input_channels(layer)) for layer in self.layers[:count])
+
+    @cached_property
+    def frozen(self) -> int:
+        """How many layers at the start keep their parameters and batch-norm statistics."""
+        stops = (layer.index for layer in self.layers if layer.stopbackward == 1)
+        return max([*stops, sum(layer.frozen for layer in self.layers)])
+
+    def frozen_before(self, index: int) -> "Graph":
+        specs = (replace(layer, frozen=layer.index < index) for layer in self.layers)
+        return replace(self, layers=tuple(specs))
+
+    def backbone_end(self) -> int:
+        """The first layer that upsamples, pools a pyramid, feeds a head or misses some head."""
+        behind = {IMAGE: set[int]()}  # the layers that each depends on
+        for layer in self.layers:
+            behind[layer.index] = set(layer.inputs).union(*map(behind.__getitem__, layer.inputs))
+        for layer in self.layers:
+            is_pyramid = (
+                isinstance(layer, layers.Maxpool) and layer.stride_x == 1 and layer.size > 2
+            )
+            is_trunk = all(layer.index in behind[head.index - 1] for head in self.heads)
+            if is_pyramid or isinstance(layer, layers.Upsample) or not is_trunk:
+                return layer.index
+        return len(self.layers)
+
     def flops(self, layer: Layer) -> int:
         """A convolution's multiplications and additions for one image, forward."""
         if not isinstance(layer, Convolutional):
@@ -92,29 +126,33 @@ def load_graph(path: str, overrides: Mapping[str, str] | None = None) -> Graph:
 
 
 def build_graph(sections: list[Section], path: str, overrides: Mapping[str, str]) -> Graph:
-    if len(sections) < 2 or _name(sections[0]) != "net":
+    if len(sections) < 2 or kind_of(sections[0]) != "net":
         place = sections[0].place if sections else path
         raise FileError(place, "a cfg must have [net] first, and then its layers.")
     if len(sections) > limits.LAYERS + 1:
         raise FileError(sections[-1].place, f"a cfg may have {limits.LAYERS} layers at most.")
     remarks: list[Remark] = []
     net = _read_net(sections[0], overrides, remarks)
-    specs = []
-    for index, section in enumerate(sections[1:]):
-        if _name(section) not in SECTIONS:
-            raise FileError(
-                section.place,
-                f"[{section.name}] is not a supported layer. Those are: {', '.join(SECTIONS)}.",
-            )
-        specs.append(SECTIONS[_name(section)].read(Keys(section, remarks), index))
+    specs = [
+        _spec_class(section).read(Keys(section, remarks), index)
+        for index, section in enumerate(sections[1:])
+    ]
     graph = Graph(path, net, tuple(specs), tuple(remarks))
     _check_heads(graph, graph.shapes)
+    _check_sharing(graph)
     _check_parameters(graph)
     return graph
 
 
-def _name(section: Section) -> str:
-    return ALIASES.get(section.name, section.name)
+def _spec_class(section: Section) -> type[Layer]:
+    kind = kind_of(section)
+    if kind in REFUSED_SECTIONS:
+        problem = f"({REFUSED_SECTIONS[kind]}) is not supported. Use a cfg without it."
+        raise FileError(section.place, f"[{section.name}] {problem}")
+    if kind not in SECTIONS:
+        hint = suggestion(kind, SECTIONS) or f" Those are: {', '.join(SECTIONS)}."
+        raise FileError(section.place, f"[{section.name}] is not a supported layer.{hint}")
+    return SECTIONS[kind]
 
 
 def _read_net(section: Section, overrides: Mapping[str, str], remarks: list[Remark]) -> Net:
@@ -124,7 +162,7 @@ def _read_net(section: Section, overrides: Mapping[str, str], remarks: list[Rema
     overruled = [entry for entry in section.overruled if entry.key not in overrides]
     keys = Keys(Section("net", section.place, section.entries | entries, overruled), remarks)
     net = read_net(keys)
-    for key in overrides.keys() - keys.known - UNREAD.names():
+    for key in overrides.keys() - keys.table.keys():
         hint = suggestion(key, keys.known, closeness=0.7)
         if key in ("random", "jitter", "resize", "max", "classes", "anchors"):
             hint = " It belongs to the heads: change it in the cfg's [yolo] or [region] sections."
@@ -132,11 +170,26 @@ def _read_net(section: Section, overrides: Mapping[str, str], remarks: list[Rema
     return net
 
 
+def _check_sharing(graph: Graph) -> None:
+    def parameters(layer: Layer) -> tuple[int, ...] | None:
+        if not isinstance(layer, Convolutional):
+            return None
+        channels = graph.input_channels(layer)
+        return channels, layer.filters, layer.size, layer.groups, layer.batch_normalize
+
+    for layer in graph.layers:
+        link = layer.share_index if isinstance(layer, Convolutional) else None
+        if link is not None and parameters(graph.layers[link]) != parameters(layer):
+            raise layer.error(
+                f"cannot share the weights of layer {link}. share_index must name a convolution "
+                "with the same input channels, filters, size, groups and batch_normalize."
+            )
+
+
 def _check_parameters(graph: Graph) -> None:
     total = 0
     for layer in graph.layers:
-        if isinstance(layer, Convolutional):
-            total += layer.stored_floats(graph.input_channels(layer))
+        total += layer.stored_floats(graph.input_channels(layer))
         if total > limits.PARAMETERS:
             raise layer.error(
                 f"brings the net to {total:,} parameters, past the limit of "
@@ -158,7 +211,8 @@ def _check_heads(graph: Graph, shapes: dict[int, Shape]) -> None:
             raise FileError(
                 feeder.filters_place if isinstance(feeder, Convolutional) else head.place,
                 f"the head at line {head.place.line} gets {channels} channels, but needs "
-                f"(classes + 5) x anchors = ({head.classes} + 5) x {len(head.mask)}. "
+                f"(classes + {head.VALUES}) x anchors = "
+                f"({head.classes} + {head.VALUES}) x {len(head.mask)}. "
                 f"Set filters={head.channels} in the convolution before it.",
             )
         for layer in graph.layers:

@@ -1,19 +1,18 @@
-"""The specs of the detection heads, [yolo] and [region]."""
+"""The specs of the detection heads: [yolo], [Gaussian_yolo] and [region]."""
 
-import math
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, ClassVar
 
 from darknetpy import limits
 from darknetpy.errors import Place
 from darknetpy.graph.keys import Keys
-from darknetpy.graph.layers import Layer, unread
-
-IOU_KINDS = ("iou", "giou", "diou", "ciou")
+from darknetpy.graph.layers import Layer
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
 class Head(Layer):
+    VALUES: ClassVar[int] = 5  # inputs per anchor, beside the classes
+
     classes: int
     classes_place: Place = field(compare=False, repr=False)
     anchors: tuple[float, ...]  # width, height, width, ...
@@ -28,46 +27,51 @@ class Head(Layer):
 
     @property
     def channels(self) -> int:
-        return (self.classes + 5) * len(self.mask)
+        return (self.classes + self.VALUES) * len(self.mask)
+
+    @classmethod
+    def anchor_count(cls, keys: Keys) -> int:
+        return keys.integer("num", most=1000)
 
     @classmethod
     def settings(cls, keys: Keys, index: int) -> dict[str, Any]:
-        count = keys.integer("num", 1, most=1000)
-        anchors = keys.reals("anchors") or (0.5,) * 2 * count
-        if len(anchors) < 2 * count or min(anchors) <= 0:
-            raise keys.error(
-                "anchors",
-                f"num={count} needs {2 * count} positive numbers in anchors=, a width and a height "
-                f"each; there are {sum(side > 0 for side in anchors)}. Correct num or anchors.",
-            )
-        if len(anchors) > 2 * count:
-            keys.remark(
-                "anchors", f"num={count}, so the anchors after the first {count} are unused."
-            )
+        anchors = _anchors(keys, cls.anchor_count(keys))
         return {
-            "classes": keys.integer("classes", 20, most=limits.CHANNELS),
+            "classes": keys.integer("classes", most=limits.CHANNELS),
             "classes_place": keys.place("classes"),
-            "anchors": anchors[: 2 * count],
-            "mask": tuple(range(count)),
-            "focal_loss": keys.flag("focal_loss"),
+            "anchors": anchors,
+            "mask": tuple(range(len(anchors) // 2)),
             "nms_beta": None,
-            "jitter": keys.real("jitter", 0.2, 0, 1),
-            "resize": keys.real("resize", 1, 0.1, 10),
-            "random": keys.real("random", 0, 0, 10),
-            "max_boxes": keys.integer("max", 1) if keys.has("max") else None,
+            "jitter": keys.real("jitter", 0, 1),
+            "resize": keys.real("resize", 0.1, 10),
+            "random": keys.real("random", 0, 10),
+            "max_boxes": keys.integer("max") if keys.has("max") else None,
         }
+
+
+def _anchors(keys: Keys, count: int) -> tuple[float, ...]:
+    default = keys.default("anchors")
+    anchors = keys.reals("anchors") or (default,) * 2 * count
+    if len(anchors) == 2 * count - 1:  # as in Darknet's own cspx-p7-mish_hp.cfg
+        keys.remark(
+            "anchors",
+            f"anchors= is one number short for num={count}, so the last is {default}, as in "
+            "Darknet. Look for a missing comma.",
+        )
+        anchors += (default,)
+    if len(anchors) < 2 * count or min(anchors) <= 0:
+        raise keys.error(
+            "anchors",
+            f"num={count} needs {2 * count} positive numbers in anchors=, a width and a height "
+            f"each; there are {sum(side > 0 for side in anchors)}. Correct num or anchors.",
+        )
+    if len(anchors) > 2 * count:
+        keys.remark("anchors", f"num={count}, so the anchors after the first {count} are unused.")
+    return anchors[: 2 * count]
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
 class Yolo(Head):
-    UNREAD = unread(
-        {"map": "", "embedding_layer": ""},
-        harmless=(
-            *("track_history_size", "sim_thresh", "dets_for_track", "dets_for_show"),
-            *("track_ciou_norm", "uc_normalizer", "beta1"),
-        ),
-    )
-
     class_multipliers: tuple[float, ...]
     scale_x_y: float
     ignore_thresh: float
@@ -86,35 +90,64 @@ class Yolo(Head):
     show_details: bool
 
     @classmethod
+    def anchor_count(cls, keys: Keys) -> int:
+        count, needed = super().anchor_count(keys), max(keys.integers("mask"), default=0) + 1
+        if not count < needed <= len(keys.reals("anchors")) // 2:
+            return count
+        # Darknet's own cspx-p7-mish.cfg does this.
+        keys.remark(
+            "num",
+            f"num={count} is too few for this mask, and Darknet would read past its anchors. "
+            f"It counts as {needed} here. Set num={needed} in every head.",
+        )
+        return needed
+
+    @classmethod
     def settings(cls, keys: Keys, index: int) -> dict[str, Any]:
         head = super().settings(keys, index)
         count = len(head["mask"])
         mask = keys.integers("mask") or head["mask"]
         if not all(0 <= anchor < count for anchor in mask) or len(set(mask)) < len(mask):
             raise keys.error("mask", f"mask must list different anchors from 0 to {count - 1}.")
-        max_delta = keys.real("max_delta", math.inf, 0)
+        max_delta = keys.real("max_delta", 0)
         # greedynms is DIoU with a fixed exponent, whatever beta_nms says.
-        betas = {"default": None, "greedynms": 0.6, "diounms": keys.real("beta_nms", 0.6, 0)}
+        betas = {"default": None, "greedynms": 0.6, "diounms": keys.real("beta_nms", 0)}
         return head | {
             "mask": mask,
-            "nms_beta": betas[keys.choice("nms_kind", "default", tuple(betas))],
+            "nms_beta": betas[keys.choice("nms_kind")],
             "class_multipliers": _class_multipliers(keys, head["classes"], max_delta),
-            "scale_x_y": keys.real("scale_x_y", 1),
-            "ignore_thresh": keys.real("ignore_thresh", 0.5),
-            "truth_thresh": keys.real("truth_thresh", 1),
-            "iou_thresh": keys.real("iou_thresh", 1),
-            "iou_normalizer": keys.real("iou_normalizer", 0.75),
-            "obj_normalizer": keys.real("obj_normalizer", 1),
-            "cls_normalizer": keys.real("cls_normalizer", 1),
-            "delta_normalizer": keys.real("delta_normalizer", 1),
+            "scale_x_y": keys.real("scale_x_y"),
+            "ignore_thresh": keys.real("ignore_thresh"),
+            "truth_thresh": keys.real("truth_thresh"),
+            "iou_thresh": keys.real("iou_thresh"),
+            "iou_normalizer": keys.real("iou_normalizer"),
+            "obj_normalizer": keys.real("obj_normalizer"),
+            "cls_normalizer": keys.real("cls_normalizer"),
+            "delta_normalizer": keys.real("delta_normalizer"),
             "max_delta": max_delta,
-            "label_smooth_eps": keys.real("label_smooth_eps", 0, 0, 1),
-            "iou_loss": keys.choice("iou_loss", "mse", ("mse", *IOU_KINDS)),
-            "iou_thresh_kind": keys.choice("iou_thresh_kind", "iou", IOU_KINDS),
-            "new_coords": keys.flag("new_coords"),
+            "label_smooth_eps": keys.real("label_smooth_eps", 0, 1),
+            "iou_loss": keys.choice("iou_loss"),
+            "iou_thresh_kind": keys.choice("iou_thresh_kind"),
             "objectness_smooth": keys.flag("objectness_smooth"),
-            "show_details": keys.flag("show_details", True),
+            **cls.own_settings(keys),
         }
+
+    @classmethod
+    def own_settings(cls, keys: Keys) -> dict[str, Any]:
+        """Those that [yolo] and [Gaussian_yolo] do not share."""
+        return {key: keys.flag(key) for key in ("new_coords", "focal_loss", "show_details")}
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class GaussianYolo(Yolo):
+    VALUES = 9  # x, y, w and h are each followed by their uncertainty
+
+    uc_normalizer: float
+
+    @classmethod
+    def own_settings(cls, keys: Keys) -> dict[str, Any]:
+        absent = dict.fromkeys(("new_coords", "focal_loss", "show_details"), False)
+        return absent | {"uc_normalizer": keys.real("uc_normalizer")}
 
 
 def _class_multipliers(keys: Keys, classes: int, limit: float) -> tuple[float, ...]:
@@ -130,11 +163,6 @@ def _class_multipliers(keys: Keys, classes: int, limit: float) -> tuple[float, .
 
 @dataclass(frozen=True, kw_only=True, repr=False)
 class Region(Head):
-    UNREAD = unread(
-        {"coords": "4", "tree": "", "map": "", "classfix": "0"},
-        harmless=("absolute", "log", "sqrt", "mask_scale"),
-    )
-
     thresh: float
     coord_scale: float
     object_scale: float
@@ -148,7 +176,7 @@ class Region(Head):
     def settings(cls, keys: Keys, index: int) -> dict[str, Any]:
         scales = ("coord_scale", "object_scale", "noobject_scale", "class_scale")
         return super().settings(keys, index) | {
-            "thresh": keys.real("thresh", 0.5),
-            **{key: keys.real(key, 1) for key in scales},
-            **{key: keys.flag(key) for key in ("softmax", "bias_match", "rescore")},
+            "thresh": keys.real("thresh"),
+            **{key: keys.real(key) for key in scales},
+            **{key: keys.flag(key) for key in ("softmax", "bias_match", "rescore", "focal_loss")},
         }

@@ -1,12 +1,12 @@
 """Typed reading of a section's keys. No key that is set goes unread without a word."""
 
 import math
-from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
 from darknetpy.errors import FileError, Place, suggestion
 from darknetpy.formats.cfg import Entry, Section
+from darknetpy.graph.vocabulary import ALIASES, KEYS, Support
 
 Severity = Literal["warning", "training warning", "training error"]
 
@@ -20,24 +20,22 @@ class Remark:
     severity: Severity = "warning"
 
 
-@dataclass(frozen=True)
-class Unread:
-    """The keys of a section that we do not act on, with the values at which they do nothing."""
-
-    refused: Mapping[str, str]  # would change what the network computes
-    untrainable: Mapping[str, str]  # would change training too much to go on without them
-    unused: Mapping[str, str]  # have no effect here
-    harmless: Sequence[str] = ()  # change no result in Darknet either
-
-    def names(self) -> set[str]:
-        return {*self.refused, *self.untrainable, *self.unused, *self.harmless}
+def kind_of(section: Section) -> str:
+    return ALIASES.get(section.name, section.name)
 
 
 class Keys:
+    """Defaults, choices and what is supported come from the vocabulary."""
+
     def __init__(self, section: Section, remarks: list[Remark]) -> None:
         self.section = section
         self.remarks = remarks
+        self.table = KEYS[kind_of(section)]
         self.known: set[str] = set()
+        for entry in section.entries.values():
+            if self._support(entry) is Support.REFUSED:
+                problem = f"{self._feature(entry)} is not supported. Use a cfg without it."
+                raise FileError(entry.place, problem)
 
     def has(self, key: str) -> bool:
         self.known.add(key)
@@ -71,26 +69,34 @@ class Keys:
             raise self.error(key, f"{key}={self.section.entries[key].value} must be whole.")
         return tuple(map(int, numbers))
 
-    def real(
-        self, key: str, default: float, least: float = -math.inf, most: float = math.inf
-    ) -> float:
+    def default(self, key: str) -> float:
+        default = self.table[key].default
+        assert isinstance(default, int | float), f"{key} has no default number"
+        return default
+
+    def real(self, key: str, least: float = -math.inf, most: float = math.inf) -> float:
         numbers = self.reals(key)
         if len(numbers) > 1:
             raise self.error(key, f"{key} takes one number. Write a decimal point, not a comma.")
         if numbers and not least <= numbers[0] <= most:
             limits = f"at least {least:g}" if numbers[0] < least else f"at most {most:.10g}"
             raise self.error(key, f"{key}={self.section.entries[key].value} must be {limits}.")
-        return numbers[0] if numbers else default
+        return numbers[0] if numbers else self.default(key)
 
-    def integer(self, key: str, default: int, least: int = 1, most: int = 2**31 - 1) -> int:
-        self.integers(key)
-        return int(self.real(key, default, least, most))
+    def integer(
+        self, key: str, least: int = 1, most: int = 2**31 - 1, derived: int | None = None
+    ) -> int:
+        """`derived` is the default of a key for which the vocabulary only describes it."""
+        if not self.integers(key) and derived is not None:
+            return derived
+        return int(self.real(key, least, most))
 
-    def flag(self, key: str, default: bool = False) -> bool:
-        return self.integer(key, default, least=0) != 0
+    def flag(self, key: str) -> bool:
+        return self.integer(key, least=0) != 0
 
-    def choice(self, key: str, default: str, choices: Sequence[str]) -> str:
-        value = self.section.entries[key].value if self.has(key) else default
+    def choice(self, key: str) -> str:
+        choices = self.table[key].choices
+        value = self.section.entries[key].value if self.has(key) else str(self.table[key].default)
         if value not in choices:
             raise self.error(
                 key, f"{key}={value} is not supported. Use one of: {', '.join(choices)}."
@@ -101,32 +107,34 @@ class Keys:
         if not self.has(key):
             raise self.error(key, f"[{self.section.name}] needs a line such as {key}={example}.")
 
-    def finish(self, unread: Unread) -> None:
+    def finish(self) -> None:
         """Reports each key that nothing has read."""
         for entry in self.section.overruled:
             first = self.section.entries[entry.key]
             text = f"{entry.key}={entry.value} is ignored: {first.place} sets {first.value} first."
             self.remarks.append(Remark(entry.place, text))
         for entry in self.section.entries.values():
-            if entry.key not in self.known and entry.key not in unread.harmless:
-                self._report(entry, unread)
+            if entry.key not in self.known:
+                self._report(entry)
 
-    def _report(self, entry: Entry, unread: Unread) -> None:
-        key, setting = entry.key, f"{entry.key}={entry.value}"
-        idle = {**unread.refused, **unread.untrainable, **unread.unused}.get(key)
-        if idle is None:
+    def _report(self, entry: Entry) -> None:
+        key = entry.key
+        if key not in self.table:
             hint = suggestion(key, self.known, closeness=0.75)
             self.remark(key, f"[{self.section.name}] has no key {key}, so it has no effect.{hint}")
-        elif _same_value(entry.value, idle):
-            pass
-        elif key in unread.refused:
-            raise self.error(key, f"{setting} is not supported. Use a cfg without it.")
-        elif key in unread.untrainable:
-            self.remark(
-                key, f"training with {setting} is not supported. Remove it.", "training error"
-            )
-        else:
-            self.remark(key, f"{setting} has no effect here.", "training warning")
+        elif self._support(entry) is Support.UNTRAINABLE:
+            problem = f"training with {self._feature(entry)} is not supported. Remove it."
+            self.remark(key, problem, "training error")
+        elif self._support(entry) is not Support.HARMLESS:
+            self.remark(key, f"{key}={entry.value} has no effect here.", "training warning")
+
+    def _support(self, entry: Entry) -> Support:
+        key = self.table.get(entry.key)
+        is_idle = key is None or _same_value(entry.value, str(key.default))
+        return key.support if key and not is_idle else Support.HARMLESS
+
+    def _feature(self, entry: Entry) -> str:
+        return f"{entry.key}={entry.value} ({self.table[entry.key].meaning})"
 
 
 def _same_value(first: str, second: str) -> bool:

@@ -2,14 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, fields
-from typing import Any, ClassVar, NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 from darknetpy import limits
 from darknetpy.errors import FileError, Place
-from darknetpy.graph.keys import Keys, Unread
+from darknetpy.graph.keys import Keys
 from darknetpy.limits import WINDOW
 
-ACTIVATIONS = ("linear", "leaky", "relu", "logistic", "mish", "swish")
 IMAGE = -1  # the first layer's input
 
 
@@ -22,22 +21,8 @@ class Shape(NamedTuple):
         return f"{self.width} x {self.height} x {self.channels}"
 
 
-def unread(
-    refused: dict[str, str], unused: Sequence[str] = (), harmless: Sequence[str] = ()
-) -> Unread:
-    """A layer's unread keys, with those that Darknet allows in any section."""
-    return Unread(
-        refused={**refused, "dontload": "0", "dontloadscales": "0"},
-        untrainable={},
-        unused=dict.fromkeys((*unused, "clip"), "0"),
-        harmless=(*harmless, "stream", "wait_stream"),
-    )
-
-
 @dataclass(frozen=True, kw_only=True, repr=False)
 class Layer:
-    UNREAD: ClassVar[Unread] = unread({})
-
     index: int = field(compare=False, repr=False)
     place: Place = field(compare=False, repr=False)
     inputs: tuple[int, ...] = field(compare=False, repr=False)
@@ -47,6 +32,7 @@ class Layer:
     burnin_update: int = 0
     train_only_bn: bool = False  # as the cfg has it: it holds for the earlier layers too
     onlyforward: bool = False
+    frozen: bool = False  # no key: see Graph.frozen_before
 
     def __repr__(self) -> str:
         """Side files hold a digest of this, so a new field needs a default, which is left out."""
@@ -60,23 +46,27 @@ class Layer:
             "index": index,
             "place": keys.section.place,
             "inputs": (index - 1,),
-            "stopbackward": keys.integer("stopbackward", 0, least=0),
-            "learning_rate": keys.real("learning_rate", 1, 0, 1e30),
-            "dont_update": keys.integer("dont_update", 0, least=0),
-            "burnin_update": keys.integer("burnin_update", 0, least=0),
+            "stopbackward": keys.integer("stopbackward", least=0),
+            "learning_rate": keys.real("learning_rate", 0, 1e30),
+            "dont_update": keys.integer("dont_update", least=0),
+            "burnin_update": keys.integer("burnin_update", least=0),
             "train_only_bn": keys.flag("train_only_bn"),
             "onlyforward": keys.flag("onlyforward"),
         }
         layer = cls(**(common | cls.settings(keys, index)))
-        keys.finish(cls.UNREAD)
+        keys.finish()
         return layer
 
     @classmethod
     def settings(cls, keys: Keys, index: int) -> dict[str, Any]:
-        raise NotImplementedError
+        return {}
 
     def shape(self, inputs: Sequence[Shape]) -> Shape:
         return inputs[0]
+
+    def stored_floats(self, channels: int) -> int:
+        """In a .weights file, given its first input's channels."""
+        return 0
 
     def error(self, problem: str) -> FileError:
         return FileError(self.place, f"layer {self.index} {problem}")
@@ -94,12 +84,21 @@ def _links(keys: Keys, key: str, index: int) -> tuple[int, ...]:
     return links
 
 
+def _link(keys: Keys, key: str, index: int) -> int:
+    first, *others = _links(keys, key, index)
+    if others:
+        raise keys.error(key, f"{key}= takes one layer here. Remove the others.")
+    return first
+
+
 def _strides(keys: Keys) -> dict[str, int]:
-    stride = keys.integer("stride", 1, most=WINDOW)
-    return {axis: keys.integer(axis, stride, most=WINDOW) for axis in ("stride_x", "stride_y")}
+    stride = keys.integer("stride", most=WINDOW)
+    return {
+        axis: keys.integer(axis, most=WINDOW, derived=stride) for axis in ("stride_x", "stride_y")
+    }
 
 
-def _slide(layer: "Convolutional | Maxpool", shape: Shape, channels: int, spare: int) -> Shape:
+def _slide(layer: "Convolutional | Pool", shape: Shape, channels: int, spare: int) -> Shape:
     if min(shape.height, shape.width) + spare < 0:
         raise layer.error(f"has a window larger than its {shape} input. Raise width and height.")
     height, width = shape.height + spare, shape.width + spare
@@ -108,16 +107,6 @@ def _slide(layer: "Convolutional | Maxpool", shape: Shape, channels: int, spare:
 
 @dataclass(frozen=True, kw_only=True, repr=False)
 class Convolutional(Layer):
-    UNREAD = unread(
-        {
-            "share_index": "",
-            **dict.fromkeys(("xnor", "binary", "bin_output", "antialiasing", "flipped"), "0"),
-            **dict.fromkeys(("sway", "rotate", "stretch", "stretch_sway", "coordconv", "cbn"), "0"),
-        },
-        unused=("assisted_excitation", "grad_centr", "reverse", "dot"),
-        harmless=("angle",),
-    )
-
     filters: int
     size: int
     stride_x: int
@@ -128,28 +117,30 @@ class Convolutional(Layer):
     batch_normalize: bool
     activation: str
     filters_place: Place = field(compare=False, repr=False)
+    share_index: int | None = None  # the layer whose parameters and statistics it uses
 
     @classmethod
     def settings(cls, keys: Keys, index: int) -> dict[str, Any]:
         size, dilation = (
-            keys.integer("size", 1, most=WINDOW),
-            keys.integer("dilation", 1, most=WINDOW),
+            keys.integer("size", most=WINDOW),
+            keys.integer("dilation", most=WINDOW),
         )
-        padding = keys.integer("padding", 0, least=0, most=WINDOW)
+        padding = keys.integer("padding", least=0, most=WINDOW)
         if not keys.has("activation"):
             keys.remark(
                 "activation", "there is no activation, so it is Darknet's default: logistic."
             )
         return {
-            "filters": keys.integer("filters", 1, most=limits.CHANNELS),
+            "filters": keys.integer("filters", most=limits.CHANNELS),
             "size": size,
             **_strides(keys),
             "padding": size // 2 if keys.flag("pad") else padding,
             "dilation": dilation if size > 1 else 1,
-            "groups": keys.integer("groups", 1),
+            "groups": keys.integer("groups"),
             "batch_normalize": keys.flag("batch_normalize"),
-            "activation": keys.choice("activation", "logistic", ACTIVATIONS),
+            "activation": keys.choice("activation"),
             "filters_place": keys.place("filters"),
+            "share_index": _link(keys, "share_index", index) if keys.has("share_index") else None,
         }
 
     def shape(self, inputs: Sequence[Shape]) -> Shape:
@@ -168,16 +159,13 @@ class Convolutional(Layer):
         return self.filters * self.size**2 * channels // self.groups
 
     def stored_floats(self, channels: int) -> int:
+        if self.share_index is not None:
+            return 0
         return self.filters * (4 if self.batch_normalize else 1) + self.weight_count(channels)
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
-class Maxpool(Layer):
-    UNREAD = unread(
-        dict.fromkeys(("maxpool_depth", "antialiasing", "maxpool_zero_nonmax"), "0"),
-        harmless=("out_channels",),
-    )
-
+class Pool(Layer):
     size: int
     stride_x: int
     stride_y: int
@@ -185,12 +173,25 @@ class Maxpool(Layer):
 
     @classmethod
     def settings(cls, keys: Keys, index: int) -> dict[str, Any]:
-        size = keys.integer("size", keys.integer("stride", 1, most=WINDOW), most=WINDOW)
-        padding = keys.integer("padding", size - 1, least=0, most=2 * (size - 1))
+        size = keys.integer("size", most=WINDOW, derived=keys.integer("stride", most=WINDOW))
+        padding = keys.integer("padding", least=0, most=2 * (size - 1), derived=size - 1)
         return {"size": size, **_strides(keys), "padding": padding}
 
     def shape(self, inputs: Sequence[Shape]) -> Shape:
         return _slide(self, inputs[0], inputs[0].channels, self.padding - self.size)
+
+
+class Maxpool(Pool):
+    pass
+
+
+class LocalAvgpool(Pool):
+    pass
+
+
+class Avgpool(Layer):
+    def shape(self, inputs: Sequence[Shape]) -> Shape:
+        return Shape(inputs[0].channels, 1, 1)
 
 
 def _require_one_grid(layer: Layer, inputs: Sequence[Shape]) -> None:
@@ -211,11 +212,11 @@ class Route(Layer):
 
     @classmethod
     def settings(cls, keys: Keys, index: int) -> dict[str, Any]:
-        groups = keys.integer("groups", 1)
+        groups = keys.integer("groups")
         return {
             "inputs": _links(keys, "layers", index),
             "groups": groups,
-            "group_id": keys.integer("group_id", 0, least=0, most=groups - 1),
+            "group_id": keys.integer("group_id", least=0, most=groups - 1),
         }
 
     def shape(self, inputs: Sequence[Shape]) -> Shape:
@@ -227,40 +228,102 @@ class Route(Layer):
 
 @dataclass(frozen=True, kw_only=True, repr=False)
 class Shortcut(Layer):
-    UNREAD = unread({"weights_type": "none"}, harmless=("weights_normalization",))
-
     activation: str
+    weights_type: str = "none"  # or per_feature, or per_channel
+    weights_normalization: str = "none"  # or relu, or softmax
 
     @classmethod
     def settings(cls, keys: Keys, index: int) -> dict[str, Any]:
+        kind = keys.choice("weights_type").replace("per_layer", "per_feature")
+        normalization = keys.choice("weights_normalization").removeprefix("avg_")
         return {
             "inputs": (index - 1, *_links(keys, "from", index)),
-            "activation": keys.choice("activation", "linear", ACTIVATIONS),
+            "activation": keys.choice("activation"),
+            "weights_type": kind,
+            "weights_normalization": "none" if kind == "none" else normalization,
         }
 
     def shape(self, inputs: Sequence[Shape]) -> Shape:
         _require_one_grid(self, inputs)
         return inputs[0]
 
+    def stored_floats(self, channels: int) -> int:
+        per_input = {"none": 0, "per_feature": 1, "per_channel": channels}[self.weights_type]
+        return len(self.inputs) * per_input
+
 
 @dataclass(frozen=True, kw_only=True, repr=False)
-class Reorg(Layer):
-    UNREAD = unread({"reverse": "0"})
+class Product(Layer):
+    """Its second input times its first, the gate."""
 
+    activation: str
+
+    @classmethod
+    def settings(cls, keys: Keys, index: int) -> dict[str, Any]:
+        return {
+            "inputs": (index - 1, _link(keys, "from", index)),
+            "activation": keys.choice("activation"),
+        }
+
+    def gate_for(self, shape: Shape) -> Shape:
+        return shape
+
+    def shape(self, inputs: Sequence[Shape]) -> Shape:
+        gate, shape = inputs
+        if gate != self.gate_for(shape):
+            raise self.error(
+                f"multiplies layer {self.inputs[1]} ({shape}) by the layer before it, which must "
+                f"be {self.gate_for(shape)} and is {gate}. Correct from=, or that layer."
+            )
+        return shape
+
+
+class Sam(Product):
+    pass
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class ScaleChannels(Product):
+    scale_wh: bool
+
+    @classmethod
+    def settings(cls, keys: Keys, index: int) -> dict[str, Any]:
+        return super().settings(keys, index) | {"scale_wh": keys.flag("scale_wh")}
+
+    def gate_for(self, shape: Shape) -> Shape:
+        return shape._replace(channels=1) if self.scale_wh else Shape(shape.channels, 1, 1)
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class Reorganising(Layer):
     stride: int
 
     @classmethod
     def settings(cls, keys: Keys, index: int) -> dict[str, Any]:
-        return {"stride": keys.integer("stride", 1)}
+        return {"stride": keys.integer("stride")}
 
     def shape(self, inputs: Sequence[Shape]) -> Shape:
         (channels, height, width), stride = inputs[0], self.stride
-        if height % stride or width % stride or channels % stride**2:
+        if height % stride or width % stride:
             raise self.error(
-                f"cannot reorganise {inputs[0]} by stride={stride}. The stride must divide the "
-                "sides, and its square the channels. Make width and height multiples of 32."
+                f"cannot reorganise {inputs[0]} by stride={stride}, which must divide the sides. "
+                "Make width and height multiples of 32."
             )
         return Shape(channels * stride**2, height // stride, width // stride)
+
+
+class Reorg(Reorganising):
+    def shape(self, inputs: Sequence[Shape]) -> Shape:
+        if inputs[0].channels % self.stride**2:
+            raise self.error(
+                f"cannot reorganise {inputs[0]} by stride={self.stride}, whose square must divide "
+                "the channels. Change the filters before it, or use [reorg3d]."
+            )
+        return super().shape(inputs)
+
+
+class Reorg3d(Reorganising):
+    pass
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -270,7 +333,7 @@ class Upsample(Layer):
 
     @classmethod
     def settings(cls, keys: Keys, index: int) -> dict[str, Any]:
-        return {"stride": keys.integer("stride", 2), "scale": keys.real("scale", 1)}
+        return {"stride": keys.integer("stride"), "scale": keys.real("scale")}
 
     def shape(self, inputs: Sequence[Shape]) -> Shape:
         channels, height, width = inputs[0]
@@ -279,10 +342,8 @@ class Upsample(Layer):
 
 @dataclass(frozen=True, kw_only=True, repr=False)
 class Dropout(Layer):
-    UNREAD = unread({}, unused=("dropblock", "dropblock_size_rel", "dropblock_size_abs"))
-
     probability: float
 
     @classmethod
     def settings(cls, keys: Keys, index: int) -> dict[str, Any]:
-        return {"probability": keys.real("probability", 0.2, 0, 0.999)}
+        return {"probability": keys.real("probability", 0, 0.999)}

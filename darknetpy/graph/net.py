@@ -4,26 +4,7 @@ from dataclasses import dataclass
 
 from darknetpy import limits
 from darknetpy.errors import Place
-from darknetpy.graph.keys import Keys, Unread
-
-POLICIES = ("constant", "step", "steps", "exp", "poly", "sigmoid", "sgdr")
-
-UNREAD = Unread(
-    refused={"time_steps": "1"},
-    untrainable=dict.fromkeys(("track", "contrastive", "adversarial_lr"), "0"),
-    unused={
-        "aspect": "1",
-        **dict.fromkeys(("angle", "cutmix", "label_smooth_eps", "attention"), "0"),
-        **dict.fromkeys(("dynamic_minibatch", "try_fix_nan", "weights_reject_freq"), "0"),
-        **dict.fromkeys(("equidistant_point", "badlabels_rejection_percentage"), "0"),
-        **dict.fromkeys(("num_sigmas_reject_badlabels", "max_epochs", "unsupervised"), "0"),
-    },
-    harmless=(
-        *("inputs", "max_crop", "min_crop", "augment_speed", "seq_scales"),
-        *("sequential_subdivisions", "contrastive_jit_flip", "contrastive_color", "loss_scale"),
-        *("optimized_memory", "workspace_size_limit_mb", "use_cuda_graph", "max_chart_loss"),
-    ),
-)
+from darknetpy.graph.keys import Keys
 
 
 @dataclass(frozen=True)
@@ -79,61 +60,61 @@ class Net:
 def read_net(keys: Keys) -> Net:
     for key, example in (("width", "416"), ("height", "416"), ("channels", "3")):
         keys.require(key, example)
-    channels = keys.integer("channels", 3)
-    mixup = keys.integer("mixup", 0, least=0, most=4)  # Darknet's 3 and 4 mean mosaic
+    channels = keys.integer("channels")
+    mixup = keys.integer("mixup", least=0, most=4)  # Darknet's 3 and 4 mean mosaic
     net = Net(
-        width=keys.integer("width", 0, most=limits.SIDE),
-        height=keys.integer("height", 0, most=limits.SIDE),
+        width=keys.integer("width", most=limits.SIDE),
+        height=keys.integer("height", most=limits.SIDE),
         channels=channels,
-        batch=keys.integer("batch", 1, most=limits.BATCH),
-        subdivisions=keys.integer("subdivisions", 1),
-        momentum=keys.real("momentum", 0.9, 0, 1),
-        decay=keys.real("decay", 0.0001, 0),
+        batch=keys.integer("batch", most=limits.BATCH),
+        subdivisions=keys.integer("subdivisions"),
+        momentum=keys.real("momentum", 0, 1),
+        decay=keys.real("decay", 0),
         adam=keys.flag("adam"),
-        b1=keys.real("b1", 0.9, 0, 0.999999),
-        b2=keys.real("b2", 0.999, 0, 0.999999),
-        eps=keys.real("eps", 1e-6, 1e-30),
-        ema_alpha=keys.real("ema_alpha", 0, 0, 1),
+        b1=keys.real("b1", 0, 0.999999),
+        b2=keys.real("b2", 0, 0.999999),
+        eps=keys.real("eps", 1e-30),
+        ema_alpha=keys.real("ema_alpha", 0, 1),
         schedule=_read_schedule(keys),
-        flip=keys.flag("flip", True),
+        flip=keys.flag("flip"),
         flip_vertical=keys.flag("flip_vertical"),
         rotate90=keys.flag("rotate90"),
-        hue=keys.real("hue", 0),
-        saturation=keys.real("saturation", 1, 0.01),
-        exposure=keys.real("exposure", 1, 0.01),
+        hue=keys.real("hue"),
+        saturation=keys.real("saturation", 0.01),
+        exposure=keys.real("exposure", 0.01),
         mosaic=keys.flag("mosaic") or mixup >= 3,
         mosaic_bound=keys.flag("mosaic_bound"),
         mixup=mixup == 1,
-        blur=keys.integer("blur", 0, least=0, most=1000),
-        gaussian_noise=min(keys.integer("gaussian_noise", 0, least=0), 127),
+        blur=keys.integer("blur", least=0, most=1000),
+        gaussian_noise=min(keys.integer("gaussian_noise", least=0), 127),
         letter_box=keys.flag("letter_box"),
-        resize_step=keys.integer("resize_step", 32),
+        resize_step=keys.integer("resize_step"),
         tile=keys.flag("tile"),
-        tile_overlap=keys.real("tile_overlap", 0.2, 0, 0.9),
+        tile_overlap=keys.real("tile_overlap", 0, 0.9),
         place=keys.section.place,
     )
     _check_training(keys, net)
-    keys.finish(UNREAD)
+    keys.finish()
     return net
 
 
 def _read_schedule(keys: Keys) -> Schedule:
-    max_batches = keys.integer("max_batches", 0, least=0)
+    max_batches = keys.integer("max_batches", least=0)
     return Schedule(
-        policy=keys.choice("policy", "constant", POLICIES),
-        learning_rate=keys.real("learning_rate", 0.001, 0, 1e30),
+        policy=keys.choice("policy"),
+        learning_rate=keys.real("learning_rate", 0, 1e30),
         max_batches=max_batches,
-        burn_in=keys.integer("burn_in", 0, least=0),
-        power=keys.real("power", 4, 0),
-        step=keys.integer("step", 1),
-        scale=keys.real("scale", 1, 0),
-        gamma=keys.real("gamma", 1),
+        burn_in=keys.integer("burn_in", least=0),
+        power=keys.real("power", 0),
+        step=keys.integer("step"),
+        scale=keys.real("scale", 0),
+        gamma=keys.real("gamma"),
         # Steps are truncated, and may be negative.
         steps=tuple(map(int, keys.reals("steps"))),
         scales=keys.reals("scales"),
-        learning_rate_min=keys.real("learning_rate_min", 1e-5, 0),
-        sgdr_cycle=keys.integer("sgdr_cycle", max(max_batches, 1)),
-        sgdr_mult=keys.integer("sgdr_mult", 2),
+        learning_rate_min=keys.real("learning_rate_min", 0),
+        sgdr_cycle=keys.integer("sgdr_cycle", derived=max(max_batches, 1)),
+        sgdr_mult=keys.integer("sgdr_mult"),
     )
 
 
@@ -163,3 +144,6 @@ def _check_training(keys: Keys, net: Net) -> None:
     for key, fault in faults.items():
         if fault:
             keys.remark(key, fault, "training error")
+    if net.ema_alpha and schedule.max_batches <= 2000:
+        text = "ema_alpha has no effect unless max_batches is above 2000, as in Darknet."
+        keys.remark("ema_alpha", text, "training warning")

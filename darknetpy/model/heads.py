@@ -8,6 +8,7 @@ from torch import Tensor, nn
 from darknetpy.graph import heads as specs
 from darknetpy.model.layers import Pass
 from darknetpy.ops.boxes import IouKind
+from darknetpy.ops.gaussian import GAUSSIAN, UNCERTAINTIES, Gaussian
 from darknetpy.ops.head import Loss, Truths
 from darknetpy.ops.region import REGION, Region
 from darknetpy.ops.source import Source, materialise
@@ -65,6 +66,23 @@ class YoloHead(Head):
             "squared_cost": spec.iou_loss == "mse" or not spec.show_details,
         }
         return Yolo._make(values[name] for name in Yolo._fields)
+
+
+class GaussianHead(YoloHead):
+    spec: specs.GaussianYolo
+
+    def decode(self, x: Tensor, run: Pass) -> Tensor:
+        slots = GAUSSIAN.decode(run.backend, x, self._gaussian_for(run))
+        return (
+            slots.unflatten(3, (len(self.mask), -1))[..., :-UNCERTAINTIES].flatten(3).contiguous()
+        )
+
+    def loss(self, x: Tensor, truths: Truths, run: Pass) -> Loss:
+        return GAUSSIAN.loss(run.backend, x, self._gaussian_for(run), truths)
+
+    def _gaussian_for(self, run: Pass) -> Gaussian:
+        spec = self.spec
+        return Gaussian(self._parameters_for(run), spec.classes + UNCERTAINTIES, spec.uc_normalizer)
 
 
 class RegionHead(Head):

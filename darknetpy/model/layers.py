@@ -7,15 +7,17 @@ import torch
 from torch import Tensor, nn
 
 from darknetpy.graph import layers as specs
-from darknetpy.ops.activation import Activation
+from darknetpy.ops.avgpool import MeanWindow, avgpool
 from darknetpy.ops.backend import Backend
 from darknetpy.ops.conv import Block, Norm, conv_block
 from darknetpy.ops.conv_library import ConvShape
+from darknetpy.ops.curve import activate, split
 from darknetpy.ops.dropout import dropout
 from darknetpy.ops.maxpool import PoolShape, maxpool
-from darknetpy.ops.reorg import reorg
+from darknetpy.ops.multiply import multiply
+from darknetpy.ops.reorg import reorg, reorg3d
 from darknetpy.ops.route import route
-from darknetpy.ops.shortcut import shortcut
+from darknetpy.ops.shortcut import coefficients, shortcut, weighted_shortcut
 from darknetpy.ops.source import Source, nchw
 from darknetpy.ops.upsample import upsample
 
@@ -59,8 +61,7 @@ class Convolution(Weighted):
 
     def __init__(self, spec: specs.Convolutional, channels: int, feeds_head: bool) -> None:
         super().__init__()
-        self.spec, self.shape, self.feeds_head = spec, conv_shape(spec), feeds_head
-        self.activation = Activation[spec.activation]
+        self.spec, self.feeds_head = spec, feeds_head
         filters, normalised = spec.filters, spec.batch_normalize
         self.weights = nn.Parameter(
             torch.empty(filters, spec.size, spec.size, channels // spec.groups)
@@ -80,14 +81,51 @@ class Convolution(Weighted):
         self.weights.detach().uniform_(-bound, bound, generator=generator)
 
     def forward(self, inputs: Sequence[Source], run: Pass) -> Source:
+        return self.convolve(inputs[0], run, self.spec, self.feeds_head)
+
+    def convolve(self, x: Source, run: Pass, spec: specs.Convolutional, feeds_head: bool) -> Source:
+        """These parameters, with the stride, dilation and activation of `spec`."""
         norm = Norm(
             self.biases, self.scales, self.rolling_mean, self.rolling_variance, run.momentum
         )
         batch_statistics = run.clock is not None and self.spec.batch_normalize
         # In bf16 the logistic of 6.5 is exactly 1, which would silence a head.
-        dtype = torch.float32 if self.feeds_head else run.backend.dtype
-        block = Block(self.shape, self.activation, batch_statistics, dtype)
-        return conv_block(run.backend, inputs[0], self.weights, norm, block)
+        dtype = torch.float32 if feeds_head else run.backend.dtype
+        fused, rest = split(spec.activation)
+        block = Block(conv_shape(spec), fused, batch_statistics, dtype)
+        return activate(run.backend, conv_block(run.backend, x, self.weights, norm, block), rest)
+
+
+class SharedConvolution(nn.Module):
+    """A convolution with share_index. It owns nothing."""
+
+    def __init__(self, spec: specs.Convolutional, owner: Convolution, feeds_head: bool) -> None:
+        super().__init__()
+        self.spec, self.feeds_head = spec, feeds_head
+        self._owner = (owner,)  # in a tuple, so that torch does not list its parameters twice
+
+    @property
+    def owner(self) -> Convolution:
+        return self._owner[0]
+
+    def forward(self, inputs: Sequence[Source], run: Pass) -> Source:
+        return self.owner.convolve(inputs[0], run, self.spec, self.feeds_head)
+
+
+class WeightedShortcut(Weighted):
+    spec: specs.Shortcut
+
+    def __init__(self, spec: specs.Shortcut, channels: int) -> None:
+        super().__init__()
+        self.spec = spec
+        self.weights = nn.Parameter(
+            torch.ones(spec.stored_floats(channels)).view(len(spec.inputs), -1)
+        )
+
+    def forward(self, inputs: Sequence[Source], run: Pass) -> Source:
+        fused, rest = split(self.spec.activation)
+        factors = coefficients(self.weights, self.spec.weights_normalization)
+        return activate(run.backend, weighted_shortcut(run.backend, inputs, factors, fused), rest)
 
 
 class Stateless(nn.Module):
@@ -103,7 +141,15 @@ class Stateless(nn.Module):
             case specs.Route():
                 return route(backend, inputs, spec.groups, spec.group_id)
             case specs.Shortcut():
-                return shortcut(backend, inputs, Activation[spec.activation])
+                fused, rest = split(spec.activation)
+                return activate(backend, shortcut(backend, inputs, fused), rest)
+            case specs.Product():
+                return activate(backend, multiply(backend, inputs[1], x), spec.activation)
+            case specs.Avgpool():
+                return avgpool(backend, x, MeanWindow(*x.values.shape[1:3]))
+            case specs.LocalAvgpool():
+                strides = spec.stride_y, spec.stride_x
+                return avgpool(backend, x, MeanWindow(spec.size, spec.size, *strides, spec.padding))
             case specs.Maxpool():
                 shape = PoolShape(spec.size, spec.stride_y, spec.stride_x, spec.padding)
                 return maxpool(backend, x, shape)
@@ -111,6 +157,8 @@ class Stateless(nn.Module):
                 return upsample(backend, x, spec.stride, spec.scale)
             case specs.Reorg():
                 return reorg(backend, x, spec.stride)
+            case specs.Reorg3d():
+                return reorg3d(backend, x, spec.stride)
             case specs.Dropout():
                 if run.clock is None:
                     return x

@@ -1,6 +1,6 @@
 """A graph as a torch module."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 import torch
@@ -8,17 +8,34 @@ from torch import Tensor, nn
 
 from darknetpy.graph import heads as head_specs
 from darknetpy.graph.graph import Graph
-from darknetpy.graph.layers import IMAGE, Convolutional, Layer
-from darknetpy.model.heads import Head, RegionHead, YoloHead
-from darknetpy.model.layers import Convolution, Pass, Stateless, Weighted
+from darknetpy.graph.layers import IMAGE, Convolutional, Layer, Shortcut
+from darknetpy.model.heads import GaussianHead, Head, RegionHead, YoloHead
+from darknetpy.model.layers import (
+    Convolution,
+    Pass,
+    SharedConvolution,
+    Stateless,
+    Weighted,
+    WeightedShortcut,
+)
 from darknetpy.ops.source import Source, materialise
 
 
-def build_layer(graph: Graph, spec: Layer) -> nn.Module:
+def build_layer(graph: Graph, spec: Layer, earlier: Sequence[nn.Module] = ()) -> nn.Module:
+    """Without the `earlier` modules, a convolution with share_index gets parameters of its own."""
     match spec:
         case Convolutional():
             feeds_head = any(spec.index in head.inputs for head in graph.heads)
-            return Convolution(spec, graph.input_channels(spec), feeds_head)
+            if spec.share_index is None or not earlier:
+                return Convolution(spec, graph.input_channels(spec), feeds_head)
+            other = earlier[spec.share_index]
+            owner = other.owner if isinstance(other, SharedConvolution) else other
+            assert isinstance(owner, Convolution)
+            return SharedConvolution(spec, owner, feeds_head)
+        case Shortcut() if spec.weights_type != "none":
+            return WeightedShortcut(spec, graph.input_channels(spec))
+        case head_specs.GaussianYolo():
+            return GaussianHead(spec)
         case head_specs.Yolo():
             return YoloHead(spec)
         case head_specs.Region():
@@ -33,20 +50,28 @@ class Network(nn.Module):
         """Without a seed the weights are left unset, for a whole .weights file to fill."""
         super().__init__()
         self.graph = graph
-        self.layers = nn.ModuleList(build_layer(graph, spec) for spec in graph.layers)
+        modules: list[nn.Module] = []
+        for spec in graph.layers:
+            modules.append(build_layer(graph, spec, modules))
+        self.layers = nn.ModuleList(modules)
         self.heads = [layer for layer in self.layers if isinstance(layer, Head)]
         self.weighted = [layer for layer in self.layers if isinstance(layer, Weighted)]
         self.convolutions = [layer for layer in self.layers if isinstance(layer, Convolution)]
         self._last_reader = {link: spec.index for spec in graph.layers for link in spec.inputs}
-        # stopbackward=1 freezes the layers before its own, batch-norm statistics too.
-        self._frozen = max(
-            (spec.index for spec in graph.layers if spec.stopbackward == 1), default=0
-        )
-        generator = torch.Generator().manual_seed(seed or 0)
-        for layer in self.convolutions:
-            if seed is not None:
+        if seed is not None:
+            generator = torch.Generator().manual_seed(seed)
+            for layer in self.convolutions:
                 layer.randomise(generator)
-            layer.requires_grad_(layer.spec.index >= self._frozen)
+        self._hold_frozen_parameters()
+
+    def freeze(self, count: int) -> None:
+        """The first `count` layers keep their parameters and statistics. Precedes the optimiser."""
+        self.graph = self.graph.frozen_before(count)
+        self._hold_frozen_parameters()
+
+    def _hold_frozen_parameters(self) -> None:
+        for layer in self.weighted:
+            layer.requires_grad_(layer.spec.index >= self.graph.frozen)
 
     def forward(self, images: Tensor, run: Pass, iterations_done: int = 0) -> list[Tensor]:
         outputs = zip(self.layers, self.outputs(images, run, iterations_done), strict=True)
@@ -60,11 +85,14 @@ class Network(nn.Module):
         cut, frozen_run = self._gradient_cut(iterations_done), replace(run, clock=None)
         for spec, layer in zip(self.graph.layers, self.layers, strict=True):
             inputs = [live[link] for link in spec.inputs]
-            if spec.index > cut:
+            if spec.index > cut and not spec.onlyforward:
                 output = layer.forward(inputs, run)
             else:
+                # Detached too, since a route or a head may hand on the tensor that it is given.
+                inputs = [x._replace(values=x.values.detach()) for x in inputs]
+                is_frozen = spec.index < self.graph.frozen
                 with torch.no_grad():
-                    output = layer.forward(inputs, frozen_run if spec.index < self._frozen else run)
+                    output = layer.forward(inputs, frozen_run if is_frozen else run)
             for link in spec.inputs:
                 if self._last_reader[link] == spec.index:
                     live.pop(link, None)
@@ -79,4 +107,4 @@ class Network(nn.Module):
             for spec in self.graph.layers
             if spec.stopbackward == 1 or spec.stopbackward > iterations_done
         )
-        return max(stops, default=IMAGE)
+        return max([*stops, self.graph.frozen - 1])

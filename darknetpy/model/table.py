@@ -1,7 +1,7 @@
 """The layer table that a run opens with."""
 
 from darknetpy.graph import layers as specs
-from darknetpy.graph.graph import Graph
+from darknetpy.graph.graph import SECTIONS, Graph
 from darknetpy.graph.heads import Head
 from darknetpy.model.layers import conv_shape
 from darknetpy.ops import conv_library
@@ -9,10 +9,11 @@ from darknetpy.ops.backend import Backend
 
 
 def layer_table(graph: Graph, backend: Backend) -> list[str]:
-    row = "{:>5} {:<9}{:<36}{:>18}    {:>18} {:>7}  {}".format
+    row = "{:>5} {:<15}{:<36}{:>18}    {:>18} {:>7}  {}".format
     lines = [row("layer", "", "", "input", "output", "BFLOPs", "runs on")]
+    names = {spec: name for name, spec in SECTIONS.items()} | {specs.Convolutional: "conv"}
     for layer in graph.layers:
-        name = "conv" if isinstance(layer, specs.Convolutional) else type(layer).__name__.lower()
+        name = names[type(layer)]
         shapes = (str(graph.shapes[index]) for index in (layer.inputs[0], layer.index))
         flops = f"{graph.flops(layer) / 1e9:.3f}" if graph.flops(layer) else ""
         path = _path(graph, layer, backend)
@@ -35,7 +36,7 @@ def _path(graph: Graph, layer: specs.Layer, backend: Backend) -> str:
     return "ours"
 
 
-def _window(layer: specs.Convolutional | specs.Maxpool) -> str:
+def _window(layer: specs.Convolutional | specs.Pool) -> str:
     strides = dict.fromkeys(map(str, (layer.stride_x, layer.stride_y)))
     return f"{layer.size}x{layer.size}/{','.join(strides)}"
 
@@ -50,15 +51,18 @@ def _details(layer: specs.Layer) -> str:
                 f"dilation {layer.dilation}" * (layer.dilation > 1),
                 "bn" * layer.batch_normalize,
                 layer.activation,
+                f"shares {layer.share_index}" * (layer.share_index is not None),
             )
             return " ".join(filter(None, words))
-        case specs.Maxpool():
+        case specs.Pool():
             return _window(layer)
         case specs.Route():
             return links + f" group {layer.group_id}/{layer.groups}" * (layer.groups > 1)
-        case specs.Shortcut():
+        case specs.Shortcut() if layer.weights_type != "none":
+            return f"{links} {layer.weights_type} {layer.activation}"
+        case specs.Shortcut() | specs.Product():
             return f"{links} {layer.activation}"
-        case specs.Upsample() | specs.Reorg():
+        case specs.Upsample() | specs.Reorganising():
             return f"stride {layer.stride}"
         case specs.Dropout():
             return f"probability {layer.probability:g}"

@@ -13,7 +13,7 @@ from darknetpy.ops.source import Source
 class Resampling(NamedTuple):
     op: str  # has the kernels <op>_forward and <op>_backward
     output: tuple[int, ...]
-    arguments: tuple[float, ...] = ()
+    arguments: tuple[object, ...] = ()
 
 
 def resample(backend: Backend, x: Source, resampling: Resampling) -> Source:

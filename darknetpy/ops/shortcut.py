@@ -11,6 +11,7 @@ from darknetpy.native import Kernels, as_pixels
 from darknetpy.ops.activation import REFERENCE_ACTIVATIONS, Activation
 from darknetpy.ops.backend import Backend
 from darknetpy.ops.conv import TABLE_ROWS, Norm
+from darknetpy.ops.multiply import multiply
 from darknetpy.ops.source import Source, embed, store
 
 
@@ -22,6 +23,29 @@ def shortcut(backend: Backend, inputs: Sequence[Source], activation: Activation)
     if activation != Activation.linear:
         table = _identity_table(backend.kernels, values[0].shape[3])
     return Source(_Sum.apply((backend, inputs, table, activation), *values), table, activation)
+
+
+def coefficients(weights: Tensor, normalization: str) -> Tensor:
+    """From a weighted shortcut's weights, a row for each input, to the factors of those inputs."""
+    if normalization == "none":
+        return weights
+    if normalization == "relu":
+        parts = weights.clamp(min=0.001)  # Darknet's CPU build has 0
+    else:
+        parts = (weights - weights.detach().amax(dim=0)).exp()
+    return parts / (parts.sum(dim=0) + 1e-4)
+
+
+def weighted_shortcut(
+    backend: Backend, inputs: Sequence[Source], factors: Tensor, activation: Activation
+) -> Source:
+    """`factors` has a row for each input, of one number or of one for each channel."""
+    channels, terms = inputs[0].values.shape[3], []
+    for source, row in zip(inputs, factors.expand(-1, channels), strict=True):
+        # A wider input's extra channels get zeros, and the sum drops them.
+        gate = F.pad(row, (0, source.values.shape[3] - channels)).contiguous()
+        terms.append(multiply(backend, source, Source(gate.view(1, 1, 1, -1))))
+    return shortcut(backend, terms, activation)
 
 
 def reference(inputs: Sequence[Tensor], activation: Activation) -> Tensor:

@@ -78,7 +78,8 @@ class Builder:
         """A yolo head for three anchors from `first` on, or with None, a region head for all."""
         total = len(anchors.split())
         filters = (self.classes + 5) * (total if first is None else 3)
-        self.add("convolutional", filters=filters, size=1, stride=1, pad=1, activation="linear")
+        activation = "logistic" if keys.get("new_coords") else "linear"
+        self.add("convolutional", filters=filters, size=1, stride=1, pad=1, activation=activation)
         return self.add(
             "region" if first is None else "yolo",
             mask=None if first is None else listed(range(first, first + 3)),

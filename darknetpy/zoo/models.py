@@ -16,6 +16,8 @@ class Model:
     learning_rate: float = 0.001
     momentum: float = 0.9
     mosaic: bool = False
+    letter_box: int | None = None
+    ema_alpha: float | None = None
 
 
 MODELS = {
@@ -28,6 +30,10 @@ MODELS = {
     "yolov4": Model(networks.yolov4, 608, 16, momentum=0.949, mosaic=True),
     "yolov4-tiny": Model(networks.yolov4_tiny, 416, 4, learning_rate=0.00261),
     "yolov4-tiny-3l": Model(partial(networks.yolov4_tiny, heads=3), 608, 4, learning_rate=0.00261),
+    "yolov4-csp": Model(
+        networks.yolov4_csp, 512, 8, momentum=0.949, mosaic=True, letter_box=1, ema_alpha=0.9998
+    ),
+    "yolov7-tiny": Model(networks.yolov7_tiny, 416, 4, learning_rate=0.00261),
     "yolo-fastest": Model(networks.yolo_fastest, 320, 4),
 }
 
@@ -54,6 +60,8 @@ def model_cfg(
         "exposure": 1.5,
         "hue": 0.1,
         "mosaic": int(model.mosaic),
+        "letter_box": model.letter_box,
+        "ema_alpha": model.ema_alpha,
         "learning_rate": model.learning_rate,
         "burn_in": 1000,
         "max_batches": iterations,

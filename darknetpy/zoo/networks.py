@@ -13,6 +13,19 @@ FASTEST_ANCHORS = "12,18 37,49 52,132 115,73 119,199 242,238"
 REGION: dict[str, Any] = {"bias_match": 1, "softmax": 1, "object_scale": 5, "thresh": 0.6}
 V3_HEAD: dict[str, Any] = {"jitter": 0.3, "ignore_thresh": 0.7, "truth_thresh": 1, "random": 1}
 CIOU_HEAD = V3_HEAD | {"iou_loss": "ciou", "iou_normalizer": 0.07, "nms_kind": "greedynms"}
+SCALED_HEAD = CIOU_HEAD | {
+    "jitter": 0.1,
+    "resize": 1.5,
+    "random": 0,
+    "new_coords": 1,
+    "scale_x_y": 2,
+    "objectness_smooth": 1,
+    "iou_thresh": 0.2,
+    "iou_normalizer": 0.05,
+    "cls_normalizer": 0.5,
+    "nms_kind": "diounms",
+    "max_delta": 2,
+}
 
 
 def _tiny_backbone(net: Builder) -> int:
@@ -116,33 +129,47 @@ def yolov4_tiny(net: Builder, heads: int = 2) -> None:
     _tiny_heads(net, anchors, firsts, laterals, keys)
 
 
-def _csp_darknet(net: Builder) -> list[int]:
+def _fork(net: Builder, filters: int) -> int:
+    """Two 1x1 convolutions of the last layer. Returns the first, which bypasses what follows."""
+    bypass = net.conv(filters)
+    net.route(bypass - 1)
+    net.conv(filters)
+    return bypass
+
+
+def _csp_darknet(net: Builder, plain_start: bool = False) -> list[int]:
     net.activation = "mish"
     net.conv(32, 3)
-    stages = []
+    stages: list[int] = []
     for filters, blocks in ((64, 1), (128, 2), (256, 8), (512, 8), (1024, 4)):
         branch = max(filters // 2, 64)
-        entry = net.conv(filters, 3, 2)
-        bypass = net.conv(branch)
-        net.route(entry)
-        net.conv(branch)
+        net.conv(filters, 3, 2)
+        if plain_start and not stages:
+            stages.append(_residuals(net, filters // 2, filters, blocks))
+            continue
+        bypass = _fork(net, branch)
         _residuals(net, filters // 2, branch, blocks)
         net.route(net.conv(branch), bypass)
         stages.append(net.conv(filters))
-    net.activation = "leaky"
     return stages
+
+
+def _lateral(net: Builder, filters: int, stage: int) -> None:
+    """Joins the last layer, upsampled, to a finer stage."""
+    net.conv(filters)
+    coarse = net.upsample()
+    net.route(stage)
+    net.route(net.conv(filters), coarse)
 
 
 def yolov4(net: Builder) -> None:
     stages = _csp_darknet(net)
+    net.activation = "leaky"
     net.alternate(512, 3)
     net.pyramid(5, 9, 13)
     trunks = [net.alternate(512, 3)]
     for filters, stage in ((256, stages[3]), (128, stages[2])):
-        net.conv(filters)
-        coarse = net.upsample()
-        net.route(stage)
-        net.route(net.conv(filters), coarse)
+        _lateral(net, filters, stage)
         trunks.insert(0, net.alternate(filters, 5))
     trunk = trunks[0]
     for level, scale in enumerate((1.2, 1.1, 1.05)):
@@ -153,6 +180,67 @@ def yolov4(net: Builder) -> None:
             trunk = net.alternate(filters, 5)
         net.conv(2 * filters, 3)
         net.head(V4_ANCHORS, 3 * level, **CIOU_HEAD, scale_x_y=scale, iou_thresh=0.213, max_delta=5)
+
+
+def _csp_neck(net: Builder, filters: int) -> int:
+    net.conv(filters)
+    bypass = _fork(net, filters)
+    for size in (3, 1, 3):
+        net.conv(filters, size)
+    net.route(net.last, bypass)
+    return net.conv(filters)
+
+
+def yolov4_csp(net: Builder) -> None:
+    stages = _csp_darknet(net, plain_start=True)
+    bypass = _fork(net, 512)
+    net.conv(512, 3)
+    net.conv(512)
+    net.pyramid(5, 9, 13)
+    net.conv(512)
+    net.route(net.conv(512, 3), bypass)
+    trunks = [net.conv(512)]
+    for filters, stage in ((256, stages[3]), (128, stages[2])):
+        _lateral(net, filters, stage)
+        trunks.insert(0, _csp_neck(net, filters))
+    trunk, finest = trunks[0], {"objectness_smooth": 0, "max_delta": 5, "obj_normalizer": 4}
+    for level, keys in enumerate((finest, {"max_delta": 5}, {"obj_normalizer": 0.4})):
+        filters = 128 << level
+        if level:
+            net.route(trunk)
+            net.route(net.conv(filters, 3, 2), trunks[level])
+            trunk = _csp_neck(net, filters)
+        net.conv(2 * filters, 3)
+        net.head(V4_ANCHORS, 3 * level, **SCALED_HEAD | keys)
+
+
+def _elan(net: Builder, filters: int) -> int:
+    branches = [_fork(net, filters), net.last, net.conv(filters, 3), net.conv(filters, 3)]
+    net.route(*branches)
+    return net.conv(2 * filters)
+
+
+def yolov7_tiny(net: Builder) -> None:
+    net.conv(32, 3, 2)
+    net.conv(64, 3, 2)
+    stages = [_elan(net, 32)]
+    for filters in (64, 128, 256):
+        net.maxpool()
+        stages.append(_elan(net, filters))
+    bypass = _fork(net, 256)
+    net.pyramid(5, 9, 13)
+    net.route(bypass, net.conv(256))
+    trunks = [net.conv(256)]
+    for filters, stage in ((128, stages[2]), (64, stages[1])):
+        _lateral(net, filters, stage)
+        trunks.insert(0, _elan(net, filters // 2))
+    for level in (1, 2):
+        net.route(net.conv(64 << level, 3, 2), trunks[level])
+        trunks[level] = _elan(net, 32 << level)
+    for level, trunk in enumerate(trunks):
+        net.route(trunk)
+        net.conv(128 << level, 3)
+        net.head(V3_ANCHORS, 3 * level, **SCALED_HEAD)
 
 
 def _separable(net: Builder, wide: int, out: int, size: int, stride: int = 1) -> int:

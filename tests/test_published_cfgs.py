@@ -1,0 +1,73 @@
+"""Every detector cfg that Darknet ships, against Darknet's numbers. These need DARKNETPY_SHARED."""
+
+import json
+import os
+import runpy
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+from support import assert_near, make_backend
+
+from darknetpy import native
+from darknetpy.errors import FileError
+from darknetpy.graph.graph import load_graph
+from darknetpy.loader.batches import Batch
+from darknetpy.model.layers import Pass
+from darknetpy.model.network import Network
+from darknetpy.model.parameters import load_weights
+from darknetpy.ops.source import nchw, nhwc
+from darknetpy.training.step import Stepper
+
+FOLDER = Path(os.environ.get("DARKNETPY_SHARED", "")) / "darknet-cfgs"
+EXPECTED = json.loads((FOLDER / "expected.json").read_text()) if FOLDER.is_dir() else {}
+REFUSED = {
+    "tiny-yolo_xnor.cfg": ":34: xnor=1 .*XNOR",
+    "yolov3-tiny_xnor.cfg": ":38: xnor=1 .*XNOR",
+    "yolo9000.cfg": ":217: tree=.*word tree",
+    "yolov3-tiny_occlusion_track.cfg": ":19: time_steps=20 .*recurrent",
+    "yolov4-tiny_contrastive.cfg": ":435: embedding_layer=-4 .*contrastive",
+}
+
+
+@pytest.mark.parametrize("name", REFUSED)
+def test_a_refusal_names_the_feature_and_its_line(shared, name):
+    with pytest.raises(FileError, match=f"{name}{REFUSED[name]}.* is not supported"):
+        load_graph(str(FOLDER / name))
+
+
+@pytest.mark.parametrize("name", EXPECTED)
+def test_shapes_and_sizes(name):
+    graph, expected = load_graph(str(FOLDER / name)), EXPECTED[name]
+    assert [list(graph.shapes[layer.index]) for layer in graph.layers] == expected["shapes"]
+    assert 20 + 4 * graph.stored_floats() == expected["weights_bytes"]
+
+
+@pytest.mark.parametrize("name", EXPECTED)
+def test_head_inputs_and_a_training_step(tmp_path, name):
+    graph, expected = (
+        load_graph(str(FOLDER / name), {"batch": "2", "subdivisions": "1"}),
+        EXPECTED[name],
+    )
+    seeded, weights = runpy.run_path(str(FOLDER / "seeded.py")), tmp_path / "seeded.weights"
+    seeded["write_weights"](expected["blocks"], weights)
+    network, backend = Network(graph, seed=None), make_backend(native.cpu_extension().targets[0])
+    load_weights(network, str(weights), backbone_allowed=False)
+    weights.unlink()
+    with torch.no_grad():
+        image = nhwc(torch.from_numpy(seeded["image"]())).contiguous()
+        outputs = network(image, Pass(backend, seeded["WIDTH"], seeded["HEIGHT"]))
+    for head, output in zip(graph.heads, outputs, strict=True):
+        sample = seeded["sample"](nchw(output).numpy())
+        assert_near(sample, expected["head_inputs"][str(head.index)], 1e-4)
+
+    graph.warnings(training=True)
+    side = max(64, *(graph.net.width // graph.shapes[head.index].width for head in graph.heads))
+    images = np.random.default_rng(0).integers(256, size=(2, side, side, 3), dtype=np.uint8)
+    boxes = np.array([[0, 0.4, 0.5, 0.6, 0.7], [0, 0.7, 0.2, 0.2, 0.3]], np.float32)
+    last = network.convolutions[-1].biases
+    before = last.detach().clone()
+    # A step with any gradient that is not finite gives NaN. This one is past burn-in.
+    loss = Stepper(network, backend, seed=0).step(5001, Batch(images, [boxes, boxes]))
+    assert np.isfinite(loss) and loss > 0 and not last.equal(before)
