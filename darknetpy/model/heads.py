@@ -73,9 +73,8 @@ class GaussianHead(YoloHead):
 
     def decode(self, x: Tensor, run: Pass) -> Tensor:
         slots = GAUSSIAN.decode(run.backend, x, self._gaussian_for(run))
-        return (
-            slots.unflatten(3, (len(self.mask), -1))[..., :-UNCERTAINTIES].flatten(3).contiguous()
-        )
+        kept = slots.view(*x.shape[:3], len(self.mask), -1)[..., :-UNCERTAINTIES]
+        return kept.flatten(3).contiguous()
 
     def loss(self, x: Tensor, truths: Truths, run: Pass) -> Loss:
         return GAUSSIAN.loss(run.backend, x, self._gaussian_for(run), truths)

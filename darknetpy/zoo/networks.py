@@ -203,8 +203,9 @@ def yolov4_csp(net: Builder) -> None:
     for filters, stage in ((256, stages[3]), (128, stages[2])):
         _lateral(net, filters, stage)
         trunks.insert(0, _csp_neck(net, filters))
-    trunk, finest = trunks[0], {"objectness_smooth": 0, "max_delta": 5, "obj_normalizer": 4}
-    for level, keys in enumerate((finest, {"max_delta": 5}, {"obj_normalizer": 0.4})):
+    trunk = trunks[0]
+    for level, (smooth, weight, limit) in enumerate(((0, 4, 5), (1, 1, 5), (1, 0.4, 2))):
+        keys = {"objectness_smooth": smooth, "obj_normalizer": weight, "max_delta": limit}
         filters = 128 << level
         if level:
             net.route(trunk)
