@@ -341,7 +341,7 @@ LAYERS = {
         "Zeroes random values in training.",
         {
             "probability": Key(0.2, "the share that is zeroed"),
-            "dropblock": Key(0, "zeroing whole blocks", UNUSED),
+            "dropblock": Key(0, "zeroing whole blocks instead of single values", UNUSED),
             "dropblock_size_abs": Key(0, "those blocks' side in pixels", UNUSED),
             "dropblock_size_rel": Key(0, "those blocks' side as a share of the layer's", UNUSED),
         },
