@@ -34,7 +34,7 @@ def run(values: Namespace) -> None:
 
     from darknetpy.evaluation.detect import Selection
 
-    results, selection = [], Selection(thresh=0.001, nms_thresh=0.6)
+    results, selection = [], Selection(thresh=0.001, nms_thresh=0.6, in_pixels=True)
     detections = load_detector(values, graph).detect_many(images, selection)
     with progress.bar("detecting", len(images)) as bar:
         for image, found in zip(images, detections, strict=True):

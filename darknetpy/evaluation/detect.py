@@ -33,6 +33,7 @@ class Selection(NamedTuple):
     thresh: float
     nms_thresh: float = 0.45
     by_objectness: bool = False  # as one class, and by plain IoU
+    in_pixels: bool = False  # NMS sees boxes in the image's proportions, not in a square's
 
 
 class _Picture(NamedTuple):
@@ -144,13 +145,16 @@ class Detector:
         boxes = predictions[images, slots, :4].cpu().numpy()
         edges = np.searchsorted(images.cpu().numpy(), range(len(views) + 1))
         spans = [slice(start, stop) for start, stop in pairwise(edges)]
+        scales = np.ones_like(boxes)
         for span, view in zip(spans, views, strict=True):
             boxes[span] = unfit_boxes(boxes[span], view.size, self.size, self.net.letter_box)
+            scales[span] = np.tile(view.size, 2) if selection.in_pixels else 1
         counts = torch.unique_consecutive(groups[order], return_counts=True)[1]
         starts = torch.cat([counts.new_zeros(1), counts.cumsum(0)]).int()
         beta = None if selection.by_objectness else self.head.nms_beta
         rule = Suppression(selection.nms_thresh, beta is not None, beta or 0)
-        keep = nms(backend, torch.from_numpy(boxes).to(backend.device), starts, rule).cpu().numpy()
+        compared = torch.from_numpy(boxes * scales).to(backend.device)
+        keep = nms(backend, compared, starts, rule).cpu().numpy()
 
         found = Found(boxes, scores.cpu().numpy(), classes.cpu().numpy())
         highest = zip(*(part.tolist() for part in table.amax(dim=1).max(dim=1)), strict=True)
