@@ -13,12 +13,15 @@ if TYPE_CHECKING:
     from darknetpy.api.model import load as load
     from darknetpy.api.scoring import Evaluation as Evaluation
     from darknetpy.api.scoring import evaluate as evaluate
+    from darknetpy.api.training import train as train
     from darknetpy.errors import DarknetError as DarknetError
     from darknetpy.errors import DeviceError as DeviceError
     from darknetpy.errors import FileError as FileError
     from darknetpy.errors import TrainingError as TrainingError
     from darknetpy.errors import UsageError as UsageError
     from darknetpy.evaluation.results import Detections as Detections
+    from darknetpy.training.results import Iteration as Iteration
+    from darknetpy.training.results import TrainingResult as TrainingResult
 else:
     # Each module is imported when one of its names is first used, since torch takes seconds.
     _EXPORTS = {
@@ -26,8 +29,10 @@ else:
         "api.detector": ("Detector",),
         "api.model": ("Model", "load"),
         "api.scoring": ("Evaluation", "evaluate"),
+        "api.training": ("train",),
         "errors": ("DarknetError", "DeviceError", "FileError", "TrainingError", "UsageError"),
         "evaluation.results": ("Detections",),
+        "training.results": ("Iteration", "TrainingResult"),
     }
     __all__ = sorted(name for names in _EXPORTS.values() for name in names)
 

@@ -1,5 +1,6 @@
 """Runs that are killed, interrupted, starved of disk or fed NaN, through the command line."""
 
+import csv
 import errno
 import fcntl
 import os
@@ -49,9 +50,31 @@ def saved(folder="backup"):
     return {path.name: path.read_bytes() for path in Path(folder).glob("*.weights")}
 
 
+def metrics(folder="backup"):
+    """Without the speed, which no two runs share."""
+    with open(f"{folder}/metrics.csv") as file:
+        return [row | {"images_per_second": None} for row in csv.DictReader(file)]
+
+
 def unbroken(project, flags=RUN):
     project.train(f"{flags} -backup unbroken")
     return saved("unbroken")
+
+
+def plant_scores(monkeypatch, *means):
+    """Each scoring in turn gives the next of these."""
+    figures = iter(means)
+
+    def planted(original):
+        def scored(*given):
+            scores = original(*given)
+            scores.classes[:] = [type(scores.classes[0])(next(figures), 0, 0)] * 3
+            return scores
+
+        return scored
+
+    for name in ("validate", "summarise"):
+        monkeypatch.setattr(scorer, name, planted(getattr(scorer, name)))
 
 
 def first_iteration(out):
@@ -78,7 +101,10 @@ def test_a_run_killed_in_mid_write_ends_with_the_same_bytes(project):
         assert subprocess.run(command, capture_output=True).returncode == -9
     assert first_iteration(project.train(flags).out) > 3
     assert saved() == unbroken(project, flags) and len(saved()) == 6
-    assert sorted(set(os.listdir("backup")) - set(saved())) == ["tiny.log", "tiny.resume"]
+    assert sorted(set(os.listdir("backup")) - set(saved())) == [
+        *("chart.png", "metrics.csv", "tiny.log", "tiny.resume")
+    ]
+    assert metrics() == metrics("unbroken") and len(metrics()) == 12
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM], ids=["ctrl-c", "term"])
@@ -121,16 +147,15 @@ def test_a_second_ctrl_c_exits_at_once(project):
 
 
 def test_a_signal_while_scoring_leaves_the_score_to_the_resumed_run(project, monkeypatch):
-    validate = scorer.validate
+    tally = scorer.tally
     with monkeypatch.context() as patch:
-        patch.setattr(
-            scorer, "validate", lambda *given: signal.raise_signal(15) or validate(*given)
-        )
+        patch.setattr(scorer, "tally", lambda *a, **k: signal.raise_signal(15) or tally(*a, **k))
         assert (
             project.run(f"{TRAIN} {RUN} -map").status == 143 and "tiny_best.weights" not in saved()
         )
     project.train(f"{RUN} -map -resume")
     assert saved() == unbroken(project, f"{RUN} -map")
+    assert metrics() == metrics("unbroken") and metrics()[-1]["map"]
 
 
 def test_resume_starts_afresh_and_then_says_it_has_finished(project):
@@ -148,15 +173,8 @@ def test_last_by_name_goes_on_exactly(project):
 def test_last_by_name_keeps_a_better_best(project, monkeypatch):
     project.train("-map")
     os.remove("backup/tiny.resume")
-    best, figures = project.weights("best"), iter([0.9, 0.1])
-    validate = scorer.validate
-
-    def planted(*given):
-        scores = validate(*given)
-        scores.classes[:] = [type(scores.classes[0])(next(figures), 0, 0)] * 3
-        return scores
-
-    monkeypatch.setattr(scorer, "validate", planted)
+    best = project.weights("best")
+    plant_scores(monkeypatch, 0.9, 0.1)
     out = project.train("backup/tiny_last.weights -map -set max_batches=9").out
     assert "momentum starts from zero" in out and project.weights("best") == best
 
@@ -264,27 +282,27 @@ def test_final_weights_that_cannot_be_saved_are_rescued(project, monkeypatch):
 
 
 def after_step(monkeypatch, number, action):
-    step = Stepper.step
+    start = Stepper.start
 
     def then_act(self, iteration, batch):
-        loss = step(self, iteration, batch)
+        pending = start(self, iteration, batch)
         if iteration == number:
             action()
-        return loss
+        return pending
 
-    monkeypatch.setattr(Stepper, "step", then_act)
+    monkeypatch.setattr(Stepper, "start", then_act)
 
 
 @pytest.mark.parametrize("kernels", ["native", "torch"])
 def test_a_bad_step_leaves_no_trace(project, monkeypatch, kernels):
-    step = Stepper.step
+    start = Stepper.start
 
     def poisoned(self, iteration, batch):
         if iteration == 4:
             object.__setattr__(batch, "images", np.full(batch.images.shape, np.nan, np.float32))
-        return step(self, iteration, batch)
+        return start(self, iteration, batch)
 
-    monkeypatch.setattr(Stepper, "step", poisoned)
+    monkeypatch.setattr(Stepper, "start", poisoned)
     project.edit("shapes.data", "saveweights = 4", "saveweights = 1")
     assert project.train(f"-kernels {kernels}").err.count("is skipped") == 1
     assert project.weights("3")[20:] == project.weights("4")[20:] != project.weights("5")[20:]

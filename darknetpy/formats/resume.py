@@ -31,6 +31,10 @@ class Progress:
     scored_at: int = 0  # the iteration of the last mAP
     best_map: float | None = None
     best_checksum: int | None = None  # of the weights that scored it
+    # For -patience. Unlike best_map, these never run ahead of `iteration` after a kill.
+    peak_map: float | None = None
+    stale_scores: int = 0  # since it
+    backbone: int | None = None  # the layers that a backbone file filled at the start
     recipe: dict[str, str] = field(default_factory=dict)  # for reporting what has changed
     step: dict[str, float] = field(default_factory=dict)  # what one step leaves to the next
 

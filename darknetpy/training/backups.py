@@ -1,4 +1,4 @@
-"""When backups are due, and the thread that writes them while training goes on."""
+"""The thread that writes backups while training goes on."""
 
 import tempfile
 import time
@@ -7,7 +7,6 @@ from contextlib import suppress
 from pathlib import Path
 
 from darknetpy.errors import FileError, TrainingError
-from darknetpy.formats.datafile import DataFile
 from darknetpy.formats.resume import State, write_state
 from darknetpy.formats.weights import Weights, write_weights
 from darknetpy.training.folder import BackupFolder
@@ -20,30 +19,13 @@ RETRY_SECONDS = 1.0
 
 
 class Backups:
-    def __init__(
-        self,
-        folder: BackupFolder,
-        data: DataFile,
-        max_batches: int,
-        keep: int | None,
-        report: Report,
-    ) -> None:
+    def __init__(self, folder: BackupFolder, keep: int | None, report: Report) -> None:
         self.folder, self.keep, self.report = folder, keep, report
-        self.numbered_every = data.count("saveweights", 1000 if max_batches < 10000 else 10000)
-        self.last_every = data.count("savelast", 100)
         self._writer = ThreadPoolExecutor(1, "backup")
         self._writing: tuple[Files, Future[dict[str, FileError | None]]] | None = None
         self._failed: Files = {}  # to try again with the next
 
-    def due(self, iteration: int) -> list[str]:
-        intervals = {str(iteration): self.numbered_every, "last": self.last_every}
-        return [name for name, interval in intervals.items() if iteration % interval == 0]
-
-    def warn_of_space(self, start: int, last: int, file_bytes: int, scoring: bool) -> None:
-        numbered = last // self.numbered_every - start // self.numbered_every
-        numbered = numbered if self.keep is None else min(numbered, self.keep + 1)
-        # The side file is two files' worth, and so is its temporary copy.
-        needed = file_bytes * (numbered + len(("last", "final")) + scoring + 4)
+    def warn_of_space(self, needed: int) -> None:
         if needed > (free := self.folder.free_bytes()):
             self.report.warn(
                 f"the planned backups will not fit: they need {needed / 1e6:,.1f} MB, and "
@@ -83,6 +65,10 @@ class Backups:
         if isinstance(weights := self._failed.get(vital), Weights):
             path = self.folder.weights(vital)
             raise TrainingError(f"{path} was not saved.{_rescue(path.name, weights)}")
+
+    def close(self) -> None:
+        self.collect(wait=True, advice="")
+        self._writer.shutdown()
 
     def _write(self, files: Files) -> dict[str, FileError | None]:
         """Takes each out of `files` once it is written, to free its memory early."""

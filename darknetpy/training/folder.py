@@ -17,6 +17,7 @@ class BackupFolder:
         self.state, self.log, self.lock = (
             path / f"{stem}.{end}" for end in ("resume", "log", "lock")
         )
+        self.tensorboard = path / f"{stem}_tensorboard"
         self._weights = re.compile(rf"{re.escape(stem)}_(last|best|final|\d+)\.weights")
 
     def create(self) -> None:
@@ -51,17 +52,28 @@ class BackupFolder:
         for _, path in numbered[: max(len(numbered) - count, 0)]:
             path.unlink(missing_ok=True)
 
-    def set_aside(self, files: Iterable[Path]) -> Path:
-        """Moves files into a new subfolder, and returns it."""
+    def set_aside(self, files: Iterable[Path], copied: Iterable[Path] = ()) -> Path:
+        """Moves files into a new subfolder, copies others to it, and returns it."""
         names = (self.path / f"{self.stem}_run{number}" for number in itertools.count(1))
         folder = next(name for name in names if not name.exists())
         try:
             folder.mkdir()
             for file in files:
                 file.rename(folder / file.name)
+            for file in filter(Path.is_file, copied):
+                shutil.copyfile(file, folder / file.name)
         except OSError as error:
             raise self._unwritable(error) from error
         return folder
+
+    def rename(self, files: Iterable[Path], names: Iterable[Path]) -> None:
+        """Those of them that exist."""
+        try:
+            for file, name in zip(files, names, strict=True):
+                if file.exists():
+                    file.replace(name)
+        except OSError as error:
+            raise self._unwritable(error) from error
 
     def free_bytes(self) -> int:
         return shutil.disk_usage(self.path).free

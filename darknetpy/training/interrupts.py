@@ -1,31 +1,57 @@
-"""Ctrl-C and SIGTERM ask the loop to save and stop. A second one ends the process at once."""
+"""Ctrl-C and SIGTERM ask the loop to save and stop. A second one does not wait for that."""
 
 import signal
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass
 
 SIGNALS = (signal.SIGINT, signal.SIGTERM)
+_may_exit = ContextVar("may_exit", default=False)
+
+
+class Interrupted(KeyboardInterrupt):
+    """A signal stopped the run, which has saved."""
+
+    def __init__(self, number: int) -> None:
+        super().__init__(f"{signal.Signals(number).name} stopped the run. It is saved.")
+        self.signal = number
 
 
 @dataclass
 class Interrupt:
-    signal: int | None = None
+    signal: int = 0
+
+
+@contextmanager
+def owning_the_process() -> Iterator[None]:
+    """A second signal then ends the process. Otherwise it goes to the caller's own handler."""
+    token = _may_exit.set(True)
+    try:
+        yield
+    finally:
+        _may_exit.reset(token)
 
 
 @contextmanager
 def catching() -> Iterator[Interrupt]:
-    interrupt = Interrupt()
+    interrupt, may_exit = Interrupt(), _may_exit.get()
+    # Only the main thread gets signals, and a handler that is not Python's cannot be put back.
+    is_main = threading.current_thread() is threading.main_thread()
+    before = {each: signal.getsignal(each) for each in SIGNALS if is_main}
+    before = {each: handler for each, handler in before.items() if handler is not None}
 
     def note(number: int, _frame: object) -> None:
         interrupt.signal = number
         # The system's own handler needs no turn of the interpreter, which may be waiting on a disk.
-        for each in SIGNALS:
-            signal.signal(each, signal.SIG_DFL)
+        for each, handler in before.items():
+            signal.signal(each, signal.SIG_DFL if may_exit else handler)
 
-    before = [signal.signal(number, note) for number in SIGNALS]
+    for each in before:
+        signal.signal(each, note)
     try:
         yield interrupt
     finally:
-        for number, handler in zip(SIGNALS, before, strict=True):
-            signal.signal(number, handler)
+        for each, handler in before.items():
+            signal.signal(each, handler)

@@ -8,6 +8,7 @@ from typing import Any
 from darknetpy.dataset.index import Dataset
 from darknetpy.formats.datafile import DataFile
 from darknetpy.graph.graph import Graph
+from darknetpy.loader.windows import epoch_size
 
 ROW_BYTES = 300  # an iteration's lines in the log and in metrics.csv
 
@@ -33,6 +34,10 @@ class Plan:
     def epochs(self) -> float:
         return self.iterations / self.iterations_per_epoch
 
+    def backups_due(self, iteration: int) -> list[str]:
+        intervals = {str(iteration): self.numbered_every, "last": self.last_every}
+        return [name for name, interval in intervals.items() if iteration % interval == 0]
+
     def disk_bytes(self, start: int = 0, keep: int | None = None, scoring: bool = True) -> int:
         """The most that the backup folder gains from iteration `start` on."""
         numbered = self.iterations // self.numbered_every - start // self.numbered_every
@@ -57,7 +62,7 @@ def plan_of(data: DataFile, graph: Graph, dataset: Dataset) -> Plan:
     return Plan(
         images=len(dataset),
         boxes=len(dataset.boxes),
-        samples=len(dataset),
+        samples=epoch_size(dataset, net),
         batch=net.batch,
         iterations=last,
         last_every=data.count("savelast", 100),
@@ -65,6 +70,7 @@ def plan_of(data: DataFile, graph: Graph, dataset: Dataset) -> Plan:
         weights_bytes=weights_bytes,
         # The weights, their momentum, Adam's second moments and the weights' average.
         state_bytes=weights_bytes * (2 + net.adam + bool(net.ema_alpha)),
+        unit="windows" if net.tile else "images",
     )
 
 

@@ -6,14 +6,16 @@ from dataclasses import asdict
 
 import torch
 
+from darknetpy import distributed
 from darknetpy.dataset.index import Dataset
+from darknetpy.errors import TrainingError
 from darknetpy.graph.graph import Graph
 from darknetpy.ops.backend import Backend
 
 DIGESTS = {
-    "layers": "the cfg's layers have changed",
-    "train": "the training dataset has changed",
-    "valid": "the validation dataset has changed",
+    "layers": "the cfg's layers",
+    "train": "the training dataset",
+    "valid": "the validation dataset",
 }
 
 
@@ -40,12 +42,27 @@ def recipe_of(graph: Graph, dataset: Dataset, backend: Backend) -> dict[str, str
         if backend.kernels
         else "torch",
         "the thread count": str(torch.get_num_threads()),
+        "the number of ranks": str(distributed.size()),
     }
 
 
 def changes(before: dict[str, str], now: dict[str, str]) -> list[str]:
     return [
-        DIGESTS.get(key, f"{key} has changed from {before[key]} to {value}")
+        f"{DIGESTS[key]} {'have' if key == 'layers' else 'has'} changed"
+        if key in DIGESTS
+        else f"{key} has changed from {before[key]} to {value}"
         for key, value in now.items()
         if before.get(key, value) != value
     ]
+
+
+def check_ranks(recipe: dict[str, str]) -> None:
+    """Machines read their own copies of the files, and must train one and the same run."""
+    shared = {k: v for k, v in recipe.items() if k in DIGESTS or k.startswith(("the cfg", "-"))}
+    first, *others = distributed.gather(shared)
+    for rank, other in enumerate(others, start=1):
+        if keys := [key for key in first | other if first.get(key) != other.get(key)]:
+            raise TrainingError(
+                f"ranks 0 and {rank} differ in {', '.join(DIGESTS.get(key, key) for key in keys)}. "
+                "Give every machine the same files and flags."
+            )

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from darknetpy import progress
+from darknetpy.training.results import Iteration
 
 QUIET_SECONDS = 60
 
@@ -18,21 +19,17 @@ class Times:
     compute: float = 0
     backup: float = 0
     scoring: float = 0
+    busy: float | None = None  # the share of them that the GPU worked
 
-
-@dataclass(frozen=True)
-class Iteration:
-    number: int
-    loss: float
-    average_loss: float
-    rate: float
-    images: int  # in all, so far
-    hours_left: float
-    is_last: bool
+    @property
+    def waited(self) -> float:
+        """For data. That costs nothing while the GPU is still at work on the step before."""
+        idle = self.data if self.busy is None else (1 - self.busy) * (self.data + self.compute)
+        return min(self.data, idle)
 
 
 class Report:
-    def __init__(self, log: Path, quiet: bool) -> None:
+    def __init__(self, log: Path | None, quiet: bool) -> None:
         self.log: Path | None = log
         self.quiet = quiet
         self.reader_has_left = False  # as `tee` does on Ctrl-C
@@ -50,23 +47,25 @@ class Report:
         self._write((f"warning: {text}",))
         self._show(progress.warn, text)
 
-    def iteration(self, done: Iteration, times: Times) -> None:
+    def iteration(self, done: Iteration, times: Times, hours_left: float) -> None:
+        busy = "" if times.busy is None else f", GPU busy {times.busy:.0%}"
+        is_last = done.number == done.total
         # Scripts parse the first two lines, so they keep Darknet's form.
         lines = (
             f"Loaded: {times.data:f} seconds",
             f" {done.number}: {done.loss:f}, {done.average_loss:f} avg loss, {done.rate:f} rate, "
-            f"{times.compute:f} seconds, {done.images} images, {done.hours_left:f} hours left",
+            f"{times.compute:f} seconds, {done.images} images, {hours_left:f} hours left",
             f" seconds in data {times.data:.3f}, compute {times.compute:.3f}, "
-            f"backup {times.backup:.3f}, mAP {times.scoring:.3f}",
+            f"backup {times.backup:.3f}, mAP {times.scoring:.3f}{busy}",
         )
         self._write(lines)
         if self.quiet:
-            if done.is_last or time.monotonic() - self._last_shown >= QUIET_SECONDS:
+            if is_last or time.monotonic() - self._last_shown >= QUIET_SECONDS:
                 self._last_shown = time.monotonic()
                 self._show(progress.say, lines[1])
         elif not progress.on_terminal():
             self._show(progress.say, "\n".join(lines))
-        elif done.is_last or done.number % 100 == 0:
+        elif is_last or done.number % 100 == 0:
             self._show(progress.say, lines[1])
 
     def _show(self, write: Callable[[str], None], text: str) -> None:

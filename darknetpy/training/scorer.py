@@ -2,16 +2,17 @@
 
 import zlib
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import torch
 
+from darknetpy import distributed
 from darknetpy.dataset.project import ValidationSet
 from darknetpy.errors import FileError
 from darknetpy.evaluation.detect import Detector
-from darknetpy.evaluation.precision import Scoring
-from darknetpy.evaluation.validation import report, validate
+from darknetpy.evaluation.precision import Scoring, summarise
+from darknetpy.evaluation.validation import report, tally, validate
 from darknetpy.formats.resume import Progress
 from darknetpy.formats.weights import Weights, read_weights
 from darknetpy.graph.graph import Graph
@@ -19,41 +20,62 @@ from darknetpy.model.network import Network
 from darknetpy.model.parameters import fill_weights
 from darknetpy.ops.backend import Backend
 
+LEAST_INTERVAL = 100  # iterations
+
+
+@dataclass(frozen=True)
+class Score:
+    mean: float
+    loss: float | None
+    is_best: bool
+    details: list[str]
+    summary: list[str]
+
 
 def checksum(weights: Weights) -> int:
     return zlib.crc32(weights.values.data)
+
+
+def is_patience_spent(progress: Progress, patience: int | None) -> bool:
+    return patience is not None and progress.stale_scores >= patience
 
 
 class Scorer:
     def __init__(
         self, graph: Graph, backend: Backend, images: ValidationSet, scoring: Scoring, interval: int
     ) -> None:
-        self.graph, self.images, self.scoring, self.interval = (
-            graph,
-            images,
-            scoring,
-            max(interval, 100),
-        )
+        self.graph, self.images, self.scoring = graph, images, scoring
+        self.interval = max(interval, LEAST_INTERVAL)
         self.backend = replace(backend, dtype=torch.float32)  # as `detector map` will score them
 
-    def is_due(self, progress: Progress) -> bool:
-        schedule, done = self.graph.net.schedule, progress.iteration
-        due = max(progress.scored_at + self.interval, schedule.burn_in)
-        return done > progress.scored_at and (done >= due or done == schedule.max_batches)
+    def next_due(self, progress: Progress) -> int:
+        schedule = self.graph.net.schedule
+        due = min(max(progress.scored_at + self.interval, schedule.burn_in), schedule.max_batches)
+        return max(due, progress.scored_at + 1)
 
     def score(
         self, network: Network, progress: Progress, should_stop: Callable[[], bool]
-    ) -> tuple[list[str], bool]:
-        """The report's lines, and whether these weights are the best. Nothing if it was stopped."""
-        scores = validate(Detector(network, self.backend), self.images, self.scoring, should_stop)
-        if should_stop():
-            return [], False
+    ) -> Score | None:
+        """Each rank takes a share of the images, and all get the score. None if it was stopped."""
+        detector, shard = Detector(network, self.backend), (distributed.rank(), distributed.size())
+        share = tally(detector, self.images, self.scoring, should_stop, shard, with_loss=True)
+        if distributed.agree(should_stop()):
+            return None
+        scores = summarise(distributed.gather(share), self.scoring)
         mean, progress.scored_at = scores.mean_average_precision, progress.iteration
         is_best = progress.best_map is None or mean >= progress.best_map  # a tie goes to the later
         if is_best:
             progress.best_map = mean
-        summary = f" mean_average_precision (mAP@{self.scoring.iou_thresh:.2f}) = {mean:f} "
-        return [*report(scores, self.images.names), summary + "\nNew best mAP!" * is_best], is_best
+        if progress.peak_map is None or mean > progress.peak_map:
+            progress.peak_map, progress.stale_scores = mean, 0
+        else:
+            progress.stale_scores += 1
+        summary = [
+            *([] if scores.loss is None else [f" validation loss = {scores.loss:f}"]),
+            f" mean_average_precision (mAP@{self.scoring.iou_thresh:.2f}) = {mean:f} ",
+            *["New best mAP!"] * is_best,
+        ]
+        return Score(mean, scores.loss, is_best, report(scores, self.images.names), summary)
 
     def recall_best(self, path: Path, progress: Progress, is_comparable: bool) -> str | None:
         """Makes `progress` hold the score of the _best file that is really there."""

@@ -1,117 +1,168 @@
-"""Everything before the first step. Every file is checked here, so that no mistake waits."""
+"""Everything before the first step. Every file is checked here, so that no mistake waits.
+
+Of several ranks, only the first touches the backup folder, which other machines may not have.
+"""
 
 import secrets
 from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass, field, replace
+from contextlib import ExitStack, contextmanager
+from dataclasses import replace
 from pathlib import Path
 
-from darknetpy import machine, progress
+from darknetpy import distributed, machine
 from darknetpy.dataset.index import Dataset
 from darknetpy.dataset.project import Project, ValidationSet
 from darknetpy.errors import FileError, Place
-from darknetpy.evaluation.precision import Scoring
 from darknetpy.formats.datafile import DataFile
+from darknetpy.formats.image import write_image
 from darknetpy.formats.resume import Progress
 from darknetpy.graph.graph import Graph
 from darknetpy.loader.batches import Loader
 from darknetpy.loader.plan import Planner
+from darknetpy.loader.sheet import draw_sheet
+from darknetpy.loader.windows import epoch_size
 from darknetpy.model.network import Network
-from darknetpy.model.parameters import stored_floats
-from darknetpy.model.table import layer_table
 from darknetpy.ops.backend import Backend
-from darknetpy.ops.devices import describe
 from darknetpy.selfcheck import ensure_kernels_work
 from darknetpy.training import recipe
 from darknetpy.training.backups import Backups
+from darknetpy.training.ending import conclude
 from darknetpy.training.folder import BackupFolder
+from darknetpy.training.freezing import freeze
+from darknetpy.training.history import History, claim_names, require_tensorboard
+from darknetpy.training.keeper import Keeper
 from darknetpy.training.lock import exclusive
 from darknetpy.training.loop import Training
+from darknetpy.training.opening import introduce
+from darknetpy.training.options import Options
+from darknetpy.training.plan import plan_of, with_epochs
 from darknetpy.training.report import Report
+from darknetpy.training.results import TrainingResult
 from darknetpy.training.scorer import Scorer
 from darknetpy.training.start import Start, Starter
-from darknetpy.training.step import Stepper, counted_batch
+from darknetpy.training.step import Stepper
 
-
-@dataclass(frozen=True)
-class Options:
-    weights: str | None = None
-    seed: int | None = None
-    clear: bool = False
-    resume: bool = False
-    backup: str | None = None
-    keep: int | None = None
-    skip_bad: bool = False
-    map_epochs: float | None = None  # None never scores
-    scoring: Scoring = field(default_factory=Scoring)
-    threads: int | None = None
-    cache_bytes: int | None = None
-    quiet: bool = False
+SHEET = Path("augmented.jpg")
 
 
 @contextmanager
 def prepare(
     data: DataFile, graph: Graph, backend: Backend, options: Options
-) -> Iterator[Training | None]:
-    """Holds the backup folder's lock while it is open. None if the run has already finished."""
+) -> Iterator[Training | TrainingResult]:
+    """Holds the backup folder's lock while it is open. A finished run gives its result instead."""
+    if options.tensorboard:
+        require_tensorboard()
     _check_sizes(graph)
-    dataset, validation = _read_project(data, graph, options)
-    folder, last = _backup_folder(data, graph, options), graph.net.schedule.max_batches
-    report = Report(folder.log, options.quiet)
-    backups = Backups(folder, data, last, options.keep, report)
-    seed = secrets.randbelow(2**31) if options.seed is None else options.seed
-    network = Network(graph, seed)
-    folder.create()
-    with exclusive(folder.lock):
-        start = _choose_start(Starter(network, folder, backups.last_every), options)
-        if start.is_finished:
-            progress.say(f"This run has already finished: see {folder.weights('final')}.")
-            yield None
-            return
-        ensure_kernels_work(graph, backend)
-        before = (
-            start.state.progress
-            if start.state
-            else Progress(seed, start.iteration, scored_at=start.iteration)
-        )
-        done = replace(before, recipe=recipe.recipe_of(graph, dataset, backend))
-        if validation:
-            done.recipe["valid"] = recipe.dataset_digest(validation.truths)
-            done.recipe["-iou_thresh"] = str(options.scoring.iou_thresh)
-        _introduce(graph, backend, dataset, backups, done.seed, start)
-        for change in recipe.changes(before.recipe, done.recipe):
-            report.warn(
-                f"{change} since the backup, so the result will differ from an unbroken run's."
-            )
-        if options.seed not in (None, done.seed):
-            report.warn(
-                f"-seed {options.seed} is ignored: this run goes on with its own, {done.seed}."
-            )
-        backups.warn_of_space(
-            done.iteration, last, 4 * stored_floats(network), validation is not None
-        )
-
-        stepper, scorer = Stepper(network.to(backend.device), backend, done.seed), None
-        if start.state:
-            stepper.optimiser.load_velocities(start.state.arrays["velocities"])
-        if validation and options.map_epochs is not None:
-            interval = int(options.map_epochs * len(dataset) / graph.net.batch)
-            scorer = Scorer(graph, backend, validation, options.scoring, interval)
-            same = all(
-                before.recipe.get(key) == done.recipe[key] for key in ("valid", "-iou_thresh")
-            )
-            if note := scorer.recall_best(folder.weights("best"), done, same):
-                report.say(note)
-        else:
-            done.best_map = None
+    setup = _Setup(data, graph, backend, options)
+    with ExitStack() as held:
+        start = setup.choose_start(held)
+        prepared = setup.recall_result(start) if start.is_finished else setup.build(start, held)
         del start  # and its copy of the weights
-        loader = Loader(
-            graph, dataset, done.seed, options.threads or machine.cores(), options.cache_bytes
+        yield prepared
+
+
+class _Setup:
+    def __init__(self, data: DataFile, graph: Graph, backend: Backend, options: Options) -> None:
+        self.data, self.backend, self.options = data, backend, options
+        self.dataset, self.validation = _read_project(data, graph, options)
+        if options.epochs:
+            samples = epoch_size(self.dataset, graph.net)
+            graph = with_epochs(graph, options.epochs, samples, options.overridden)
+        self.graph, self.plan = graph, plan_of(data, graph, self.dataset)
+        self.folder = _backup_folder(data, graph, options)
+        self.report = Report(self.folder.log if distributed.is_leader() else None, options.quiet)
+        seed = secrets.randbelow(2**31) if options.seed is None else options.seed
+        self.seed = distributed.broadcast(seed)
+        self.network = Network(graph, self.seed)
+        self.starter = Starter(self.network, self.folder, self.plan.last_every, options)
+
+    def choose_start(self, held: ExitStack) -> Start:
+        if not distributed.is_leader():
+            return distributed.broadcast(Start("rank 0's"))
+        self.folder.create()
+        held.enter_context(exclusive(self.folder.lock))
+        self.folder.remove_leftovers()
+        return distributed.broadcast(self.starter.choose())
+
+    def recall_result(self, start: Start) -> TrainingResult:
+        self.report.say("This run has already finished.")
+        return conclude(self.folder, self.graph.net, start.progress(self.seed), True, self.report)
+
+    def build(self, start: Start, held: ExitStack) -> Training:
+        """What can still fail comes first, so that a mistake leaves earlier backups in place."""
+        options, before = self.options, start.progress(self.seed)
+        frozen, freezing = freeze(self.network, options.freeze, start)
+        done = replace(before, recipe=self._recipe(frozen))
+        ensure_kernels_work(self.graph, self.backend)
+        stepper = self._stepper(start, done)
+        loader, scorer = self._loader(stepper, done), self._scorer()
+        keeper = sheet = None
+        if distributed.is_leader():
+            sheet = self._draw_sheet(done) if options.show_imgs else None
+            keeper = self._keeper(start, stepper, held)
+        best = self._recall_best(scorer, before, done)
+        done = distributed.broadcast(done)
+        training = Training(
+            self.plan, options, self.folder, done, stepper, loader, scorer, keeper, self.report
         )
-        try:
-            yield Training(stepper, loader, scorer, backups, report, done)
-        finally:
-            backups.collect(wait=True, advice="")
+        story = [line for line in (start.story, freezing, best, sheet) if line]
+        introduce(training, story, before, self.starter.warnings)
+        return training
+
+    def _recipe(self, frozen: int) -> dict[str, str]:
+        parts = recipe.recipe_of(self.graph, self.dataset, self.backend) | {"-freeze": str(frozen)}
+        if self.validation:
+            parts["valid"] = recipe.dataset_digest(self.validation.truths)
+            parts["-iou_thresh"] = str(self.options.scoring.iou_thresh)
+        recipe.check_ranks(parts)
+        return parts
+
+    def _stepper(self, start: Start, done: Progress) -> Stepper:
+        network = self.network.to(self.backend.device)
+        stepper = Stepper(network, self.backend, done.seed, self.options.launching, done.step)
+        if start.state:
+            stepper.optimiser.load_state(start.state.arrays)
+        return stepper
+
+    def _loader(self, stepper: Stepper, done: Progress) -> Loader:
+        options, cache = self.options, self.options.cache_bytes
+        cache = stepper.cache_limit() if cache is None else cache // distributed.local_size()
+        threads = options.threads or machine.cores()
+        return Loader(self.graph, self.dataset, done.seed, threads, cache, options.augment)
+
+    def _scorer(self) -> Scorer | None:
+        if self.validation is None or self.options.map_epochs is None:
+            return None
+        interval = int(self.options.map_epochs * self.plan.samples / self.plan.batch)
+        return Scorer(self.graph, self.backend, self.validation, self.options.scoring, interval)
+
+    def _draw_sheet(self, done: Progress) -> str:
+        head, entry = self.graph.last_head, self.data.file("names")
+        has_names = entry and Path(entry.value).is_file()
+        names = self.data.names(head.classes, head.classes_place) if has_names else None
+        sheet = draw_sheet(self.graph, self.dataset, names, done.seed, self.options.augment)
+        write_image(SHEET, sheet)
+        return f"{SHEET} shows the run's first images, augmented, with their boxes."
+
+    def _keeper(self, start: Start, stepper: Stepper, held: ExitStack) -> Keeper:
+        folder, report = self.folder, self.report
+        files = held.enter_context(claim_names(folder, self.starter.warnings.append))
+        self.starter.make_room(start, files)
+        history = History(files, folder.stem, start.iteration, self.plan.iterations, report.warn)
+        if self.options.tensorboard:
+            history.open_tensorboard(folder.tensorboard, start.iteration)
+        return Keeper(Backups(folder, self.options.keep, report), history, stepper)
+
+    def _recall_best(self, scorer: Scorer | None, before: Progress, done: Progress) -> str | None:
+        """Earlier scores count only if they were made in the same way."""
+        keys = "valid", "-iou_thresh"
+        is_same = all(before.recipe.get(key) == done.recipe.get(key) for key in keys)
+        if not is_same:
+            done.peak_map, done.stale_scores = None, 0
+        if scorer and distributed.is_leader():
+            return scorer.recall_best(self.folder.weights("best"), done, is_same)
+        done.best_map = None
+        return None
 
 
 def _check_sizes(graph: Graph) -> None:
@@ -144,44 +195,3 @@ def _backup_folder(data: DataFile, graph: Graph, options: Options) -> BackupFold
     elif entry := data.file("backup"):
         path, place = entry.value, entry.place
     return BackupFolder(Path(path), Path(graph.path).stem, place)
-
-
-def _choose_start(starter: Starter, options: Options) -> Start:
-    folder = starter.folder
-    folder.remove_leftovers()
-    resumed = starter.resume() if options.resume else None
-    start = resumed or (
-        starter.from_weights(options.weights, options.clear) if options.weights else Start()
-    )
-    if options.resume and not resumed:
-        start.story = f"There is no whole backup in {folder.path} to resume. {start.story}"
-    if files := starter.displaced(start, resumed is not None):
-        whose = "later backups" if start.continues else "earlier run's backups"
-        start.story += f"\nMoved the {whose} to {folder.set_aside(files)}."
-    start.warnings = starter.warnings
-    return start
-
-
-def _introduce(
-    graph: Graph, backend: Backend, dataset: Dataset, backups: Backups, seed: int, start: Start
-) -> None:
-    net, report = graph.net, backups.report
-    report.say(*describe(backend))
-    report.detail(*layer_table(graph, backend))
-    for warning in dict.fromkeys(start.warnings):
-        report.warn(warning)
-    report.say(
-        f"seed: {seed}",
-        start.story,
-        f"Training on {len(dataset)} images with {len(dataset.boxes)} boxes, for "
-        f"{net.schedule.max_batches} iterations of {net.batch} images.",
-        f"Saving {backups.folder.weights('last')} every {backups.last_every} iterations, and "
-        f"numbered weights every {backups.numbered_every}. The log is {backups.folder.log}.",
-    )
-    if net.batch % net.subdivisions:
-        least = net.batch // net.subdivisions
-        report.warn(
-            f"subdivisions={net.subdivisions} does not divide batch={net.batch}. All {net.batch} "
-            f"images are trained, {least} or {least + 1} at a time; Darknet would train "
-            f"{counted_batch(net)}."
-        )

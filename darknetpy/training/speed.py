@@ -53,7 +53,7 @@ class SpeedWatch:
         self._open_window()
 
     def observe(self, images: int, pixels: int, times: Times) -> str | None:
-        self._iterations.append((images, pixels, times.data + times.compute, times.data))
+        self._iterations.append((images, pixels, times.data + times.compute, times.waited))
         totals = [sum(column) for column in zip(*self._iterations, strict=True)]
         if totals[2] < WINDOW_SECONDS or len(self._iterations) < WINDOW_ITERATIONS:
             return None

@@ -1,14 +1,24 @@
 """The command that trains."""
 
+from argparse import ArgumentTypeError
+
 from darknetpy.cli.commands.command import Command
-from darknetpy.cli.flags import NETWORK, Flag, number, shared
+from darknetpy.cli.flags import COUNT, NETWORK, Flag, number, shared
 
 
-def _cache(text: str) -> int | None:
-    """In bytes; None lets the loader choose."""
+def _cache(text: str) -> float | None:
+    """In GB; None lets the loader choose."""
     if text in ("auto", "off"):
         return None if text == "auto" else 0
-    return int(number(float, 0)(text.upper().removesuffix("GB")) * 1e9)
+    return number(float, 0)(text.upper().removesuffix("GB"))
+
+
+def _freeze(text: str) -> int | str:
+    if text.isdecimal():
+        return int(text)
+    if text.lower() != "backbone":
+        raise ArgumentTypeError(f"expected backbone or a number of layers, not {text!r}")
+    return "backbone"
 
 
 COMMANDS = (
@@ -18,10 +28,21 @@ COMMANDS = (
         "train a detector, from a backbone, a backup or nothing",
         ("data", "cfg", "weights?"),
         {
-            "map": Flag("score the valid list while training, and keep _best.weights"),
+            "epochs": Flag(
+                "train this long, with max_batches, steps and burn_in scaled to suit",
+                "N",
+                number(float, 0),
+            ),
+            "map": Flag("report the valid list's mAP and loss, and keep _best.weights"),
             "mAP_epochs": Flag(
                 "epochs between scores, 100 iterations at least", "N", number(float, 0), 4
             ),
+            "patience": Flag("stop after N scores without a better mAP; implies -map", "N", COUNT),
+            "freeze": Flag(
+                "leave the backbone, or the first N layers, as they are", "backbone|N", _freeze
+            ),
+            "transfer": Flag("WEIGHTS are a detector for other classes: keep the layers that fit"),
+            "transfer_cfg": Flag("the cfg of those weights, if -transfer cannot tell", "FILE"),
             "clear": Flag("count iterations from 0, whatever the weights have seen"),
             "resume": Flag("go on from the newest whole backup, or start afresh if there is none"),
             "backup": Flag("the backup folder, in place of the .data file's", "DIR"),
@@ -31,6 +52,12 @@ COMMANDS = (
                 "auto|off|GB",
                 _cache,
             ),
+            "at_once": Flag(
+                "subdivisions in one launch on a GPU (default: as many as fit)", "N", COUNT
+            ),
+            "cuda_graphs": Flag("replay each step as a CUDA graph (experimental)"),
+            "show_imgs": Flag("draw the first augmented images and their boxes to augmented.jpg"),
+            "tensorboard": Flag("also write TensorBoard's events, beside the backups"),
             "quiet": Flag("print a line a minute; the log keeps them all"),
             **shared("iou_thresh", "thresh", "skip_bad", "seed"),
             **NETWORK,
