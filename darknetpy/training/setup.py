@@ -52,7 +52,7 @@ def prepare(
     """Holds the backup folder's lock while it is open. A finished run gives its result instead."""
     if options.tensorboard:
         require_tensorboard()
-    _check_sizes(graph)
+    check_sizes(graph)
     setup = _Setup(data, graph, backend, options)
     with ExitStack() as held:
         start = setup.choose_start(held)
@@ -69,7 +69,7 @@ class _Setup:
             samples = epoch_size(self.dataset, graph.net)
             graph = with_epochs(graph, options.epochs, samples, options.overridden)
         self.graph, self.plan = graph, plan_of(data, graph, self.dataset)
-        self.folder = _backup_folder(data, graph, options)
+        self.folder = backup_folder(data, graph, options)
         self.report = Report(self.folder.log if distributed.is_leader() else None, options.quiet)
         seed = secrets.randbelow(2**31) if options.seed is None else options.seed
         self.seed = distributed.broadcast(seed)
@@ -165,7 +165,7 @@ class _Setup:
         return None
 
 
-def _check_sizes(graph: Graph) -> None:
+def check_sizes(graph: Graph) -> None:
     for width, height in Planner(graph, 1, 0).sizes():
         try:
             graph.shapes_at(width, height)
@@ -188,7 +188,7 @@ def _read_project(
     return dataset, validation
 
 
-def _backup_folder(data: DataFile, graph: Graph, options: Options) -> BackupFolder:
+def backup_folder(data: DataFile, graph: Graph, options: Options) -> BackupFolder:
     path, place = data.base.apply("backup"), Place(data.path)
     if options.backup:
         path, place = options.backup, Place("-backup")
