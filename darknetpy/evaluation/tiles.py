@@ -137,8 +137,9 @@ def _shapes(
     boxes: Corners, scores: Floats, is_cut: NDArray[np.bool_], objects: Integers
 ) -> Corners:
     """Each side is the mean of those that no seam cut, by score and area, or else the outermost."""
-    boxes, scores, is_cut = (part[objects >= 0] for part in (boxes, scores, is_cut))
-    best, objects = np.unique(objects[objects >= 0], return_inverse=True)
+    used = objects >= 0
+    boxes, scores, is_cut = boxes[used], scores[used], is_cut[used]
+    best, objects = np.unique(objects[used], return_inverse=True)
     weights = (scores * _areas(boxes))[:, None] * ~is_cut
     sums, totals = np.zeros((2, len(best), 4))
     outermost = np.full((len(best), 4), -np.inf)

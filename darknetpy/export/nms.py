@@ -1,0 +1,77 @@
+"""Non-maximum suppression as ONNX operators of fixed shape.
+
+ONNX's own operator knows only plain IoU, and most cfgs ask for DIoU.
+"""
+
+import numpy as np
+
+from darknetpy.export.nodes import Value, join
+
+# Round n settles every box that ends a chain of n boxes, each of which covers the next.
+ROUNDS = 24
+
+
+def suppress(
+    boxes: Value,
+    scores: Value,
+    classes: int,
+    slots: int,
+    count: int,
+    thresh: float,
+    beta: float | None,
+) -> Value:
+    """Images x `count` x (x, y, w, h, score, class), best first. Rows that NMS empties are last."""
+    boxes.nodes.scope = "nms"
+    scores, places = _best(scores.reshape(slots * classes), count)
+    chosen = places / classes
+    labels = (places - chosen * classes).cast(np.float32)
+    boxes = _rows(boxes, chosen, count, 4)
+
+    is_better = np.less.outer(range(count), range(count))[None]
+    label, other = _pairs(labels, count)
+    covers = label.op("Equal", other).op("And", _overlaps(boxes, count, beta).op("Greater", thresh))
+    covers = covers.op("And", is_better).cast(np.float32)
+    kept = scores.reshape(1, count) * 0 + 1
+    for _ in range(ROUNDS):
+        kept = kept.op("MatMul", covers).op("HardSigmoid", alpha=-1.0, beta=1.0)
+
+    table = join([boxes, scores.reshape(count, 1), labels.reshape(count, 1)], 2)
+    scores, order = _best(scores * kept.reshape(count), count)
+    table = _rows(table, order, count, 6)
+    return join([table.part(2, 0, 4), scores.reshape(count, 1), table.part(2, 5, 6)], 2)
+
+
+def _best(scores: Value, count: int) -> tuple[Value, Value]:
+    nodes = scores.nodes
+    best, places = nodes.add("TopK", [scores.name, scores.integers(count).name], 2, axis=1)
+    return Value(nodes, best, scores.dtype), Value(nodes, places, np.dtype(np.int64))
+
+
+def _rows(table: Value, rows: Value, count: int, columns: int) -> Value:
+    return table.op("GatherElements", join([rows.reshape(count, 1)] * columns, 2), axis=1)
+
+
+def _pairs(column: Value, count: int) -> tuple[Value, Value]:
+    return column.reshape(count, 1), column.reshape(1, count)
+
+
+def _overlaps(boxes: Value, count: int, beta: float | None) -> Value:
+    """Of each box with each: the IoU, less (d² / c²)^beta if there is a beta."""
+    shared, hulls, gaps = [], [], []
+    for axis in (0, 1):
+        centres, sides = boxes.part(2, axis, axis + 1), boxes.part(2, axis + 2, axis + 3)
+        lows, highs = _pairs(centres - sides * 0.5, count), _pairs(centres + sides * 0.5, count)
+        shared.append((highs[0].op("Min", highs[1]) - lows[0].op("Max", lows[1])).op("Relu"))
+        if beta is not None:
+            hulls.append(highs[0].op("Max", highs[1]) - lows[0].op("Min", lows[1]))
+            gaps.append(Value.__sub__(*_pairs(centres, count)))
+    area, other = _pairs(boxes.part(2, 2, 3) * boxes.part(2, 3, 4), count)
+    intersections = shared[0] * shared[1]
+    ious = intersections / (area + other - intersections)
+    if beta is None:
+        return ious
+    return ious - (_squared_length(*gaps) / _squared_length(*hulls)).op("Pow", beta)
+
+
+def _squared_length(x: Value, y: Value) -> Value:
+    return x * x + y * y
