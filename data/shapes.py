@@ -6,6 +6,7 @@ Its lists are relative to FOLDER, so run darknetpy there.
 """
 
 import sys
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
 import cv2
@@ -40,20 +41,35 @@ def draw_scene(random: np.random.Generator) -> tuple[NDArray[np.uint8], list[str
 
 
 def generate(folder: Path, training: int = 600, validation: int = 100) -> None:
+    write_project(folder, "shapes", NAMES, draw_scene, {"train": training, "valid": validation})
+
+
+def write_project(
+    folder: Path,
+    title: str,
+    names: Sequence[str],
+    draw: Callable[[np.random.Generator], tuple[NDArray[np.uint8], list[str]]],
+    counts: Mapping[str, int],
+) -> None:
     random = np.random.default_rng(0)
     (folder / "images").mkdir(parents=True, exist_ok=True)
     files = {
-        "shapes.names": list(NAMES),
-        "shapes.data": [
-            f"classes = {len(NAMES)}",
-            *("train = train.txt", "valid = valid.txt", "names = shapes.names", "backup = backup"),
+        f"{title}.names": list(names),
+        f"{title}.data": [
+            f"classes = {len(names)}",
+            *(
+                "train = train.txt",
+                "valid = valid.txt",
+                f"names = {title}.names",
+                "backup = backup",
+            ),
         ],
     }
-    for part, count in (("train", training), ("valid", validation)):
+    for part, count in counts.items():
         stems = [f"images/{part}_{number:03d}" for number in range(count)]
         files[f"{part}.txt"] = [f"{stem}.jpg" for stem in stems]
         for stem in stems:
-            image, files[f"{stem}.txt"] = draw_scene(random)
+            image, files[f"{stem}.txt"] = draw(random)
             cv2.imencode(".jpg", image)[1].tofile(folder / f"{stem}.jpg")
     for name, lines in files.items():
         (folder / name).write_text("".join(f"{line}\n" for line in lines), encoding="utf-8")
