@@ -58,7 +58,8 @@ class Optimiser:
                 if self.backend.device.type == "cpu" and part.numel() >= LARGE and part.dim() > 1:
                     lone.append((terms, LonePack(part, self._moments(terms))))
                 else:
-                    parts[terms][part is not layer.weights].append(part)
+                    decays = part is layer.weights and isinstance(layer.spec, Convolutional)
+                    parts[terms][not decays].append(part)
         return [(terms, Pack(*parts[terms], self._moments(terms))) for terms in parts] + [*lone]
 
     def _moments(self, terms: Terms) -> list[str]:
@@ -142,14 +143,3 @@ class Optimiser:
         else:
             plain = Sgd(scalars[:1], net.momentum, net.decay, 1 / net.batch, pack.decayed, unscale)
             sgd(self.backend, plain, *buffers)
-
-    def step(self, rate: float) -> None:
-        for scalars in self._scalars.values():
-            scalars[0].fill_(rate)
-        self.apply()
-
-    def velocities(self) -> Floats:
-        return self.state()["velocities"]
-
-    def load_velocities(self, values: Floats) -> None:
-        self.load_state({"velocities": values})
