@@ -22,6 +22,17 @@ from darknetpy.training.step import Stepper
 
 FOLDER = Path(os.environ.get("DARKNETPY_SHARED", "")) / "darknet-cfgs"
 EXPECTED = json.loads((FOLDER / "expected.json").read_text()) if FOLDER.is_dir() else {}
+# Running all 49 takes minutes and gigabytes, so without DARKNETPY_ALL_CFGS=1 only the small ones
+# run, and a large one of each kind.
+LARGE = {
+    *("yolov2", "yolov3", "yolov3-spp", "yolov3_5l", "yolov4", "yolov4-csp"),
+    *("Gaussian_yolov3_BDD", "resnet152_trident", "yolov4-sam-mish-csp-reorg-bfm"),
+}
+RUN = [
+    name
+    for name, facts in EXPECTED.items()
+    if os.environ.get("DARKNETPY_ALL_CFGS") or facts["weights_bytes"] < 5e7 or name[:-4] in LARGE
+]
 REFUSED = {
     "tiny-yolo_xnor.cfg": ":34: xnor=1 .*XNOR",
     "yolov3-tiny_xnor.cfg": ":38: xnor=1 .*XNOR",
@@ -44,7 +55,7 @@ def test_shapes_and_sizes(name):
     assert 20 + 4 * graph.stored_floats() == expected["weights_bytes"]
 
 
-@pytest.mark.parametrize("name", EXPECTED)
+@pytest.mark.parametrize("name", RUN)
 def test_head_inputs_and_a_training_step(tmp_path, name):
     graph, expected = (
         load_graph(str(FOLDER / name), {"batch": "2", "subdivisions": "1"}),
