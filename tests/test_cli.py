@@ -8,6 +8,7 @@ import sys
 
 import cv2
 import pytest
+from support import ROOT
 
 from darknetpy.cli.commands import COMMANDS
 from darknetpy.cli.parsing import parse
@@ -42,7 +43,7 @@ def test_flags_go_anywhere_in_any_spelling(line):
 
 
 @pytest.mark.parametrize(
-    "command", [c for c in COMMANDS if "detector" in c.name], ids=lambda c: c.module
+    "command", [c for c in COMMANDS if "detect" in c.name], ids=lambda c: c.name
 )
 def test_darknets_flags_are_accepted_with_a_notice(command, capsys):
     assert parse(f"{command.name} {command.example} {DARKNETS_FLAGS}".split())[0] == command
@@ -67,6 +68,8 @@ def test_help_has_every_flag_and_an_example_that_parses(command, project):
         ("detector map a b c -precision fp8", "auto or fp32 or bf16"),
         ("detector map a b c -set batch", "key=value"),
         ("calc_anchors shapes.data", "-width 416"),
+        ("calc_anchors shapes.data -width 64 -height 64 -write", "-write needs the cfg"),
+        ("calc_anchors shapes.data -cfg tiny.cfg -width 416", "tiny.cfg is 64x64"),
         ("", "name a command"),
         ("detector train none.data tiny.cfg", "none.data: cannot read the .data file"),
         ("detector train tiny.cfg shapes.data", "tiny.cfg:1: this looks like a cfg"),
@@ -79,6 +82,11 @@ def test_help_has_every_flag_and_an_example_that_parses(command, project):
 def test_a_mistake_gets_one_message(project, line, message):
     result = project.run(line)
     assert result.status != 0 and result.err.count("error: ") == 1 and message in result.err
+
+
+def test_the_index_lists_every_command():
+    index = (ROOT / "docs/commands.md").read_text()
+    assert [command.name for command in COMMANDS if f"[`{command.name}" not in index] == []
 
 
 def test_names_must_match_the_cfg(project):
