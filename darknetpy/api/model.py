@@ -21,7 +21,7 @@ from darknetpy.formats.weights import read_weights, write_weights
 from darknetpy.graph.graph import Graph
 from darknetpy.model.layers import ROLLING_MOMENTUM, Pass
 from darknetpy.model.network import Network
-from darknetpy.model.parameters import fill_weights, snapshot, stored_floats
+from darknetpy.model.parameters import fill_weights, snapshot
 from darknetpy.ops.backend import Backend
 from darknetpy.ops.devices import DTYPES
 from darknetpy.ops.head import Truths
@@ -45,9 +45,9 @@ def load(
         graph = read_graph(cfg, overrides, training=False)
     if weights is None:
         return Model(Network(graph, _draw_seed()), kernels, seen=0)
-    file, network = read_weights(os.fspath(weights)), Network(graph, seed=None)
-    if not (is_whole := len(file.values) == stored_floats(network)):
-        network = Network(graph, _draw_seed())
+    file = read_weights(os.fspath(weights))
+    is_whole = len(file.values) == graph.stored_floats()
+    network = Network(graph, None if is_whole else _draw_seed())
     fill_weights(network, file.values, os.fspath(weights), backbone_allowed=True)
     return Model(network, kernels, file.seen if is_whole else 0).train(not is_whole)
 

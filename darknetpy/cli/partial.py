@@ -16,24 +16,22 @@ def run(values: Namespace) -> None:
     graph, stored = read_graph(values, training=False), read_weights(values.weights).values
     if os.path.exists(values.output) and os.path.samefile(values.output, values.weights):
         raise UsageError(f"{values.output} is the file that is read. Write to another name.")
-
-    from darknetpy.model.network import Network
-    from darknetpy.model.parameters import layers_filled, stored_floats
-
-    network, count = Network(graph, seed=None), min(int(values.layers), len(graph.layers))
-    kept = [layer for layer in network.weighted if layer.spec.index < count]
-    size = sum(part.numel() for layer in kept for part in layer.stored())
-    if size == 0:
+    count = min(int(values.layers), len(graph.layers))
+    if (size := graph.stored_floats(count)) == 0:
         raise UsageError(f"the first {count} layers of {graph.path} have no weights. Keep more.")
     if len(stored) < size:
         raise FileError(
             values.weights,
-            f"it ends before layer {kept[-1].spec.index} of {graph.path} does. "
+            f"it ends within the first {count} layers of {graph.path}. "
             "Keep fewer layers, or use the cfg that these weights were trained with.",
         )
+
+    from darknetpy.model.network import Network
+    from darknetpy.model.parameters import layers_filled
+
     # What comes after the cut need not fit, so that the cfg may be for other classes.
-    layers_filled(network, stored[:size], values.weights, backbone_allowed=True)
-    if len(stored) != stored_floats(network):
+    layers_filled(Network(graph, seed=None), stored[:size], values.weights, backbone_allowed=True)
+    if len(stored) != graph.stored_floats():
         progress.notice(
             f"{values.weights} is not the whole of {graph.path}, so it is taken on trust that "
             f"their first {count} layers are the same."
