@@ -6,7 +6,7 @@ VENV := .venv
 export PATH := $(CURDIR)/$(VENV)/bin:$(PATH)
 BIN := "$(CURDIR)/$(VENV)/bin"
 
-.PHONY: build demo test lint sanitize bench cfgs clean
+.PHONY: build demo test lint gpu-check sanitize bench cfgs clean
 .NOTPARALLEL:
 
 build: $(VENV)/.installed
@@ -39,6 +39,13 @@ lint: build
 
 test: lint
 	$(BIN)/python -m pytest -q
+
+# What only a GPU can show, with this Python as it is: no .venv, no network. See docs/install.md.
+REPORT ?= build/gpu-check
+LIMIT ?= 470
+gpu-check:
+	PYTHONPATH="tests$${PYTHONPATH:+:$$PYTHONPATH}" $(PYTHON) -m gpu_check --report "$(REPORT)" \
+		--seconds $(LIMIT) $(if $(REHEARSE),--rehearse) $(if $(STAGES),build $(STAGES))
 
 # The CPU kernels' tests under AddressSanitizer and UBSan, on a copy of the package.
 SANITIZED := build/sanitize

@@ -107,6 +107,11 @@ def processor_name() -> str:
     return _fields(ROOT / "proc/cpuinfo").get("model name", platform.machine())
 
 
+def processor_features() -> list[str]:
+    fields = _fields(ROOT / "proc/cpuinfo")
+    return fields.get("flags", fields.get("Features", "")).split()
+
+
 def has_nvidia_card() -> bool:
     """Whether there is an NVIDIA GPU, even one without a driver, or one that torch cannot see."""
     for device in (ROOT / "sys/bus/pci/devices").glob("*"):

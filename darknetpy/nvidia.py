@@ -20,7 +20,7 @@ SETTING = "DARKNETPY_CUDA_ARCHS"
 COMMON_ARCHITECTURES = (60, 70, 75, 80, 90)
 OLDEST_CARD, OLDEST_CARD_OF_13 = 60, 75
 OLDEST_DRIVER, OLDEST_DRIVER_OF_13 = 525, 580
-GET_CUDA_12 = "conda create -y -p ~/cuda12 -c conda-forge cuda-nvcc=12.6"
+GET_CUDA_12 = "conda create -y -p ~/cuda12 -c conda-forge cuda-nvcc cuda-version=12.6"
 GET_DRIVER = "sudo ubuntu-drivers install && sudo reboot"
 
 
@@ -124,7 +124,7 @@ def plan_build(driver: Driver | None, compilers: Sequence[Compiler]) -> Plan | N
     if setting and (not named or named[0] < OLDEST_CARD):
         raise DeviceError(f"{SETTING}={setting}: give numbers from 60 up, as in 75,86, or none.")
     if driver and not named:
-        _require_usable(driver)
+        require_usable(driver)
     wanted = named or [card.architecture for card in (driver.usable_cards() if driver else ())]
     reason = why_cuda_12(driver, wanted)
     for compiler in compilers:
@@ -142,7 +142,7 @@ def plan_build(driver: Driver | None, compilers: Sequence[Compiler]) -> Plan | N
 _WITHOUT = f"Or set {SETTING}=none to build without them, and run with -nogpu or -kernels torch."
 
 
-def _require_usable(driver: Driver) -> None:
+def require_usable(driver: Driver) -> None:
     if driver.series < OLDEST_DRIVER:
         raise DeviceError(
             f"The CUDA kernels need driver {OLDEST_DRIVER} or newer, and this one is "

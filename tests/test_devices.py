@@ -148,6 +148,7 @@ def test_container_limits_count(bare, monkeypatch, files):
     assert (machine.cores(), machine.physical_cores(), machine.free_memory()) == (3, 3, 4000)
 
 
+@pytest.mark.gpu
 @pytest.mark.parametrize("case", ["v2", "v4", "csp"])
 @pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16], ids=["fp32", "bf16"])
 def test_the_cuda_kernels_pass_their_check(case, dtype):
@@ -206,8 +207,8 @@ def test_a_failed_check_names_the_way_out(tmp_path, monkeypatch, script, timeout
 def test_a_pass_is_remembered_for_that_net(tmp_path, monkeypatch):
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
     check(
-        "import torch; from darknetpy import native, selfcheck; torch.cuda.set_device = str; "
-        "native.cuda_kernels = lambda _: native.cpu_kernels(); selfcheck.main()"
+        "import torch; from darknetpy import native; torch.cuda.set_device = str; "
+        "native.cuda_kernels = lambda _: native.cpu_kernels(); import darknetpy.selfcheck.__main__"
     )
     check("raise SystemExit(1)")
     with pytest.raises(DeviceError):

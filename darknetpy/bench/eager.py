@@ -70,6 +70,9 @@ def _apply(spec: specs.Layer, module: nn.Module, inputs: list[Tensor]) -> Tensor
 class EagerTrainer:
     def __init__(self, graph: Graph, device: torch.device, dtype: torch.dtype) -> None:
         net, self.dtype = graph.net, dtype
+        # At its best, but with no TF32, so that fp32 means the same on both sides.
+        torch.backends.cudnn.benchmark = True
+        torch.backends.cudnn.conv.fp32_precision = "ieee"  # type: ignore[attr-defined]
         self.network = EagerNetwork(graph).to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
         self.optimiser = torch.optim.SGD(
             self.network.parameters(), 0, net.momentum, weight_decay=net.decay
@@ -79,7 +82,7 @@ class EagerTrainer:
 
     def step(self) -> None:
         for images in self.subdivisions:
-            with torch.autocast(images.device.type, torch.bfloat16, self.dtype == torch.bfloat16):
+            with torch.autocast(images.device.type, self.dtype, self.dtype != torch.float32):
                 heads = self.network(images)
             torch.autograd.backward(heads, [head.detach() for head in heads])
         self.optimiser.step()

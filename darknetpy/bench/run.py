@@ -28,12 +28,15 @@ from darknetpy.ops.devices import Hardware, choose_backend, device_name
 OVERRIDES = {"learning_rate": "0", "policy": "constant", "max_batches": "100000000"}
 
 
+def steady(graph: Graph) -> Graph:
+    """The net as it is timed: at the cfg's own size, with every layer learning."""
+    layers = (replace(x, random=0) if isinstance(x, Head) else x for x in graph.layers)
+    return replace(graph, layers=tuple(replace(x, stopbackward=0) for x in layers))
+
+
 class Benchmark:
     def __init__(self, graph: Graph, hardware: Hardware) -> None:
-        """The net is timed at the cfg's own size, with every layer learning."""
-        layers = (replace(x, random=0) if isinstance(x, Head) else x for x in graph.layers)
-        self.graph = replace(graph, layers=tuple(replace(x, stopbackward=0) for x in layers))
-        self.hardware = hardware
+        self.graph, self.hardware = steady(graph), hardware
         self.backend: Backend = choose_backend(hardware, training=True)
 
     def settings(self) -> dict[str, Any]:

@@ -51,16 +51,14 @@ class _Worker:
         backend = choose_backend(hardware, training=True, tune_allocator=kind != "eager")
         self.device, self.loader = backend.device, None
         if kind == "eager":
-            torch.backends.cudnn.benchmark = True
-            torch.backends.cudnn.conv.fp32_precision = "ieee"  # type: ignore[attr-defined]
             self.step: Callable[[], object] = EagerTrainer(
                 job.graph, backend.device, backend.dtype
             ).step
             return
         stepper = Stepper(Network(job.graph, seed=0).to(backend.device), backend, seed=0)
         self.loader = Loader(job.graph, job.dataset, 0, job.loader_threads)
-        batches = enumerate(self.loader.batches(itertools.count(1)), start=1)
-        self.step = lambda: stepper.step(*next(batches))
+        batches = enumerate(self.loader.batches(itertools.count(1), None, stepper.allocate), 1)
+        self.step = lambda: stepper.start(*next(batches))
 
     def train(self, iterations: int) -> float:
         start = time.perf_counter()

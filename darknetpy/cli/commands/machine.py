@@ -5,6 +5,14 @@ from darknetpy.cli.flags import NETWORK, Flag, number, shared
 
 COMMANDS = (
     Command(
+        "doctor",
+        "doctor",
+        "show this machine and build, test each kernel, and say how to mend each fault",
+        (),
+        {"nogpu": Flag("leave the GPUs out")},
+        "",
+    ),
+    Command(
         "bench",
         "bench",
         "time training against PyTorch and Darknet, and show where the time goes",

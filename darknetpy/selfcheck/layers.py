@@ -1,26 +1,19 @@
-"""Our CUDA kernels against the references, on this GPU and on the user's own layers.
+"""Each distinct layer of a net, on the kernels and on the references.
 
-It runs in a child process, so that a crash or a hang becomes a message. Layers are compared one at
-a time on the same inputs: through a whole untrained net, rounding would grow to hide real faults.
+Layers are compared one at a time on the same inputs: through a whole untrained net, rounding would
+grow to hide real faults.
 """
 
 import copy
-import hashlib
-import os
-import pickle
-import subprocess
-import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
 from itertools import chain
-from pathlib import Path
 
 import torch
 from torch import Tensor, nn
 
-from darknetpy import machine, native, progress
-from darknetpy.errors import DeviceError, FileError
+from darknetpy.errors import FileError
 from darknetpy.graph.graph import Graph
 from darknetpy.graph.layers import IMAGE, Layer, Shape
 from darknetpy.model.heads import Head
@@ -29,87 +22,12 @@ from darknetpy.model.network import build_layer
 from darknetpy.ops.activation import Activation
 from darknetpy.ops.backend import Backend
 from darknetpy.ops.head import Truths
-from darknetpy.ops.nms import Suppression, nms
-from darknetpy.ops.sgd import Sgd, sgd
 from darknetpy.ops.shortcut import shortcut
 from darknetpy.ops.source import Source, materialise
 
-CHILD = (sys.executable, "-P", "-m", "darknetpy.selfcheck")
-TIMEOUT = 300  # seconds; a card newer than the build first has to compile the kernels
 IMAGES = 2
-# As a share of the norm. bf16 keeps 8 bits, and the two paths round at different points.
-TOLERANCES = {torch.float32: 1e-3, torch.bfloat16: 2**-5}
 
 Comparison = tuple[str, Tensor, Tensor]  # what it is, ours, the reference's
-
-
-def ensure_kernels_work(graph: Graph, backend: Backend) -> None:
-    if backend.kernels is not None and backend.kernels.on_gpu:
-        library = Path(str(native.cuda_extension().__file__)).stat()
-        card = torch.cuda.get_device_properties(backend.device)
-        identity = (
-            library.st_size,
-            library.st_mtime_ns,
-            torch.__version__,
-            card.name,
-            str(card.uuid),
-        )
-        check_once(graph, backend, repr(identity))
-
-
-def check_once(
-    graph: Graph,
-    backend: Backend,
-    identity: str,
-    child: Sequence[str] = CHILD,
-    timeout: float = TIMEOUT,
-) -> None:
-    """Remembers a pass for this build and card (`identity`), these layers and these settings."""
-    settings = backend.dtype, backend.use_cudnn
-    key = repr((identity, settings, graph.net.channels, [(x, x.inputs) for x in graph.layers]))
-    marker = machine.cache_folder() / "selfcheck" / hashlib.sha256(key.encode()).hexdigest()
-    if marker.exists():
-        return
-    progress.say("Checking our kernels against PyTorch on this GPU, once for this network...")
-    if fault := _run_child(child, pickle.dumps((graph, backend.device, *settings)), timeout):
-        raise DeviceError(
-            f"Our CUDA kernels failed their check on this GPU: {fault}\n"
-            "Add -kernels torch to run on the GPU with PyTorch's ops instead."
-        )
-    try:
-        marker.parent.mkdir(parents=True, exist_ok=True)
-        marker.touch()
-    except OSError as error:
-        progress.warn(f"cannot write to {marker.parent} ({error.strerror}); the check will repeat.")
-
-
-def _run_child(child: Sequence[str], request: bytes, timeout: float) -> str | None:
-    # The child must import what we did, and nothing from the current folder (-P).
-    environment = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)}
-    try:
-        result = subprocess.run(
-            child, input=request, capture_output=True, timeout=timeout, env=environment
-        )
-    except subprocess.TimeoutExpired:
-        return f"it hung for {timeout:g} seconds."
-    if result.returncode == 0:
-        return None
-    if result.returncode < 0:
-        return f"it crashed with signal {-result.returncode}."
-    lines = result.stderr.decode(errors="replace").strip().splitlines()
-    errors = [line for line in lines if "Error" in line]
-    return (errors or lines or [f"it exited with status {result.returncode}."])[-1]
-
-
-def first_mismatch(graph: Graph, backend: Backend) -> str | None:
-    torch.manual_seed(0)
-    with backend.library_settings():
-        for what, ours, reference in _comparisons(graph, backend):
-            difference = (ours.double() - reference.double()).norm()
-            error = float(difference / reference.double().norm().clamp(min=1e-6))
-            if not error <= TOLERANCES[backend.dtype]:
-                return f"{what} differs from the reference by {error:.1%}."
-    return None
 
 
 def _small_shapes(graph: Graph) -> dict[int, Shape]:
@@ -119,7 +37,7 @@ def _small_shapes(graph: Graph) -> dict[int, Shape]:
     return graph.shapes
 
 
-def _comparisons(graph: Graph, backend: Backend) -> Iterator[Comparison]:
+def compare_layers(graph: Graph, backend: Backend) -> Iterator[Comparison]:
     shapes, done = _small_shapes(graph), set[tuple[Layer, tuple[Shape, ...]]]()
     clock = torch.tensor([1, 0], device=backend.device)
     run = Pass(backend, shapes[-1].width, shapes[-1].height, clock)
@@ -141,7 +59,6 @@ def _comparisons(graph: Graph, backend: Backend) -> Iterator[Comparison]:
             )
         for what, ours, reference in found:
             yield f"the {what} of layer {spec.index} ({spec.place})", ours, reference
-    yield from _compare_sgd_and_nms(backend)
 
 
 def _random_layer(graph: Graph, spec: Layer, backend: Backend) -> nn.Module:
@@ -180,12 +97,15 @@ def _compare_inference(layer: nn.Module, inputs: list[Tensor], run: Pass) -> lis
 
 def _compare_training(layer: nn.Module, inputs: list[Tensor], run: Pass) -> Iterator[Comparison]:
     outputs, leaves, statistics = [], [], []
+    # A GPU runs several subdivisions at once, each with statistics of its own.
+    momentum = torch.tensor([0.5, 0.25], device=run.backend.device)
+    run = replace(run, momentum=momentum if run.backend.takes_groups else 0.5)
     for backend in (run.backend, run.backend.references()):
         module, xs = (
             copy.deepcopy(layer),
             [x.clone().requires_grad_(x.is_floating_point()) for x in inputs],
         )
-        outputs.append(_output(module, xs, replace(run, backend=backend, momentum=0.5)))
+        outputs.append(_output(module, xs, replace(run, backend=backend)))
         leaves.append([leaf for leaf in (*xs, *module.parameters()) if leaf.requires_grad])
         statistics.append(module.buffers())
     yield "output", outputs[0].detach(), outputs[1].detach()
@@ -211,25 +131,3 @@ def _compare_head(head: Head, x: Tensor, classes: int, run: Pass) -> Iterator[Co
     yield from zip(
         ("deltas", "cost"), head.loss(x, truths, run), head.loss(x, truths, plain), strict=True
     )
-
-
-def _compare_sgd_and_nms(backend: Backend) -> Iterator[Comparison]:
-    ours = torch.randn(3, 1001).to(backend.device)
-    reference, step = ours.clone(), Sgd(ours.new_tensor([0.1]), 0.9, 0.5, 0.25, 700)
-    sgd(backend, step, *ours)
-    sgd(backend.references(), step, *reference)
-    yield "the SGD update", ours, reference
-    boxes = (torch.rand(600, 4) * 0.4 + 0.05).to(backend.device)
-    starts = torch.tensor([0, 500, 600], dtype=torch.int32, device=backend.device)
-    rule = Suppression(0.45, True, 0.6)
-    yield "NMS", nms(backend, boxes, starts, rule), nms(backend.references(), boxes, starts, rule)
-
-
-def main() -> None:
-    graph, device, dtype, use_cudnn = pickle.load(sys.stdin.buffer)
-    torch.cuda.set_device(device)
-    sys.exit(first_mismatch(graph, Backend(device, dtype, native.cuda_kernels(device), use_cudnn)))
-
-
-if __name__ == "__main__":
-    main()

@@ -1,0 +1,1 @@
+"""The extension's sources, and the scripts that build them."""

@@ -1,0 +1,1 @@
+"""darknetpy doctor. Only its child processes import torch, OpenCV or our extension."""

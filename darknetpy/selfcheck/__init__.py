@@ -1,0 +1,81 @@
+"""Our CUDA kernels against the references, on this GPU and on the user's own layers.
+
+It runs in a child process, so that a crash or a hang becomes a message.
+"""
+
+import hashlib
+import pickle
+from collections.abc import Sequence
+from itertools import chain
+from pathlib import Path
+
+import torch
+from torch import Tensor
+
+from darknetpy import child, machine, native, progress
+from darknetpy.errors import DeviceError
+from darknetpy.graph.graph import Graph
+from darknetpy.ops.backend import Backend
+from darknetpy.selfcheck.layers import compare_layers
+from darknetpy.selfcheck.others import compare_others
+
+CHILD = child.module(__name__)
+TIMEOUT = 300  # seconds; a card newer than the build first has to compile the kernels
+# As a share of the norm. bf16 keeps 8 bits and fp16 11, and the paths round at different points.
+TOLERANCES = {torch.float32: 1e-3, torch.bfloat16: 2**-5, torch.float16: 2**-8}
+
+
+def ensure_kernels_work(graph: Graph, backend: Backend) -> None:
+    if backend.kernels is not None and backend.kernels.on_gpu:
+        library = Path(str(native.cuda_extension().__file__)).stat()
+        card = torch.cuda.get_device_properties(backend.device)
+        identity = (
+            library.st_size,
+            library.st_mtime_ns,
+            torch.__version__,
+            card.name,
+            str(card.uuid),
+        )
+        check_once(graph, backend, repr(identity))
+
+
+def check_once(
+    graph: Graph,
+    backend: Backend,
+    identity: str,
+    command: Sequence[str] = CHILD,
+    timeout: float = TIMEOUT,
+) -> None:
+    """Remembers a pass for this build and card (`identity`), these layers and these settings."""
+    settings = backend.dtype, backend.use_cudnn
+    key = repr((identity, settings, graph.net.channels, [(x, x.inputs) for x in graph.layers]))
+    marker = machine.cache_folder() / "selfcheck" / hashlib.sha256(key.encode()).hexdigest()
+    if marker.exists():
+        return
+    progress.say("Checking our kernels against PyTorch on this GPU, once for this network...")
+    if fault := child.run(command, timeout, pickle.dumps((graph, backend.device, *settings))).fault:
+        raise DeviceError(
+            f"Our CUDA kernels failed their check on this GPU: {fault}\n"
+            "Add -kernels torch to run on the GPU with PyTorch's ops instead. "
+            "`darknetpy doctor` may tell more."
+        )
+    try:
+        marker.parent.mkdir(parents=True, exist_ok=True)
+        marker.touch()
+    except OSError as error:
+        progress.warn(f"cannot write to {marker.parent} ({error.strerror}); the check will repeat.")
+
+
+def error_of(ours: Tensor, reference: Tensor) -> float:
+    """As a share of the reference's norm."""
+    ours, reference = ours.float(), reference.float()
+    return float((ours - reference).norm() / reference.norm().clamp(min=1e-6))
+
+
+def first_mismatch(graph: Graph, backend: Backend) -> str | None:
+    torch.manual_seed(0)
+    with backend.library_settings():
+        for what, *pair in chain(compare_layers(graph, backend), compare_others(backend)):
+            if not (error := error_of(*pair)) <= TOLERANCES[backend.dtype]:
+                return f"{what} differs from the reference by {error:.1%}."
+    return None

@@ -1,0 +1,115 @@
+"""What the build decides on simulated machines."""
+
+import os
+import subprocess
+import sys
+import tarfile
+
+import pytest
+from machines import GT_710, GTX_1080, H100, RTX_3060, RTX_5090, T4, put_nvcc, simulate
+from support import ROOT
+
+from csrc import build
+from darknetpy import nvidia
+
+
+@pytest.fixture
+def on(tmp_path, monkeypatch):
+    return lambda *description: simulate(tmp_path, monkeypatch, *description)
+
+
+def plan():
+    return nvidia.plan_build(nvidia.find_driver(), list(nvidia.find_compilers()))
+
+
+@pytest.mark.parametrize(
+    ("driver", "cards", "nvcc", "architectures"),
+    [
+        ("550.54.15", [T4], "12.5", (75,)),
+        ("580.65", [H100, H100], "13.0", (90,)),
+        ("580.65", [RTX_3060, GT_710, T4], "13.0", (75, 86)),
+        ("580.65", [GTX_1080], "12.5", (61,)),
+        ("580.65", [RTX_5090], "12.5", (90,)),
+        (None, [], "12.5", (60, 70, 75, 80, 90)),
+        (None, [], "13.0", (75, 80, 90)),
+    ],
+)
+def test_the_architectures_follow_the_cards(on, driver, cards, nvcc, architectures):
+    on(driver, cards, nvcc)
+    assert (plan().compiler.version, plan().architectures) == (nvcc, architectures)
+    assert build.cuda_requirements() == []
+
+
+@pytest.mark.parametrize("nvcc", [None, "11.5"])
+def test_a_driver_alone_asks_for_the_wheels_and_then_uses_them(on, tmp_path, monkeypatch, nvcc):
+    on("580.65", [RTX_3060], nvcc)
+    assert build.cuda_requirements() == ["cuda-toolkit[nvcc,crt,nvvm,cudart,cccl]==13.0.*"]
+    with pytest.raises(SystemExit, match=r"need nvcc.*pip install 'cuda-toolkit"):
+        build.build_into(tmp_path / "package")
+    put_nvcc(tmp_path / "site/nvidia/cu13/bin", "13.0")
+    monkeypatch.syspath_prepend(tmp_path / "site")
+    assert (plan().compiler.version, plan().architectures) == ("13.0", (86,))
+
+
+def test_cuda_home_comes_before_the_path(on, tmp_path, monkeypatch):
+    on("580.65", [T4], "13.0")
+    put_nvcc(tmp_path / "home/bin", "12.5")
+    monkeypatch.setenv("CUDA_HOME", str(tmp_path / "home"))
+    assert plan().compiler.path == str(tmp_path / "home/bin/nvcc")
+
+
+@pytest.mark.parametrize("nvcc", [None, "13.0"])
+@pytest.mark.parametrize(
+    ("driver", "card", "message"),
+    [
+        ("580.65", GTX_1080, r"need a CUDA 12 toolkit.*below sm_75.*\n.*conda create"),
+        ("550.54", T4, r"need a CUDA 12 toolkit.*driver 580.*550.54.*\n.*conda create"),
+        ("470.82", T4, "need driver 525"),
+        ("535.10", GT_710, r"need sm_60.*GT 710"),
+    ],
+)
+def test_what_cannot_work_stops_the_build(on, monkeypatch, driver, card, nvcc, message):
+    on(driver, [card], nvcc)
+    with pytest.raises(SystemExit, match=f"{message}(.|\n)*DARKNETPY_CUDA_ARCHS=none"):
+        build.cuda_requirements()
+    monkeypatch.setenv("DARKNETPY_CUDA_ARCHS", "none")
+    assert plan() is None
+
+
+def test_the_architectures_can_be_named(on, monkeypatch):
+    on(None, [], None)
+    assert plan() is None
+    monkeypatch.setenv("DARKNETPY_CUDA_ARCHS", "8.6;7.5")
+    assert plan() == nvidia.Plan(None, (75, 86))
+    monkeypatch.setenv("DARKNETPY_CUDA_ARCHS", "ampere")
+    with pytest.raises(SystemExit, match="as in 75,86"):
+        build.cuda_requirements()
+
+
+def test_nvcc_gets_a_cubin_for_each_card_and_ptx_for_the_newest(tmp_path, monkeypatch):
+    monkeypatch.setattr(subprocess, "run", lambda *_, **__: None)
+    build.build_cuda(tmp_path, nvidia.Compiler("/cuda/bin/nvcc", "13.0", ()), (75, 86))
+    codes = {
+        word for word in (tmp_path / "cuda/build.ninja").read_text().split() if "code=" in word
+    }
+    assert {code.rpartition("=")[2] for code in codes} == {"sm_75", "sm_86", "compute_86"}
+
+
+def test_the_sdist_has_all_that_its_build_needs(on, tmp_path):
+    def backend(folder, call):
+        command = [sys.executable, "-P", "-c", f"import backend; print(backend.{call})"]
+        environment = os.environ | {"PYTHONPATH": str(folder / "csrc")}
+        result = subprocess.run(
+            command, cwd=folder, env=environment, capture_output=True, text=True
+        )
+        assert result.returncode == 0, result.stderr
+        return result.stdout.splitlines()[-1]
+
+    with tarfile.open(tmp_path / backend(ROOT, f"build_sdist({str(tmp_path)!r})")) as archive:
+        archive.extractall(tmp_path / "sdist", filter="data")
+    (source,) = (tmp_path / "sdist").iterdir()
+    for path in (*(ROOT / "csrc").rglob("*.*"), *(ROOT / "darknetpy").rglob("*.*")):
+        assert path.suffix in (".pyc", ".so") or (source / path.relative_to(ROOT)).exists()
+    on("580.65", [T4], None)
+    has_wheels = any(os.path.exists(f"{entry}/nvidia/cu13/bin/nvcc") for entry in sys.path)
+    assert ("cuda-toolkit[" in backend(source, "get_requires_for_build_wheel()")) != has_wheels
