@@ -70,9 +70,10 @@ bench-%: build
 	$(BIN)/darknetpy bench "$(BENCH)/$$1.cfg" $(notdir $(DATA)) -set batch=$$2 -set subdivisions=1 \
 		-json "$(BENCH)/$$1.json" $(FLAGS)
 
-# Rewrites the published models in cfg/ from their builders.
+# Rewrites the published models in cfg/ from their builders, and docs/cfg.md from the parser's table.
 cfgs: build
 	for file in cfg/yolo*.cfg; do $(BIN)/darknetpy cfg $$(basename $$file .cfg) -classes 80 > $$file; done
+	$(BIN)/python -m darknetpy.graph.manual > docs/cfg.md
 
 clean:
 	rm -rf build dist darknetpy/*.so data/shapes

@@ -1,4 +1,4 @@
-"""Running something that may crash or hang in a process of its own, so that it becomes a message."""
+"""Running what may crash or hang in a process of its own, so that it becomes a message."""
 
 import os
 import signal

@@ -6,7 +6,7 @@ import sys
 import numpy as np
 import pytest
 import torch
-from support import ROOT, assert_near, make_backend
+from support import ROOT, assert_near, graph_of, make_backend
 
 from darknetpy.bench.eager import EagerNetwork
 from darknetpy.bench.race import Ratio, race
@@ -122,15 +122,33 @@ def test_a_noisy_race_goes_on_until_it_is_sure(monkeypatch):
     assert Ratio.of(speeds["ours"], speeds["torch"]).error <= 0.015
 
 
-@pytest.mark.parametrize("case", ["v2", "v3", "v4"])
-def test_the_eager_baseline_is_the_same_network(case):
-    graph = load_graph(str(ROOT / "tests/parity/steps" / case / "net.cfg"))
+@pytest.mark.parametrize(
+    "cfg",
+    [
+        *(f"tests/parity/steps/{case}/net.cfg" for case in ("v2", "v3", "v4")),
+        "darknetpy/doctor/layers.cfg",
+    ],
+)
+def test_the_eager_baseline_is_the_same_network(cfg):
+    graph = graph_of((ROOT / cfg).read_text().replace("probability=0.2", "probability=0"))
     ours, eager = Network(graph, seed=0), EagerNetwork(graph)
     convolutions = [module for module in eager.modules() if isinstance(module, torch.nn.Conv2d)]
     for layer, conv in zip(ours.convolutions, convolutions, strict=True):
         conv.weight.data = nchw(layer.weights.data)
         if conv.bias is not None:
             conv.bias.data.zero_()
-    images, run = torch.rand(2, 32, 64, 3), Pass(make_backend("torch"), 64, 32, torch.zeros(2))
+    images, run = (
+        torch.rand(2, 64, 64, 3),
+        Pass(make_backend("torch"), 64, 64, torch.zeros(2).long()),
+    )
     for expected, actual in zip(ours(images, run), eager(nchw(images)), strict=True):
         assert_near(actual, nchw(expected), 1e-5)
+
+
+def test_the_eager_baseline_shares_what_the_cfg_shares():
+    graph = load_graph(str(ROOT / "tests/parity/layers/conv_shared/net.cfg"))
+    ours, eager = (
+        sum(part.numel() for part in network.parameters())
+        for network in (Network(graph, seed=0), EagerNetwork(graph))
+    )
+    assert eager == ours

@@ -13,6 +13,7 @@ from support import ROOT, make_backend, run_cli
 
 from darknetpy import child, native, selfcheck
 from darknetpy.doctor import commands, facts, kernels
+from darknetpy.graph.graph import load_graph
 
 BUILDS = {
     "cpu": (None, []),
@@ -189,13 +190,19 @@ def test_a_broken_installation_is_still_diagnosed(tmp_path):
 
 @pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16, torch.float16], ids=str)
 def test_the_cuda_kernels_pass_it_in_the_emulator(dtype):
-    for graph in kernels.nets():
-        assert selfcheck.first_mismatch(graph, make_backend("emulated", dtype)) is None
+    assert selfcheck.first_mismatch(kernels.every_layer(), make_backend("emulated", dtype)) is None
+
+
+@pytest.mark.parametrize("case", ["activations", "attention", "conv_shared", "shortcut_weighted"])
+def test_rounding_raises_no_false_alarm(case):
+    graph = load_graph(str(ROOT / "tests/parity/layers" / case / "net.cfg"))
+    backend = make_backend(native.cpu_extension().targets[0], torch.bfloat16)
+    assert selfcheck.first_mismatch(graph, backend) is None
 
 
 def test_it_notices_any_kernel_that_does_nothing(monkeypatch):
-    """A new kernel fails here until doctor's cfgs or selfcheck/others.py reach it."""
-    backend, nets = make_backend(native.cpu_extension().targets[0]), kernels.nets()
+    """A new kernel fails here until doctor/layers.cfg or selfcheck/others.py reach it."""
+    backend, graph = make_backend(native.cpu_extension().targets[0]), kernels.every_layer()
     call, empty, missed = backend.kernels.call, backend.kernels.empty, []
     monkeypatch.setattr(backend.kernels, "empty", lambda *arguments: empty(*arguments).zero_())
     names = [name for name in vars(backend.kernels.target) if not name.startswith("_")]
@@ -206,6 +213,6 @@ def test_it_notices_any_kernel_that_does_nothing(monkeypatch):
             "call",
             lambda name, *rest, idle=idle: name == idle or call(name, *rest),
         )
-        if not any(selfcheck.first_mismatch(graph, backend) for graph in nets):
+        if not selfcheck.first_mismatch(graph, backend):
             missed.append(idle)
     assert missed == [None]

@@ -99,7 +99,7 @@ def test_a_class_moves_only_if_it_is_right_and_as_fast_in_every_net(monkeypatch)
     }
     assert convolutions.verdicts(totals, {"3x3/1 wide"})[-1] == (
         "Can move to the default (OURS_ON_GPU): 1x1/1 thin. Should leave it: first. "
-        "Determinism costs cuDNN's layers +10.0%."
+        "Determinism costs cuDNN +10.0%."
     )
 
 

@@ -5,28 +5,35 @@ from torch import Tensor, nn
 
 from darknetpy.graph import layers as specs
 from darknetpy.graph.graph import Graph
-from darknetpy.model.layers import conv_shape
-from darknetpy.ops import maxpool, reorg, shortcut, upsample
-from darknetpy.ops.activation import REFERENCE_ACTIVATIONS, Activation
-from darknetpy.ops.source import nchw, nhwc
+from darknetpy.graph.heads import Head
+from darknetpy.model.layers import Pass, conv_shape
+from darknetpy.model.network import build_layer
+from darknetpy.ops.backend import Backend
+from darknetpy.ops.curve import REFERENCES
+from darknetpy.ops.source import Source, nchw, nhwc
 
 
-def _module(graph: Graph, spec: specs.Layer) -> nn.Module:
-    if isinstance(spec, specs.Dropout):
-        return nn.Dropout(spec.probability)
+def _module(graph: Graph, spec: specs.Layer, earlier: nn.ModuleList) -> nn.Module:
     if not isinstance(spec, specs.Convolutional):
-        return nn.Identity()
+        return build_layer(graph, spec)
     sizes = graph.input_channels(spec), spec.filters, spec.size
     stride, pad, dilation, groups = conv_shape(spec).torch_arguments()
     conv = nn.Conv2d(*sizes, stride, pad, dilation, groups, bias=not spec.batch_normalize)
-    return nn.Sequential(conv, nn.BatchNorm2d(spec.filters)) if spec.batch_normalize else conv
+    block = nn.Sequential(conv, nn.BatchNorm2d(spec.filters)) if spec.batch_normalize else conv
+    if spec.share_index is not None:
+        for part, owner in zip(block.modules(), earlier[spec.share_index].modules(), strict=False):
+            for name, parameter in owner.named_parameters(recurse=False):
+                setattr(part, name, parameter)
+    return block
 
 
 class EagerNetwork(nn.Module):
     def __init__(self, graph: Graph) -> None:
         super().__init__()
         self.graph = graph
-        self.layers = nn.ModuleList(_module(graph, spec) for spec in graph.layers)
+        self.layers = nn.ModuleList()
+        for spec in graph.layers:
+            self.layers.append(_module(graph, spec, self.layers))
         self.linked = {
             link for spec in graph.layers for link in spec.inputs if link != spec.index - 1
         }
@@ -39,32 +46,29 @@ class EagerNetwork(nn.Module):
             x = _apply(spec, module, inputs)
             if spec.index in self.linked:
                 kept[spec.index] = x
-            if any(spec is head for head in self.graph.heads):
+            if isinstance(spec, Head):
                 heads.append(x)
         return heads
 
 
 def _apply(spec: specs.Layer, module: nn.Module, inputs: list[Tensor]) -> Tensor:
-    x: Tensor = module(inputs[0])
+    x = inputs[0]
     match spec:
         case specs.Convolutional():
-            return REFERENCE_ACTIVATIONS[Activation[spec.activation]](x)
+            return nchw(REFERENCES[spec.activation](nhwc(module(x))))
         case specs.Route():
             parts = [
                 part.chunk(spec.groups, 1)[spec.group_id] if spec.groups > 1 else part
                 for part in inputs
             ]
             return torch.cat(parts, 1) if len(parts) > 1 else parts[0]
-        case specs.Shortcut():
-            return nchw(shortcut.reference(list(map(nhwc, inputs)), Activation[spec.activation]))
-        case specs.Maxpool():
-            shape = maxpool.PoolShape(spec.size, spec.stride_y, spec.stride_x, spec.padding)
-            return nchw(maxpool.reference(nhwc(x), shape))
-        case specs.Upsample():
-            return nchw(upsample.reference(nhwc(x), spec.stride, spec.scale))
-        case specs.Reorg():
-            return nchw(reorg.reference(nhwc(x), spec.stride))
-    return x
+        case specs.Dropout():
+            return nn.functional.dropout(x, spec.probability)
+        case Head():
+            return x
+    # For the other layers, the references are the plain PyTorch that anyone would write.
+    run = Pass(Backend(x.device, x.dtype, None), 0, 0)
+    return nchw(module([Source(nhwc(part)) for part in inputs], run).values)
 
 
 class EagerTrainer:

@@ -1,4 +1,4 @@
-"""From the facts to what is wrong, each with the commands that mend it, in the order to run them."""
+"""From the facts to the faults, each with the commands that mend it, in the order to run them."""
 
 import os
 import re

@@ -16,9 +16,8 @@ from darknetpy.ops.devices import DTYPES, card_of
 from darknetpy.selfcheck import first_mismatch
 
 
-def nets() -> list[Graph]:
-    """Between them, their layers reach every kernel."""
-    return [load_graph(str(path)) for path in sorted(Path(__file__).parent.glob("*.cfg"))]
+def every_layer() -> Graph:
+    return load_graph(str(Path(__file__).with_name("layers.cfg")))
 
 
 def backends(device: torch.device, paths: list[str]) -> Iterator[tuple[str, Backend]]:
@@ -41,7 +40,7 @@ def main(device: str, *paths: str) -> str | None:
     faults = []
     torch.set_num_threads(1)
     for name, backend in backends(torch.device(device), list(paths or ("auto", "native"))):
-        fault = next(filter(None, (first_mismatch(graph, backend) for graph in nets())), None)
+        fault = first_mismatch(every_layer(), backend)
         progress.say(f"{name}: {fault or 'all match'}")
         faults += [f"in {name}, {fault}"] if fault else []
     return faults[0] if faults else None

@@ -5,6 +5,7 @@ grow to hide real faults.
 """
 
 import copy
+import math
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
@@ -26,6 +27,7 @@ from darknetpy.ops.shortcut import shortcut
 from darknetpy.ops.source import Source, materialise
 
 IMAGES = 2
+LEAST_PIXELS = 16  # in half of the images: batch norm over fewer would magnify the rounding
 
 Comparison = tuple[str, Tensor, Tensor]  # what it is, ours, the reference's
 
@@ -47,7 +49,9 @@ def compare_layers(graph: Graph, backend: Backend) -> Iterator[Comparison]:
             continue
         done.add((spec, sizes))
         layer = _random_layer(graph, spec, backend)
-        inputs = [torch.randn(IMAGES, h, w, c).to(backend.device) for c, h, w in sizes]
+        pixels = shapes[spec.index].height * shapes[spec.index].width
+        images = IMAGES * (1 if isinstance(layer, Head) else math.ceil(LEAST_PIXELS / pixels))
+        inputs = [torch.randn(images, h, w, c).to(backend.device) for c, h, w in sizes]
         if isinstance(layer, Head):
             found = _compare_head(layer, inputs[0], graph.last_head.classes, run)
         else:
@@ -113,7 +117,9 @@ def _compare_training(layer: nn.Module, inputs: list[Tensor], run: Pass) -> Iter
         yield "rolling statistics", moved, expected
     if leaves[0]:
         # Where rounding put the two on different sides of an activation's kink, neither is wrong.
-        dy = torch.randn_like(outputs[0]) * ((outputs[0] > 0) == (outputs[1] > 0))
+        # Every kink is at a whole number, and bf16 often lands right on one that is not 0.
+        sides, y = [y.floor() + y.ceil() for y in outputs], outputs[0]
+        dy = torch.randn_like(y) * ((sides[0] == sides[1]) & ((y.frac() != 0) | (y == 0)))
         ours, reference = map(torch.autograd.grad, outputs, leaves, [dy, dy])
         for pair in zip(ours, reference, strict=True):
             yield "gradient", *pair

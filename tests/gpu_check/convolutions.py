@@ -14,10 +14,9 @@ from unittest.mock import patch
 import torch
 
 from darknetpy.graph.layers import IMAGE
-from darknetpy.model.layers import Convolution, Pass
+from darknetpy.model.layers import Convolution, Pass, conv_shape
 from darknetpy.model.network import Network
 from darknetpy.ops import conv_library
-from darknetpy.ops.activation import Activation
 from darknetpy.ops.source import Source
 from darknetpy.selfcheck import TOLERANCES, error_of
 from gpu_check.nets import TARGETS, Undetermined, backend_on, graph_of
@@ -77,7 +76,7 @@ def compare(layer, graph, backend):
     momentum = torch.full([net.subdivisions], 0.01, device=device) if backend.takes_groups else 0.01
     run = Pass(backend, net.width, net.height, torch.tensor([0, 0], device=device), momentum)
     # Linear, since rounding would put some values on different sides of an activation's kink.
-    with patch.object(layer, "activation", Activation.linear):
+    with patch.object(layer, "spec", replace(layer.spec, activation="linear")):
         found, expected = (measure(layer, x, run, library, 0)[1] for library in (False, True))
     ours, theirs = (measure(layer, x, run, library)[0] for library in (False, True))
     free, _ = measure(layer, x, replace(run, backend=Undetermined(**vars(backend))), True)
@@ -85,7 +84,7 @@ def compare(layer, graph, backend):
     flops = 2 * layer.weights.numel() * found[0][..., 0].numel() * len(found)
     print(
         ROW(
-            conv_library.shape_class(layer.weights.shape, layer.shape),
+            conv_library.shape_class(layer.weights.shape, conv_shape(layer.spec)),
             *(f"{width}x{height}", f"{channels}>{len(layer.weights)}"),
             *(f"{part:.3f}" for part in (*ours, *theirs, *free)),
             *(f"{sum(theirs) / sum(ours):.2f}x", f"{flops / sum(ours) / 1e9:.1f}", f"{error:.0e}"),
@@ -109,7 +108,7 @@ def verdicts(totals, wrong):
         f"{'ms a step':<28}{'ours':>9}{'cuDNN':>9}{'undetermined':>14}{'speed':>9}",
         *lines,
         f"Can move to the default (OURS_ON_GPU): {', '.join(movable) or 'none'}. Should leave it: "
-        f"{', '.join(slower) or 'none'}. Determinism costs cuDNN's layers {theirs / free - 1:+.1%}.",
+        f"{', '.join(slower) or 'none'}. Determinism costs cuDNN {theirs / free - 1:+.1%}.",
     ]
 
 
@@ -120,7 +119,11 @@ def main(device):
         graph, layers, counts = graph_of(name, device), {}, Counter()
         for layer in Network(graph, seed=0).to(backend.device).modules():
             if isinstance(layer, Convolution):
-                key = graph.shapes[layer.spec.inputs[0]], layer.weights.shape, layer.shape
+                key = (
+                    graph.shapes[layer.spec.inputs[0]],
+                    layer.weights.shape,
+                    conv_shape(layer.spec),
+                )
                 layers.setdefault(key, layer)
                 counts[key] += 1
         print(f"\n{name}: {graph.net.batch} images in {backend.precision}, in milliseconds")
@@ -130,7 +133,7 @@ def main(device):
         )
         for key, layer in layers.items():
             times, error = compare(layer, graph, backend)
-            kind = conv_library.shape_class(layer.weights.shape, layer.shape)
+            kind = conv_library.shape_class(layer.weights.shape, conv_shape(layer.spec))
             for column, milliseconds in enumerate(times):
                 totals[kind][name][column] += counts[key] * milliseconds
             if not error <= TOLERANCES[backend.dtype]:
