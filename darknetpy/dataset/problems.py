@@ -7,6 +7,10 @@ from darknetpy.formats import labels
 MISSING_IMAGE, BAD_IMAGE = "missing images", "unreadable images"
 MISSING_LABELS, BAD_LABELS = "missing label files", "unreadable label files"
 NAMES = "class counts that disagree"
+# Those that only init meets.
+BAD_ANNOTATION, LOST_IMAGE = "annotations that cannot be read", "images that cannot be found"
+UNKNOWN_CLASS, WRONG_SIZE = "boxes of unknown classes", "images that are turned on their side"
+LABELLED_TWICE = "images that are labelled twice"
 EXAMPLES = 5
 
 FIXES = {
@@ -20,6 +24,11 @@ FIXES = {
     labels.EMPTY: "Each has no width or no height. Correct the line or delete it.",
     labels.PIXELS: "If these are pixel coordinates, divide them by the image's width and height.",
     NAMES: "",
+    BAD_ANNOTATION: "Correct each, or export it again.",
+    LOST_IMAGE: "Put the images in the source's folder, or correct their paths.",
+    UNKNOWN_CLASS: "Correct each, or give every class with -names.",
+    WRONG_SIZE: "Turn each image back, or correct the annotation's width and height.",
+    LABELLED_TWICE: "Delete one annotation, or put back the image that it was made for.",
 }
 
 
@@ -36,6 +45,10 @@ class Problems:
 
     def add(self, kind: str, text: str, place: Place | None = None) -> None:
         self._found.setdefault(kind, {})[f"{place}: {text}" if place else text] = None
+
+    def extend(self, other: "Problems") -> None:
+        for kind, found in other._found.items():
+            self._found.setdefault(kind, {}).update(found)
 
     def report(self) -> str:
         lines = [f"the dataset has {len(self)} problem{'s' * (len(self) > 1)}."]

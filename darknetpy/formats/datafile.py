@@ -16,17 +16,22 @@ KEYS = (
 )
 
 
+def read_entries(path: str) -> Section:
+    section = Section("data", Place(path))
+    for line, place in statements(read_text(path, ".data file"), path):
+        if line.startswith("["):
+            raise FileError(
+                place, "this looks like a cfg. The order of the files is .data, .cfg, .weights."
+            )
+        # A # inside a path is part of it; only one after a space starts a comment.
+        section.add(parse_entry(re.sub(r"\s+#(?![^/\\]*[/\\]).*", "", line), place))
+    return section
+
+
 class DataFile:
     def __init__(self, path: str) -> None:
         self.path = path
-        section = Section("data", Place(path))
-        for line, place in statements(read_text(path, ".data file"), path):
-            if line.startswith("["):
-                raise FileError(
-                    place, "this looks like a cfg. The order of the files is .data, .cfg, .weights."
-                )
-            # A # inside a path is part of it; only one after a space starts a comment.
-            section.add(parse_entry(re.sub(r"\s+#(?![^/\\]*[/\\]).*", "", line), place))
+        section = read_entries(path)
         self._entries = {key: entry for key, entry in section.entries.items() if entry.value}
         self.warnings = [
             f"{entry.place}: {entry.key} is set twice; the first value counts."

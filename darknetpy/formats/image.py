@@ -15,6 +15,7 @@ from darknetpy.errors import FileError
 from darknetpy.formats.atomic import write_atomically
 
 Image = NDArray[np.uint8]
+Span = tuple[float, float]
 
 _REDUCTIONS = (
     (8, cv2.IMREAD_REDUCED_GRAYSCALE_8),
@@ -33,6 +34,14 @@ class Turn(NamedTuple):
     def pixels(self, stored: np.ndarray) -> np.ndarray:
         stored = stored.T if self.transposed else stored
         return stored[:: -1 if self.upside_down else 1, :: -1 if self.mirrored else 1]
+
+    def spans(self, xs: Span, ys: Span) -> tuple[Span, Span]:
+        """A box's sides, from 0 to 1."""
+        xs, ys = (ys, xs) if self.transposed else (xs, ys)
+        return (
+            (1 - xs[1], 1 - xs[0]) if self.mirrored else xs,
+            (1 - ys[1], 1 - ys[0]) if self.upside_down else ys,
+        )
 
 
 TURNS = [Turn(*steps) for steps in itertools.product((False, True), repeat=3)]

@@ -45,6 +45,12 @@ BACKBONES = (
         ("yolov4-tiny", "yolov4-tiny-3l"),
     ),
     Backbone(
+        "yolov4-csp.conv.142",
+        f"{ALEXEYAB}/darknet_yolo_v4_pre/yolov4-csp.conv.142",
+        ("yolov4-csp",),
+    ),
+    Backbone("yolov7-tiny.conv.87", f"{ALEXEYAB}/yolov4/yolov7-tiny.weights", ("yolov7-tiny",)),
+    Backbone(
         "yolo-fastest.conv.109",
         f"{DOG_QIUQIU}/yolo-fastest-1.1_coco/yolo-fastest-1.1.weights",
         ("yolo-fastest",),

@@ -1,9 +1,85 @@
 """The commands that set a project up."""
 
+import os
+import re
+from argparse import ArgumentTypeError
+from dataclasses import replace
+
+from darknetpy.cli.commands import training
 from darknetpy.cli.commands.command import Command
-from darknetpy.cli.flags import COUNT, Flag, shared
+from darknetpy.cli.flags import COUNT, NETWORK, Flag, choice, shared
+
+FORMATS = ("darknet", "ultralytics", "voc", "coco", "labelme", "csv")
+# The flags of `train` that change what a run takes.
+OF_TRAINING = (
+    *("epochs", "mAP_epochs", "freeze", "transfer", "transfer_cfg"),
+    *("clear", "backup", "keep", "cache"),
+)
+
+
+def _picture(text: str) -> str:
+    if not text.lower().endswith((".jpg", ".jpeg", ".png")):
+        raise ArgumentTypeError(f"expected a name that ends in .jpg or .png, not {text!r}")
+    return text
+
+
+def _valid(text: str) -> float | str:
+    """A share, or a path."""
+    if re.fullmatch(r"(\d+\.?\d*|\.\d+)%?", text):
+        share = float(text.rstrip("%")) / (100 if text.endswith("%") else 1)
+        if share < 1:
+            return share
+    if not os.path.exists(text):
+        raise ArgumentTypeError(f"expected a share such as 0.2, a file or a folder, not {text!r}")
+    return text
+
 
 COMMANDS = (
+    Command(
+        "init",
+        "init",
+        "make a project that is ready to train, from a labelled dataset in any common format",
+        ("source",),
+        {
+            "model": Flag("a model's name, or your own cfg", "MODEL", default="yolov4-tiny"),
+            "out": Flag("a new folder for the project", "DIR", default="project"),
+            "valid": Flag(
+                "the share of the images to score, or a list or a dataset of them (default: the "
+                "source's own split, or else 0.2)",
+                "SHARE|PATH",
+                _valid,
+            ),
+            "names": Flag("the classes in order: a file, or as in cat,dog", "FILE|NAMES"),
+            "format": replace(choice("for a folder that holds several", *FORMATS), default=None),
+            **shared("width", "height", "tile", "seed", "skip_bad"),
+        },
+        "my-dataset -model yolov4-tiny -out project",
+    ),
+    Command(
+        "download",
+        "download",
+        "fetch the pretrained backbone for a model or a cfg",
+        ("model",),
+        {
+            "url": Flag("a mirror's address or a file, in place of the publisher's", "ADDRESS"),
+            "out": Flag("write a copy here, beside the one in the cache", "FILE"),
+        },
+        "yolov4-tiny",
+    ),
+    Command(
+        "check",
+        "check",
+        "say what a training run will take, give advice, and draw its augmented images",
+        ("data", "cfg", "weights?"),
+        {
+            **{name: training.COMMANDS[0].flags[name] for name in OF_TRAINING},
+            "map": Flag("no effect: the time is given both with and without train's -map"),
+            "out": Flag("the picture to draw (default: augmented.jpg)", "FILE", _picture),
+            **shared("skip_bad", "seed"),
+            **NETWORK,
+        },
+        "project/obj.data project/yolov4-tiny.cfg",
+    ),
     Command(
         "cfg",
         "make_cfg",

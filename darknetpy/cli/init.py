@@ -1,0 +1,89 @@
+"""darknetpy init"""
+
+import shlex
+from argparse import Namespace
+from pathlib import Path
+
+from darknetpy import progress
+from darknetpy.dataset.index import Dataset
+from darknetpy.loader.windows import Windows, epoch_size
+from darknetpy.project.advice.classes import class_counts, class_table
+from darknetpy.project.advice.sizes import small_box_advice
+from darknetpy.project.configure import Configured, configure
+from darknetpy.project.folder import DATA, NAMES, refuse_if_taken, write_project
+from darknetpy.project.gather import Gathered, gather
+from darknetpy.project.sources.names import names_given
+from darknetpy.project.sources.source import TEST, TRAIN, VALID
+from darknetpy.zoo.backbones import backbone_for
+from darknetpy.zoo.models import MODELS
+from darknetpy.zoo.retarget import set_net
+from darknetpy.zoo.starting import check_model, starting_cfg
+
+
+def run(values: Namespace) -> None:
+    model, folder = values.model, Path(values.out)
+    size = {side: getattr(values, side) for side in ("width", "height") if getattr(values, side)}
+    check_model(model, size)
+    refuse_if_taken(folder)
+    given = names_given(values.names) if values.names else None
+    found = gather(
+        values.source, values.format, values.valid, given, values.seed or 0, values.skip_bad
+    )
+    names, training = found.names.names, found.part(TRAIN)
+    text, _ = starting_cfg(model, len(names), size)
+    cfg = configure(set_net(text, model, {"tile": 1} if values.tile else {}), model, training)
+    for warning in cfg.graph.warnings(training=True):
+        progress.warn(warning)
+    cfg_name = f"{model if model in MODELS else Path(model).stem}.cfg"
+    write_project(folder, found.examples, names, cfg_name, cfg.text)
+    lines = [
+        *_dataset_lines(found),
+        *_cfg_lines(cfg, cfg_name, training),
+        f"Wrote {DATA}, {NAMES}, {cfg_name}, the lists and the labels in {folder}. Its images are "
+        "links, so leave the originals where they are.",
+        *(f"\n{advice}" for advice in small_box_advice(cfg.graph, training, names)),
+        *_next_commands(cfg, model, folder / DATA, folder / cfg_name),
+    ]
+    progress.say("\n".join(lines))
+
+
+def _dataset_lines(found: Gathered) -> list[str]:
+    training, valid, test = map(found.part, (TRAIN, VALID, TEST))
+    names = found.names.names
+    lines = [
+        f"Split ({found.split_by}): {len(training):,} images to train on, {len(valid):,} to score"
+        + f", and {len(test):,} kept apart in test.txt" * bool(len(test))
+        + ".",
+        f"Classes, in the order of {found.names.origin}:",
+        *class_table(names, training, valid),
+    ]
+    for dataset, side in (training, "training"), (valid, "validation"):
+        counts = class_counts(dataset, len(names))
+        if len(dataset) and (absent := [x for x, n in zip(names, counts, strict=True) if not n]):
+            lines.append(f"No {side} image has a box of {', '.join(absent[:10])}.")
+    return lines
+
+
+def _cfg_lines(cfg: Configured, name: str, training: Dataset) -> list[str]:
+    net, unit = cfg.graph.net, "windows" if cfg.graph.net.tile else "images"
+    iterations, size = net.schedule.max_batches, (net.width, net.height)
+    return [
+        *([Windows(training, size, net.tile_overlap).describe()] if net.tile else []),
+        f"{name} trains at {net.width} x {net.height}, for {iterations:,} iterations of "
+        f"{net.batch} {unit} ({iterations * net.batch / epoch_size(training, net):.0f} epochs), at "
+        f"a rate of {net.schedule.learning_rate:g}. Its anchors fit the boxes with a mean IoU of "
+        f"{cfg.anchor_iou:.0%}.",
+    ]
+
+
+def _next_commands(cfg: Configured, model: str, data: Path, path: Path) -> list[str]:
+    backbone = backbone_for(cfg.graph)
+    files = shlex.join(map(str, [data, path, *([backbone.path] if backbone else [])]))
+    commands = [f"check {files}", f"detector train {files} -map"]
+    heading = "Next, see what the run will take, and train:"
+    if backbone is None:
+        heading = f"No backbone is known for {model}. Add one after the cfg if you can. {heading}"
+    elif not backbone.path.is_file():
+        commands.insert(0, f"download {model if model in MODELS else shlex.quote(str(path))}")
+        heading = "Next, fetch the pretrained backbone, see what the run will take, and train:"
+    return ["", heading, *(f"  darknetpy {command}" for command in commands)]

@@ -1,0 +1,1 @@
+"""Setting a project up: init, download and check."""

@@ -1,0 +1,74 @@
+"""Whether the schedule suits max_batches, and its length and starting weights the dataset."""
+
+import math
+
+from darknetpy.graph.graph import Graph
+from darknetpy.graph.net import Schedule
+from darknetpy.project.advice.topic import Topic
+from darknetpy.project.sizing import samples_to_train
+from darknetpy.zoo.backbones import backbone_for
+
+TOO_LONG, TOO_SHORT = 5, 1 / 4  # times the length that init would choose
+SMALL_DATASET = 10000  # images
+
+
+def schedule_topic(graph: Graph, samples: int, images: int, has_weights: bool) -> Topic:
+    schedule, batch = graph.net.schedule, graph.net.batch
+    last, suited = schedule.max_batches, samples_to_train(samples)
+    fact = f"The rate is {schedule.learning_rate:g}"
+    fact += f", reached after {schedule.burn_in:,} iterations" * bool(schedule.burn_in)
+    if schedule.policy == "steps":
+        fact += f", and it changes at {' and '.join(f'{step:,}' for step in schedule.steps)}"
+    else:
+        fact += f", and it follows policy={schedule.policy}"
+    advice = _rate_advice(schedule)
+    if not TOO_SHORT < last * batch / suited < TOO_LONG:
+        verdict = "more than they need" if last * batch > suited else "few"
+        advice.append(
+            f"{last * batch / samples:,.1f} epochs are {verdict} for {images:,} images. init would "
+            f"choose {math.ceil(suited / batch):,} iterations: train with "
+            f"-epochs {suited / samples:.0f}."
+        )
+    if not has_weights and images < SMALL_DATASET:
+        backbone = backbone_for(graph)
+        advice.append(
+            f"{images:,} images are few to train on from scratch. Give a pretrained backbone "
+            "after the cfg" + (f":\ndarknetpy download {graph.path}" if backbone else ".")
+        )
+    return Topic("Schedule", [f"{fact}."], advice)
+
+
+def _rate_advice(schedule: Schedule) -> list[str]:
+    last, advice = schedule.max_batches, []
+    usual = f"steps={last * 8 // 10},{last * 9 // 10}"
+    if schedule.burn_in > last / 3:
+        advice.append(
+            f"burn_in={schedule.burn_in} holds the rate down for "
+            f"{min(schedule.burn_in / last, 1):.0%} of max_batches={last}. "
+            f"Set burn_in={last // 10}."
+        )
+    drops = [x for x, scale in zip(schedule.steps, schedule.scales, strict=False) if scale < 1]
+    if schedule.policy == "constant":
+        advice.append(
+            "The rate never falls, so the weights will not settle. "
+            f"Set policy=steps, {usual} and scales=.1,.1."
+        )
+    elif schedule.policy == "steps" and drops:
+        if late := [step for step in drops if step >= last]:
+            advice.append(
+                f"The run ends at max_batches={last}, before the rate falls at {late[0]}, so the "
+                f"weights will not settle. Set {usual}."
+            )
+        elif max(drops) < last / 2:
+            advice.append(
+                f"The rate has its last fall at {max(drops)}, so {1 - max(drops) / last:.0%} of "
+                f"max_batches={last} learn little. Set {usual}."
+            )
+        elif list(schedule.steps) != sorted(schedule.steps):
+            advice.append(f"The steps are not in order, so they all act late. Set {usual}.")
+    elif schedule.policy == "sgdr" and schedule.sgdr_cycle > 1.25 * last:
+        advice.append(
+            f"The run ends at max_batches={last}, while sgdr_cycle={schedule.sgdr_cycle} still has "
+            "the rate high. Delete sgdr_cycle."
+        )
+    return advice

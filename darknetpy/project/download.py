@@ -1,0 +1,95 @@
+"""Fetching a backbone into the cache. Nothing is kept there until it is known to fit."""
+
+import tempfile
+import urllib.request
+from http.client import HTTPException
+from pathlib import Path
+from typing import IO
+from urllib.error import HTTPError
+
+from darknetpy import __version__, progress
+from darknetpy.errors import DarknetError, FileError
+from darknetpy.formats.weights import Weights, read_weights, write_weights
+from darknetpy.graph.graph import Graph
+from darknetpy.zoo.backbones import Backbone, published_graph
+
+TIMEOUT = 30  # seconds of silence
+BLOCK = 1000  # bytes in a step of the bar
+HEADER_BYTES = 20
+
+
+class DownloadError(DarknetError):
+    pass
+
+
+def fetch(backbone: Backbone, graph: Graph, address: str) -> None:
+    """`address` may also be a file, which is how a machine with no network gets its copy."""
+    if "://" not in address:
+        weights = _backbone_in(address, backbone, graph)
+    else:
+        most = HEADER_BYTES + 4 * published_graph(backbone.models[0]).stored_floats()
+        with tempfile.NamedTemporaryFile(prefix="darknetpy-") as file:
+            _receive(address, file, most, backbone.models[0])
+            try:
+                weights = _backbone_in(file.name, backbone, graph)
+            except FileError as error:
+                raise FileError(address, error.args[1]) from error
+    try:
+        backbone.path.parent.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        problem = f"cannot make the folder ({error.strerror}). Set XDG_CACHE_HOME to another."
+        raise FileError(str(backbone.path.parent), problem) from error
+    write_weights(backbone.path, weights)
+
+
+def cached(backbone: Backbone, graph: Graph) -> Weights | None:
+    if not backbone.path.is_file():
+        return None
+    try:
+        return _backbone_in(str(backbone.path), backbone, graph)
+    except FileError as error:
+        progress.warn(f"{error} It will be replaced.")
+        return None
+
+
+def _receive(address: str, file: IO[bytes], most: int, model: str) -> None:
+    try:
+        request = urllib.request.Request(
+            address, headers={"User-Agent": f"darknetpy/{__version__}"}
+        )
+        with urllib.request.urlopen(request, timeout=TIMEOUT) as reply:
+            stated = int(reply.headers.get("Content-Length") or 0)
+            with progress.bar("downloading", (stated or most) // BLOCK, unit="kB") as bar:
+                while block := reply.read(64 * BLOCK):
+                    file.write(block)
+                    if file.tell() > most:
+                        raise FileError(
+                            address, f"this is larger than {model}'s weights. Check it."
+                        )
+                    bar.advance(len(block) // BLOCK)
+        file.flush()
+        if file.tell() < stated:
+            raise ConnectionError(f"it broke off after {file.tell():,} of {stated:,} bytes")
+    except (OSError, HTTPException, ValueError) as error:
+        reason = error if isinstance(error, HTTPError) else getattr(error, "reason", error)
+        raise DownloadError(
+            f"cannot download {address} ({getattr(reason, 'strerror', None) or reason}).\n"
+            "Try again, or fetch that address another way, and then run:\n"
+            f"  darknetpy download {model} -url {Path(address.partition('?')[0]).name}"
+        ) from error
+
+
+def _backbone_in(path: str, backbone: Backbone, graph: Graph) -> Weights:
+    """The file is the backbone, or the whole published detector, whose start is the backbone."""
+    from darknetpy.model.network import Network
+    from darknetpy.model.parameters import layers_filled
+
+    values, needed = read_weights(path).values, graph.stored_floats(backbone.layers)
+    if len(values) not in (needed, published_graph(backbone.models[0]).stored_floats()):
+        raise FileError(
+            path,
+            f"this does not fit {graph.path}: it has {len(values):,} numbers, and {backbone.name} "
+            f"has {needed:,}. It is cut off, or it is another model's.",
+        )
+    layers_filled(Network(graph, seed=None), values[:needed], path, backbone_allowed=True)
+    return Weights(0, values[:needed])

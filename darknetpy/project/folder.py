@@ -1,0 +1,120 @@
+"""Writing a project's folder: whole, or not at all."""
+
+import os
+import re
+import shutil
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from darknetpy import progress
+from darknetpy.errors import FileError
+from darknetpy.formats.labels import Boxes
+from darknetpy.project.labelled import Example
+from darknetpy.project.sources.source import TEST, TRAIN, VALID
+from darknetpy.project.sources.tree import PROJECT_MARK
+
+DATA, NAMES = "obj.data", "obj.names"
+
+
+def refuse_if_taken(folder: Path) -> None:
+    if os.path.lexists(folder) and not (os.path.isdir(folder) and not _entries(folder)):
+        raise FileError(
+            str(folder),
+            "this exists, and init overwrites nothing. Give -out a new or empty folder.",
+        )
+
+
+def write_project(
+    folder: Path, examples: list[Example], names: list[str], cfg_name: str, cfg: str
+) -> None:
+    links = _link_names(examples)
+    lists = {
+        part: [f"images/{links[x.image]}" for x in examples if x.part == part]
+        for part in (TRAIN, VALID, TEST)
+    }
+    valid = [x for x in examples if x.part == VALID]
+    with _filling(folder), progress.bar("linking images", len(links)) as bar:
+        _write(folder / PROJECT_MARK, ["darknetpy init made this folder."])
+        # Labels go beside the links, which is where Darknet looks too.
+        (folder / "images").mkdir()
+        (folder / "backup").mkdir()
+        for example in {x.image: x for x in examples}.values():
+            link = folder / "images" / links[example.image]
+            _link(link, example.image)
+            _write(link.with_suffix(".txt"), _label_lines(example.boxes))
+            bar.advance()
+        if any(len(x.difficult) for x in valid):
+            (folder / "difficult").mkdir()
+            lists["difficult"] = [f"difficult/{links[x.image]}" for x in valid]
+            for example, line in zip(valid, lists["difficult"], strict=True):
+                _write((folder / line).with_suffix(".txt"), _label_lines(example.difficult))
+        lists = {key: lines for key, lines in lists.items() if lines}
+        for key, lines in lists.items():
+            _write(folder / f"{key}.txt", lines)
+        _write(folder / NAMES, names)
+        (folder / cfg_name).write_bytes(cfg.encode())
+        keys = [f"{key} = {key}.txt" for key in lists if key != TEST]
+        _write(
+            folder / DATA,
+            [f"classes = {len(names)}", *keys, f"names = {NAMES}", "backup = backup", "root = ."],
+        )
+
+
+def _entries(folder: Path) -> list[Path]:
+    try:
+        return list(folder.iterdir())
+    except OSError as error:
+        problem = f"cannot read the folder ({error.strerror}). Give -out another."
+        raise FileError(str(folder), problem) from error
+
+
+@contextmanager
+def _filling(folder: Path) -> Iterator[None]:
+    refuse_if_taken(folder)
+    existed = os.path.isdir(folder)
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        yield
+    except BaseException as error:
+        for entry in _entries(folder) if existed else [folder]:
+            if entry.is_file():
+                entry.unlink()
+            shutil.rmtree(entry, ignore_errors=True)
+        if isinstance(error, OSError):
+            problem = f"cannot write the project ({error.strerror}). Give -out another folder."
+            raise FileError(str(folder), problem) from error
+        raise
+
+
+def _link(link: Path, image: str) -> None:
+    try:
+        link.symlink_to(os.path.realpath(image))
+    except OSError as error:
+        raise FileError(
+            str(link),
+            f"cannot link to the image ({error.strerror}). Give -out a folder on a disk that has "
+            "symbolic links, such as your home folder. The images can stay where they are.",
+        ) from error
+
+
+def _link_names(examples: list[Example]) -> dict[str, str]:
+    """Each image's own name, unless a list would misread it or another's labels would share it."""
+    names: dict[str, str] = {}
+    counts: dict[str, int] = {}
+    for image in dict.fromkeys(example.image for example in examples):
+        stem, ending = os.path.splitext(os.path.basename(image))
+        name = stem = "".join(c if c.isprintable() else "_" for c in re.sub(r"[#\\]", "_", stem))
+        while name.lower() in counts:
+            counts[stem.lower()] += 1
+            name = f"{stem}_{counts[stem.lower()]}"
+        counts[name.lower()], names[image] = 1, name + ending
+    return names
+
+
+def _label_lines(boxes: Boxes) -> Iterator[str]:
+    return ("{:.0f} {:.6f} {:.6f} {:.6f} {:.6f}".format(*box) for box in boxes.tolist())
+
+
+def _write(path: Path, lines: Iterable[str]) -> None:
+    path.write_text("".join(f"{line}\n" for line in lines), encoding="utf-8", errors="replace")

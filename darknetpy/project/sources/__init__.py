@@ -1,0 +1,1 @@
+"""Readers of the formats that labelling tools export. Each has `find` and `read`."""

@@ -1,0 +1,118 @@
+"""A few timed steps on some of the dataset's own images. Nothing is saved."""
+
+import math
+import statistics
+import time
+from contextlib import closing
+from dataclasses import dataclass, replace
+
+import numpy as np
+import torch
+
+from darknetpy.dataset.index import Dataset
+from darknetpy.dataset.project import ValidationSet
+from darknetpy.evaluation.detect import Detector
+from darknetpy.evaluation.precision import Scoring
+from darknetpy.evaluation.validation import validate
+from darknetpy.graph.graph import Graph
+from darknetpy.graph.heads import Head
+from darknetpy.loader.batches import Loader
+from darknetpy.loader.cache import ImageCache
+from darknetpy.loader.plan import Planner
+from darknetpy.model.network import Network
+from darknetpy.ops.backend import Backend
+from darknetpy.training.step import Stepper
+
+SECONDS, LEAST_STEPS, MOST_STEPS = 3.0, 3, 30
+MOST_FLOPS = 1e11  # forward, in a timed step on a CPU. A larger batch is timed in part
+IMAGES, IMAGE_BYTES = 16, 200e6  # of the sample, which is decoded beforehand
+SCORED_PIXELS = 3e6
+
+
+@dataclass(frozen=True)
+class Trial:
+    steps: int
+    iteration: float  # seconds, with every image in the cache
+    first_extra: float  # what the first step takes beyond that
+    decode: float  # seconds on one thread, for the mean image
+    decoded_bytes: float  # of the mean image, in the cache
+
+
+def time_steps(network: Network, dataset: Dataset, backend: Backend, threads: int) -> Trial:
+    """The steps change the network's weights."""
+    graph = network.graph
+    assert dataset.sizes is not None
+    pixels = dataset.sizes.prod(axis=1)
+    sample = _spread(dataset, min(IMAGES, math.ceil(IMAGE_BYTES / 3 / pixels.mean())))
+    network.graph, scale = _stand_in(graph, backend)
+    try:
+        stepper = Stepper(network, backend, seed=0)
+        loader = Loader(network.graph, sample, 0, threads, cache_bytes=1 << 62)
+        # random= decides how far a JPEG is reduced, so the real run's cache is the one to time.
+        real = Loader(graph, sample, 0, threads, cache_bytes=0).cache
+        decode, decoded_bytes = _time_decoding(real, sample)
+        for image in sample.images:
+            loader.cache.get(image)
+        first, *laps = _laps(stepper, loader)
+    finally:
+        network.graph = graph
+    assert sample.sizes is not None
+    ratio, lap = pixels.mean() / sample.sizes.prod(axis=1).mean(), statistics.median(laps)
+    return Trial(len(laps), lap * scale, max(first - lap, 0), decode * ratio, decoded_bytes * ratio)
+
+
+def time_scoring(network: Network, images: ValidationSet, backend: Backend) -> float:
+    """The seconds that one mAP takes."""
+    net, truths = network.graph.net, images.truths
+    assert truths.sizes is not None
+    area = net.width * net.height
+    each = truths.sizes.prod(axis=1).mean() if net.tile else area
+    count = min(SCORED_PIXELS / each, 2 * MOST_FLOPS / (_flops(network.graph) * each / area))
+    sample = ValidationSet(_spread(truths, math.ceil(count)), None, images.names)
+    detector = Detector(network, replace(backend, dtype=torch.float32))
+    began = time.perf_counter()
+    validate(detector, sample, Scoring(), with_loss=True)
+    return (time.perf_counter() - began) * len(truths) / len(sample.truths)
+
+
+def _stand_in(graph: Graph, backend: Backend) -> tuple[Graph, float]:
+    """The net at the run's mean size, and how many of its steps are worth one of the run's."""
+    net, planner = graph.net, Planner(graph, 1, 0)
+    iterations = np.linspace(1, net.schedule.max_batches, 300).astype(int).tolist()
+    area = statistics.mean(math.prod(planner.size(iteration)) for iteration in iterations)
+    width, height = min(planner.sizes(), key=lambda size: abs(math.prod(size) - area))
+    each, parts = math.ceil(net.batch / net.subdivisions), net.subdivisions
+    if backend.device.type == "cpu":
+        parts = min(max(int(MOST_FLOPS / (each * _flops(graph))), 1), parts)
+    batch = min(parts * each, net.batch)
+    small = replace(net, width=width, height=height, batch=batch, subdivisions=parts)
+    layers = tuple(replace(x, random=0) if isinstance(x, Head) else x for x in graph.layers)
+    return replace(graph, net=small, layers=layers), net.batch * area / (batch * width * height)
+
+
+def _laps(stepper: Stepper, loader: Loader) -> list[float]:
+    """The loader works ahead throughout, and so takes its share of the cores as in a run."""
+    laps: list[float] = []
+    numbers = range(1, 2 * MOST_STEPS)
+    with closing(loader.batches(numbers, stepper.slots, stepper.allocate)) as batches:
+        while len(laps) <= LEAST_STEPS or (sum(laps[1:]) < SECONDS and len(laps) <= MOST_STEPS):
+            began = time.perf_counter()
+            stepper.step(len(laps) + 1, next(batches))
+            laps.append(time.perf_counter() - began)
+    return laps
+
+
+def _time_decoding(cache: ImageCache, sample: Dataset) -> tuple[float, float]:
+    began = time.perf_counter()
+    size = statistics.mean(cache.get(image).pixels.nbytes for image in sample.images)
+    return (time.perf_counter() - began) / len(sample), size
+
+
+def _spread(dataset: Dataset, count: int) -> Dataset:
+    keep = np.zeros(len(dataset), bool)
+    keep[np.linspace(0, len(dataset) - 1, count).astype(int)] = True
+    return dataset.only(keep)
+
+
+def _flops(graph: Graph) -> int:
+    return max(sum(map(graph.flops, graph.layers)), 1)

@@ -1,0 +1,26 @@
+"""The cfg that a command starts from: one of our models by name, or the user's own file."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+from darknetpy.errors import UsageError, suggestion
+from darknetpy.formats.text import read_text
+from darknetpy.zoo.models import MODELS, model_cfg
+from darknetpy.zoo.retarget import retarget
+
+
+def check_model(name: str, net: Mapping[str, int]) -> None:
+    if name not in MODELS and not Path(name).is_file():
+        raise UsageError(
+            f"{name} is neither a cfg file nor a model.{suggestion(name, MODELS)} "
+            f"The models are: {', '.join(MODELS)}."
+        )
+    if name in MODELS and any(net.get(side, 32) % 32 for side in ("width", "height")):
+        raise UsageError("-width and -height must be multiples of 32, such as 416.")
+
+
+def starting_cfg(name: str, classes: int, net: Mapping[str, int]) -> tuple[str, list[str]]:
+    """The text, and a line for each change to a user's file. `net` is the input's shape."""
+    if name in MODELS:
+        return model_cfg(name, classes, **net), []
+    return retarget(read_text(name, "cfg file"), name, classes, net)
