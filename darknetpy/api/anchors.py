@@ -10,16 +10,14 @@ from darknetpy import anchors as fitting
 from darknetpy import limits, progress
 from darknetpy.anchors import Sizes
 from darknetpy.api.inputs import PathLike, read_both, read_data
-from darknetpy.dataset.index import Dataset
 from darknetpy.dataset.project import Project
 from darknetpy.errors import FileError, UsageError
-from darknetpy.evaluation.resize import fitted_size
 from darknetpy.formats.atomic import write_atomically
 from darknetpy.formats.cfg import parse_cfg
 from darknetpy.formats.text import read_text
 from darknetpy.graph.graph import Graph, build_graph
 from darknetpy.graph.heads import Region
-from darknetpy.graph.net import Net
+from darknetpy.project.boxes import box_sizes
 from darknetpy.zoo.retarget import set_anchors
 
 DARKNETS_COUNT = 5
@@ -60,7 +58,9 @@ def calc_anchors(
         project = Project(file, graph.last_head.classes if graph else None)
         dataset = project.training(decode=bool(graph and (graph.net.tile or graph.net.letter_box)))
         project.settle(skip_bad)
-        boxes = _box_sizes(dataset, size, graph.net if graph else None)
+        boxes = (
+            box_sizes(dataset, graph.net) if graph else dataset.boxes[:, 3:] * np.array(size, "f4")
+        )
         if (different := len(np.unique(boxes.view(np.int64)))) < count:
             raise FileError(
                 dataset.path,
@@ -117,20 +117,6 @@ def _settings(
             f"Raise -num_of_clusters to {len(graph.heads)} or more."
         )
     return count, size
-
-
-def _box_sizes(dataset: Dataset, size: tuple[int, int], net: Net | None) -> Sizes:
-    """In the network's pixels, as its training will show them."""
-    if net and net.tile:
-        from darknetpy.loader.windows import Windows
-
-        return np.ascontiguousarray(Windows(dataset, size, net.tile_overlap).box_sizes(), "f4")
-    scales = np.array(size, np.float32)
-    if net and net.letter_box:
-        assert dataset.sizes is not None
-        fitted = [fitted_size((w, h), size, True) for w, h in dataset.sizes.tolist()]
-        scales = np.array(fitted, np.float32).repeat(np.diff(dataset.starts), axis=0)
-    return dataset.boxes[:, 3:] * scales
 
 
 def _propose(graph: Graph, boxes: Sizes, anchors: Anchors, write: bool) -> None:

@@ -18,7 +18,7 @@ def box_sizes(dataset: Dataset, net: Net) -> Sizes:
         assert dataset.sizes is not None
         images = dataset.sizes.repeat(np.diff(dataset.starts), axis=0)
         size = images * (size / images).min(axis=1, keepdims=True)
-    return np.asarray(dataset.boxes[:, 3:] * size, np.float32)
+    return np.ascontiguousarray(dataset.boxes[:, 3:] * size, np.float32)
 
 
 def fitted_anchors(graph: Graph, sizes: Sizes) -> Anchors:

@@ -5,12 +5,13 @@ from collections.abc import Iterator
 
 from darknetpy.dataset import problems
 from darknetpy.errors import FileError, Place
+from darknetpy.formats.image import SUFFIXES
 from darknetpy.formats.paths import tidy
 from darknetpy.project.sources.documents import Row, table
 from darknetpy.project.sources.names import names_near
 from darknetpy.project.sources.parts import parted_sets
 from darknetpy.project.sources.source import Box, Item, Source, class_name, numbers
-from darknetpy.project.sources.tree import IMAGE_ENDINGS, Tree, is_image
+from darknetpy.project.sources.tree import Tree, is_image
 
 KIND = "keras-retinanet CSV"
 LAYOUT = "image,x1,y1,x2,y2,class"
@@ -22,7 +23,7 @@ COLUMNS = (
 
 
 def find(tree: Tree) -> Iterator[str]:
-    image = "|".join(map(re.escape, IMAGE_ENDINGS))
+    image = "|".join(map(re.escape, SUFFIXES))
     if tree.is_file:
         return iter(tree.ending(".csv", ".tsv"))
     return tree.matching(rf"(?i)({image})(.*?[,;\t]){{5}}|x_?min.*y_?min", ".csv", ".tsv")

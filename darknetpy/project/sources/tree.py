@@ -9,18 +9,18 @@ from pathlib import Path
 from darknetpy.dataset import problems
 from darknetpy.dataset.listing import IMAGE_FOLDERS
 from darknetpy.errors import FileError, Place
+from darknetpy.formats.image import SUFFIXES
 from darknetpy.formats.paths import existing, surroundings, tidy
 from darknetpy.formats.text import read_text
 from darknetpy.project.sources.parts import part_by_folder, part_of_set
 from darknetpy.project.sources.source import Findings
 
-IMAGE_ENDINGS = (".jpg", ".jpeg", ".jfif", ".png", ".bmp", ".webp", ".tif", ".tiff")
 PROJECT_MARK = ".darknetpy-project"  # so that a project inside its source is not read as more of it
 HALVES = (*IMAGE_FOLDERS, "annotations", "labels")  # folders whose other half is beside them
 
 
 def is_image(path: str) -> bool:
-    return path.lower().endswith(IMAGE_ENDINGS)
+    return path.lower().endswith(SUFFIXES)
 
 
 def stem(path: str) -> str:
