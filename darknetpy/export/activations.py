@@ -19,12 +19,13 @@ def _hard_mish(x: Value) -> Value:
     return x * x.op("HardSigmoid", alpha=0.5, beta=1.0)
 
 
-def _share(x: Value) -> Value:
-    return x / (x.op("ReduceSum", x.integers(1)) + 1e-4)
+def _shares(parts: Value, extra: Value | float) -> Value:
+    return parts / (parts.op("ReduceSum", parts.integers(1)) + extra)
 
 
-def _share_below_top(x: Value) -> Value:
-    return _share((x - x.op("ReduceMax", axes=[1])).op("Exp"))
+def _softmax(x: Value, from_largest: bool) -> Value:
+    top = x.op("ReduceMax", axes=[1])
+    return _shares((x - top).op("Exp"), 1e-4 if from_largest else (top * -1).op("Exp") * 1e-4)
 
 
 ACTIVATIONS: dict[str, Callable[[Value], Value]] = {
@@ -48,8 +49,7 @@ ACTIVATIONS: dict[str, Callable[[Value], Value]] = {
     "swish": lambda x: x * x.op("Sigmoid"),
     "mish": lambda x: x * x.op("Softplus").op("Tanh"),
     "hard_mish": _hard_mish,
-    "normalize_channels": lambda x: _share(x.op("Relu")),
-    # exp overflows half precision from 11 up.
-    "normalize_channels_softmax": lambda x: _share(x.cast("float32").op("Exp")).cast(x.dtype),
-    "normalize_channels_softmax_maxval": _share_below_top,
+    "normalize_channels": lambda x: _shares(x.op("Relu"), 1e-4),
+    "normalize_channels_softmax": lambda x: _softmax(x, from_largest=False),
+    "normalize_channels_softmax_maxval": lambda x: _softmax(x, from_largest=True),
 }

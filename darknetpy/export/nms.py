@@ -23,14 +23,15 @@ def suppress(
     """Images x `count` x (x, y, w, h, score, class), best first. Rows that NMS empties are last."""
     boxes.nodes.scope = "nms"
     scores, places = _best(scores.reshape(slots * classes), count)
-    chosen = places / classes
+    # OpenCV 4 keeps integers as floats, so its division leaves a fraction.
+    chosen = (places / classes).cast(np.float32).op("Floor").cast(np.int64)
     labels = (places - chosen * classes).cast(np.float32)
     boxes = _rows(boxes, chosen, count, 4)
 
     is_better = np.less.outer(range(count), range(count))[None]
     label, other = _pairs(labels, count)
-    covers = label.op("Equal", other).op("And", _overlaps(boxes, count, beta).op("Greater", thresh))
-    covers = covers.op("And", is_better).cast(np.float32)
+    is_close = _overlaps(boxes, count, beta).op("Greater", thresh).cast(np.float32)
+    covers = is_close * label.op("Equal", other).cast(np.float32) * is_better
     kept = scores.reshape(1, count) * 0 + 1
     for _ in range(ROUNDS):
         kept = kept.op("MatMul", covers).op("HardSigmoid", alpha=-1.0, beta=1.0)
