@@ -3,6 +3,7 @@
 import importlib
 import math
 from collections.abc import Callable
+from functools import cached_property
 from types import ModuleType
 from typing import Any, TypeVar
 
@@ -34,6 +35,11 @@ class Kernels:
         self.target = target
         self.device = device
         self._codes = {x: i for i, x in enumerate(_GPU_DTYPES if self.on_gpu else _DTYPES)}
+
+    @cached_property
+    def has_mma(self) -> bool:
+        """Whether the code that runs here has the tensor-core convolutions."""
+        return self.on_gpu and bool(self.target.has_mma(self.device.index or 0))
 
     def call(self, kernel: str, *arguments: object) -> None:
         getattr(self.target, kernel)(*self._encode((self.launch(), *arguments)))
@@ -85,7 +91,7 @@ class CpuKernels(Kernels):
 
 class CudaKernels(Kernels):
     on_gpu = True
-    workspace_floats = 1 << 22
+    workspace_floats = 1 << 24
 
     def __init__(self, name: str, target: ModuleType, device: torch.device) -> None:
         super().__init__(name, target, device)

@@ -6,7 +6,8 @@ from emulator import EmulatedKernels
 
 BUGS = [
     *("none", "missing barrier", "overrun", "shared overrun", "early exit", "too many threads"),
-    *("unwritten", "overread"),
+    *("unwritten", "overread", "none async", "short wait", "misaligned", "async overread"),
+    *("bank conflict", "divergent warp"),
 ]
 
 
@@ -17,8 +18,9 @@ def rotate(bug):
     return out
 
 
-def test_a_sound_kernel_passes():
-    assert rotate("none").equal(torch.arange(64.0).roll(-1))
+@pytest.mark.parametrize("bug", ["none", "none async"])
+def test_a_sound_kernel_passes(bug):
+    assert rotate(bug).equal(torch.arange(64.0).roll(-1))
 
 
 @pytest.mark.parametrize(
@@ -29,6 +31,10 @@ def test_a_sound_kernel_passes():
         ("shared overrun", "outside shared memory"),
         ("early exit", "waited at a barrier"),
         ("too many threads", "outside CUDA's limits"),
+        ("misaligned", "misaligned vector"),
+        ("async overread", "outside every buffer"),
+        ("bank conflict", "bank conflict"),
+        ("divergent warp", "only part of a warp"),
     ],
 )
 def test_a_bug_is_reported(bug, message):
@@ -39,3 +45,7 @@ def test_a_bug_is_reported(bug, message):
 @pytest.mark.parametrize("bug", ["unwritten", "overread"])
 def test_a_bug_shows_as_nan(bug):
     assert rotate(bug).isnan().sum() == 1
+
+
+def test_a_copy_has_not_landed_before_its_wait():
+    assert rotate("short wait").isnan().all()

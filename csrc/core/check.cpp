@@ -12,9 +12,12 @@ void normalising(const Norm& norm) {
     REQUIRE(norm.rolling_mean.size == channels && norm.rolling_variance.size == channels);
 }
 
-void convolution(const View& x, const View& weights, const ConvShape& s, const View& z) {
+// Only a launch on a GPU has a workspace.
+bool on_gpu(const Launch& launch) { return bool(launch.workspace); }
+
+void convolution(const Launch& launch, const View& x, const View& weights, const ConvShape& s, const View& z) {
     REQUIRE(s.stride_y > 0 && s.stride_x > 0 && s.pad >= 0 && s.dilation > 0 && s.groups > 0);
-    REQUIRE(is_dense_f32(weights) && weights.h == weights.w);
+    REQUIRE((is_dense_f32(weights) || (on_gpu(launch) && weights && weights.dtype == Dtype::bf16)) && weights.h == weights.w);
     REQUIRE(int64_t(weights.c) * s.groups == x.c && weights.n == z.c && z.c % s.groups == 0);
     const int64_t spare = 2 * int64_t(s.pad) - int64_t(weights.h - 1) * s.dilation - 1;
     REQUIRE(x.n == z.n && x.h + spare >= 0 && x.w + spare >= 0);
@@ -44,7 +47,8 @@ void store(const Launch&, const Source& a, const Source& b, const View& out) {
     REQUIRE(is_real(out) && same_shape(a.values, out));
     if (!b.values) return;
     source(b);
-    REQUIRE(same_grid(b.values, out) && b.values.c <= out.c);
+    REQUIRE(same_grid(b.values, out) && b.values.c <= out.c && !a.gradient && !b.gradient);
+    if (a.table && b.table) REQUIRE(a.table.n == b.table.n || a.table.n == 1 || b.table.n == 1);
 }
 
 void norm_fixed(const Launch&, const Norm& norm) {
@@ -52,10 +56,10 @@ void norm_fixed(const Launch&, const Norm& norm) {
     REQUIRE(norm.table.n == 1);
 }
 
-void norm_statistics(const Launch&, const View& z, const Norm& norm) {
+void norm_statistics(const Launch& launch, const View& z, const Norm& norm) {
     normalising(norm);
     REQUIRE(is_real(z) && norm.scales.size == z.c && z.n % norm.table.n == 0);
-    REQUIRE(norm.table.n == most<int64_t>(norm.momentum.of_group.size, 1));
+    REQUIRE(norm.table.n == most<int64_t>(norm.momentum.of_group.size, 1) && (norm.table.n == 1 || on_gpu(launch)));
 }
 
 void norm_backward(const Launch&, const Source& dz, bool, const Span<float>& dscales,
@@ -68,15 +72,15 @@ void conv_forward(const Launch& launch, const Source& x, const View& weights, co
                   const View& z, const Norm& norm) {
     source(x);
     REQUIRE(is_real(z));
-    convolution(x.values, weights, shape, z);
+    convolution(launch, x.values, weights, shape, z);
     if (norm.table) norm_statistics(launch, z, norm);
 }
 
-void conv_backward(const Launch&, const Source& x, const View& weights, const ConvShape& shape,
+void conv_backward(const Launch& launch, const Source& x, const View& weights, const ConvShape& shape,
                    const Source& dz, const View& dx, const View& dweights) {
     source(x);
     source(dz);
-    convolution(x.values, weights, shape, dz.values);
+    convolution(launch, x.values, weights, shape, dz.values);
     if (dx) REQUIRE(is_real(dx) && same_shape(dx, x.values));
     if (dweights) REQUIRE(is_dense_f32(dweights) && same_shape(dweights, weights));
 }
@@ -84,6 +88,7 @@ void conv_backward(const Launch&, const Source& x, const View& weights, const Co
 void maxpool_forward(const Launch&, const Source& x, const PoolShape& shape, const View& y,
                      const View& taps) {
     source(x);
+    REQUIRE(!x.gradient);
     pooling(x.values, shape, y, taps);
 }
 

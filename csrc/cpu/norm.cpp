@@ -103,7 +103,10 @@ double ChannelSums::total(int which, int channel) const {
 }
 
 void ChannelSums::finish_moments(const View& z, const Norm& norm) const {
-    for (int c = 0; c < channels; ++c) batch_column(norm, c, 0, total(0, c), total(1, c), double(z.pixels()));
+    for (int c = 0; c < channels; ++c) {
+        const Pair batch = batch_column(norm, c, 0, total(0, c), total(1, c), double(z.pixels()));
+        roll(norm.rolling_mean[c], norm.rolling_variance[c], norm.momentum[0], batch);
+    }
 }
 
 void norm_fixed(const Launch&, const Norm& norm) {
@@ -122,8 +125,11 @@ void norm_backward(const Launch& launch, const Source& dz, bool batch_statistics
     ChannelSums sums(launch.threads, dz.values.c);
     over_pixels(launch, dz.values,
                 [&](int worker, int64_t first, int64_t count) { sums.add_gradients(worker, dz, table, first, count); });
-    for (int c = 0; c < dz.values.c; ++c)
-        backward_column(dz, c, 0, sums.total(0, c), sums.total(1, c), batch_statistics, dscales, dbiases);
+    for (int c = 0; c < dz.values.c; ++c) {
+        const Pair gradients = backward_column(dz, c, 0, sums.total(0, c), sums.total(1, c), batch_statistics);
+        dbiases[c] = float(gradients.first);
+        if (dscales) dscales[c] = float(gradients.second);
+    }
 }
 
 }  // namespace dn::DN_TARGET

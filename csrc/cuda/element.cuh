@@ -17,15 +17,13 @@ __device__ __forceinline__ float read(const View& view, int64_t pixel, int c) {
     return __uint_as_float(uint32_t(view.at<bf16>(pixel)[c].bits) << 16);
 }
 
-// bf16 rounds to nearest, ties to even.
 __device__ __forceinline__ void write(const View& view, int64_t pixel, int c, float value) {
     if (view.dtype == Dtype::f32) {
         view.at<float>(pixel)[c] = value;
     } else if (view.dtype == Dtype::f16) {
         view.at<f16>(pixel)[c].bits = to_f16(value);
     } else {
-        const uint32_t bits = __float_as_uint(value);
-        view.at<bf16>(pixel)[c].bits = value == value ? uint16_t((bits + 0x7fffu + ((bits >> 16) & 1u)) >> 16) : 0x7fc0;
+        view.at<bf16>(pixel)[c].bits = uint16_t(to_bf16_pair(value, 0));
     }
 }
 

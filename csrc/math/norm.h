@@ -29,29 +29,34 @@ DN_INLINE void fixed_column(const Norm& norm, int c) {
         fill_column(norm, c, 0, 0, 1, 1);
 }
 
-// The batch is normalised with its biased variance, but the rolling variance is unbiased.
-// A channel's groups must come in order, since each moves the rolling statistics.
-DN_INLINE void batch_column(const Norm& norm, int c, int group, double sum, double squares, double count) {
+struct Pair {
+    double first, second;
+};
+
+// The batch is normalised with its biased variance. Returns its mean and its unbiased variance, for roll().
+DN_INLINE Pair batch_column(const Norm& norm, int c, int group, double sum, double squares, double count) {
     const double mean = sum / count, spread = squares / count - mean * mean;
     const double variance = spread < 0 ? 0 : spread;
     normalise_column(norm, c, group, mean, variance);
-    const double unbiased = variance * count / most(count - 1, 1.);
-    norm.rolling_mean[c] += float(norm.momentum[group] * (mean - norm.rolling_mean[c]));
-    norm.rolling_variance[c] += float(norm.momentum[group] * (unbiased - norm.rolling_variance[c]));
+    return {mean, variance * count / most(count - 1, 1.)};
+}
+
+DN_INLINE void roll(float& mean, float& variance, float momentum, Pair batch) {
+    mean += float(momentum * (batch.first - mean));
+    variance += float(momentum * (batch.second - variance));
 }
 
 // With g = dy * activate'(...): `sum` is the sum of g, and `moment` that of g * (z - mean).
-// A channel's groups must come in order, since each after the first adds to the gradients.
-DN_INLINE void backward_column(const Source& dz, int c, int group, double sum, double moment, bool batch_statistics,
-                               const Span<float>& dscales, const Span<float>& dbiases) {
+// Returns the group's share of the gradients of the bias and the scale.
+DN_INLINE Pair backward_column(const Source& dz, int c, int group, double sum, double moment, bool batch_statistics) {
     const double inverse_std = entry(dz.table, INVERSE_STD, c, group), gain = entry(dz.table, GAIN, c, group);
-    dbiases[c] = (group ? dbiases[c] : 0) + float(sum);
-    if (dscales) dscales[c] = (group ? dscales[c] : 0) + float(moment * inverse_std);
-    if (!batch_statistics) return;
-    const double count = double(dz.values.pixels() / dz.table.n);
-    const double slope = -gain * inverse_std * inverse_std * moment / count;
-    entry(dz.table, SLOPE, c, group) = float(slope);
-    entry(dz.table, OFFSET, c, group) = float(-gain * sum / count - slope * entry(dz.table, MEAN, c, group));
+    if (batch_statistics) {
+        const double count = double(dz.values.n / dz.table.n) * dz.values.h * dz.values.w;
+        const double slope = -gain * inverse_std * inverse_std * moment / count;
+        entry(dz.table, SLOPE, c, group) = float(slope);
+        entry(dz.table, OFFSET, c, group) = float(-gain * sum / count - slope * entry(dz.table, MEAN, c, group));
+    }
+    return {sum, moment * inverse_std};
 }
 
 }  // namespace dn::DN_TARGET

@@ -10,8 +10,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from darknetpy.native import Kernels, as_pixels
-from darknetpy.ops import conv_library
+from darknetpy.native import as_pixels
+from darknetpy.ops import conv_library, conv_operands
 from darknetpy.ops.activation import REFERENCE_ACTIVATIONS, Activation
 from darknetpy.ops.backend import Backend
 from darknetpy.ops.conv_library import ConvShape
@@ -85,13 +85,6 @@ def _normalise_group(z: Tensor, norm: Norm, momentum: Tensor) -> Tensor:
     return y
 
 
-def _operand(kernels: Kernels, source: Source, dtype: torch.dtype) -> Source:
-    """The CPU kernels compute a source once per strip, but a GPU's would for every tap and tile."""
-    if kernels.on_gpu and source.table is not None:
-        return Source(store(kernels, source, dtype))
-    return source
-
-
 class _ConvBlock(torch.autograd.Function):
     @staticmethod
     def forward(
@@ -116,8 +109,8 @@ class _ConvBlock(torch.autograd.Function):
                 kernels.call("norm_statistics", z, statistics)
         else:
             z = kernels.empty(shape.output(values.shape, weights.shape), block.dtype)
-            operand = _operand(kernels, x, backend.dtype)
-            kernels.call("conv_forward", operand, weights, shape, z, statistics)
+            operands = conv_operands.prepare(backend, x, weights, shape)
+            kernels.call("conv_forward", *operands, z, statistics)
         if not statistics:
             kernels.call("norm_fixed", (table, *norm))
         ctx.save_for_backward(values, weights, z)
@@ -144,6 +137,8 @@ class _ConvBlock(torch.autograd.Function):
         else:
             dx = kernels.empty(values.shape, values.dtype) if needs_dx else None
             dweights = kernels.empty(weights.shape) if needs_dweights else None
-            x, dz = _operand(kernels, x, dtype), _operand(kernels, dz, z.dtype)
-            kernels.call("conv_backward", x, weights, block.shape, dz, dx, dweights)
+            if needs_dx or needs_dweights:
+                prepared = conv_operands.prepare(backend, x, weights, block.shape)
+                dz = conv_operands.prepare_gradient(kernels, prepared, dz, needs_dx)
+                kernels.call("conv_backward", *prepared, dz, dx, dweights)
         return dx, dweights, dbiases, dscales, None

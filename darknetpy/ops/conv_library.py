@@ -42,7 +42,7 @@ def shape_class(weights: Sequence[int], shape: ConvShape) -> str:
     filters, size, _, channels = weights
     if shape.groups > 1:
         return "depthwise" if shape.groups == filters and channels == 1 else "grouped"
-    if channels <= 4:
+    if size == 3 and channels <= 3:
         return "first"
     width = "thin" if min(filters, channels) <= 64 else "wide"
     return f"{size}x{size}/{max(shape.stride_y, shape.stride_x)} {width}"

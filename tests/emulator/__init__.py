@@ -2,7 +2,8 @@
 
 Every tensor is copied between guard bytes, fresh outputs and the workspace are poisoned, and each
 call runs twice, with blocks and threads in opposite orders, and must give the same bits. That finds
-wrong indexing and missing barriers. It says nothing of speed.
+wrong indexing and missing barriers. Vectors must be aligned, and an asynchronous copy lands only at
+its wait. It says nothing of speed.
 """
 
 import importlib.util
@@ -48,10 +49,13 @@ def _bytes(tensor):
 
 
 class EmulatedKernels(CudaKernels):
-    workspace_floats = 1 << 15
+    workspace_floats = 1 << 17
 
-    def __init__(self):
+    def __init__(self, architecture=80):
         super().__init__("emulated", _module(), torch.device("cpu"))
+        self.architecture = architecture
+        self.target.set_architecture(architecture)
+        self.has_mma = self.target.has_mma(0)
 
     def stream(self):
         return 0
@@ -67,14 +71,17 @@ class EmulatedKernels(CudaKernels):
             guarded = torch.full((len(original) + 2 * GUARD,), POISON, dtype=torch.uint8)
             guarded[GUARD:-GUARD] = original
             self._copies[original.data_ptr()] = original, guarded
+            self.target.add_buffer(guarded.data_ptr() + GUARD, len(original))
         start = self._copies[original.data_ptr()][1].data_ptr() + GUARD
         return start + tensor.storage_offset() * tensor.element_size()
 
     def call(self, kernel, *arguments):
         _bytes(self.launch()[3]).fill_(POISON)
+        self.target.set_architecture(self.architecture)
         runs = []
         for backwards in (False, True):
             self._copies = {}
+            self.target.clear_buffers()
             self.target.set_reversed(backwards)
             super().call(kernel, *arguments)
             runs.append(list(self._copies.values()))

@@ -2,10 +2,13 @@
 
 namespace emulator {
 extern bool reversed;
-}
+extern int architecture;
+extern std::vector<std::pair<uintptr_t, size_t>> buffers;
+}  // namespace emulator
 
 namespace dn::emulated {
 extern const Kernels kernels;
+bool has_mma(int device);
 void rotate(const Launch&, int bug, const Span<const float>& in, const Span<float>& out);
 }  // namespace dn::emulated
 
@@ -14,5 +17,9 @@ PYBIND11_MODULE(_emulated, module) {
     bindings::add_target(module, "emulated", emulated::kernels);
     pybind11::module_ target = module.attr("emulated");
     bindings::define(target, "rotate", +[](const Launch&, int, const Span<const float>&, const Span<float>&) {}, emulated::rotate);
+    target.def("has_mma", emulated::has_mma);
+    target.def("set_architecture", [](int architecture) { emulator::architecture = architecture; });
+    target.def("clear_buffers", [] { emulator::buffers.clear(); });
+    target.def("add_buffer", [](uintptr_t start, size_t bytes) { emulator::buffers.emplace_back(start, bytes); });
     target.def("set_reversed", [](bool reversed) { emulator::reversed = reversed; });
 }

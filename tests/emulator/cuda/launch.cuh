@@ -10,7 +10,7 @@
 #define __global__
 #define __device__
 #define __forceinline__ inline
-#define __launch_bounds__(threads)
+#define __launch_bounds__(...)
 
 struct dim3 {
     unsigned x, y, z;
@@ -35,7 +35,25 @@ inline uint32_t __float_as_uint(float value) {
 
 namespace emulator {
 
-extern bool reversed;  // run blocks and threads last to first
+extern bool reversed;     // run blocks and threads last to first
+extern int architecture;  // what the kernels count as compiled for
+
+// Ends the launch with this error once the block has run.
+void fail(const char* reason);
+void require_in_shared_memory(const void* start, size_t bytes);
+void require_in_a_buffer(const void* start, size_t bytes);  // or in shared memory
+
+// Each lane of a warp gives up to 32 bytes, waits for the others, and gets every lane's.
+struct alignas(16) Offer {
+    unsigned char bytes[32];
+};
+const Offer* exchange(const Offer& mine);
+
+// A thread's asynchronous copies of 16 bytes. Without `from`, a copy writes zeros.
+void start_copy(void* to, const void* from);
+void commit_copies();
+void finish_copies(size_t batches_left);
+
 void* shared_memory(size_t bytes);
 void run_grid(dim3 blocks, int threads, size_t shared_bytes, const std::function<void()>& thread);
 
@@ -48,6 +66,14 @@ struct NoSharedMemory {};
 template <class Shared>
 Shared& shared() {
     return *static_cast<Shared*>(emulator::shared_memory(sizeof(Shared)));
+}
+
+// So few that the kernels' loops over tiles and pixels run at the tests' sizes.
+inline int multiprocessors(const Launch&) { return 2; }
+
+template <class... Parameters>
+int architecture_of(int, void (*)(Parameters...)) {
+    return emulator::architecture;
 }
 
 template <class Shared = NoSharedMemory, class... Parameters, class... Arguments>
