@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 from support import TINY_CFG, graph_of
 
+import darknetpy
 from darknetpy.dataset.index import Dataset
 from darknetpy.evaluation import tiles
 from darknetpy.evaluation.found import Found, corners
@@ -176,3 +177,16 @@ def test_two_windows_boxes_near_their_seam(second, score, expected):
     ]
     found = tiles.merge(parts, cut, size)
     assert corners(found.boxes, size) == pytest.approx(np.array(expected))
+
+
+def test_training_scoring_and_the_detector_follow_the_cfg(project):
+    project.edit("tiny.cfg", "[net]", "[net]\ntile=1")
+    assert "windows" in project.train("-seed 1 -map -threads 1").out
+    files = "tiny.cfg", "backup/tiny_final.weights"
+    tiled, plain = (darknetpy.Detector(*files, overrides={"tile": on}) for on in (1, 0))
+    image = np.random.default_rng(0).integers(256, size=(64, 400, 3), dtype=np.uint8)
+    whole, first = tiled(image, thresh=0.01), plain(image[:, :64], thresh=0.01)
+    # Left of the second window, the boxes are those of the first alone, at its own resolution.
+    alone = [found.scores[found.boxes[:, 2] < 40] for found in (whole, first)]
+    assert len(alone[0]) > 10 and alone[0] == pytest.approx(alone[1], abs=1e-5)
+    assert whole.boxes[:, 2].max() == pytest.approx(400)

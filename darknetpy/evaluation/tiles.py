@@ -98,7 +98,11 @@ def _matches(
                 members[own][_areas(_within(boxes[members[own]], grown[beside])) > 0]
                 for own, beside in ((one, other), (other, one))
             )
-            rows, columns = np.nonzero(classes[first, None] == classes[second])
+            touch = classes[first, None] == classes[second]
+            for low, high in (0, 2), (1, 3):
+                touch &= boxes[first, low, None] < boxes[second, high]
+                touch &= boxes[first, high, None] > boxes[second, low]
+            rows, columns = np.nonzero(touch)
             first, second = first[rows], second[columns]
             a, b = _within(boxes[first], seams[second]), _within(boxes[second], seams[first])
             shared = _areas(_within(a, b))
