@@ -175,3 +175,23 @@ def test_partial_gives_the_published_backbone(shared, project):
     folder = shared / "yolo-fastest"
     project.run(f"partial {folder}/yolo-fastest-1.1.cfg {folder}/yolo-fastest-1.1.weights out 109")
     assert Path("out").read_bytes() == (folder / "yolo-fastest.conv.109").read_bytes()
+
+
+def test_every_command_follows_tile(project):
+    """The image is 4 x 4 times the net's size, so its windows hold many more boxes."""
+
+    def counts(flag):
+        project.run(f"detect {FILES} {IMAGE} -nogpu -thresh .1 -out out.json {flag}")
+        listing = project.run(f"detector valid {ALL_FILES} {flag}")
+        scores = project.run(f"detector map {ALL_FILES} {flag}")
+        return (
+            len(json.loads(Path("out.json").read_text())[0]["objects"]),
+            listing.number(r"Wrote (\d+)"),
+            scores.number(r"detections_count = (\d+)"),
+        )
+
+    Path("valid.txt").write_text(IMAGE)
+    plain, tiled = counts(""), counts("-tile")
+    assert all(more > 4 * fewer for fewer, more in zip(plain, tiled, strict=True))
+    project.edit("tiny.cfg", "[net]", "[net]\ntile=1")
+    assert len(darknetpy.Detector("tiny.cfg", "tiny.weights")(IMAGE, thresh=0.1)) == tiled[0]

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, overload
+from typing import TYPE_CHECKING, Any, overload
 
 import cv2
 import numpy as np
@@ -17,7 +17,7 @@ from darknetpy.formats.image import Image, read_image
 if TYPE_CHECKING:
     import torch
 
-Picture = PathLike | NDArray[np.uint8]
+Picture = PathLike | NDArray[Any]  # of uint8, which OpenCV's own types do not promise
 
 
 class Detector:

@@ -44,23 +44,26 @@ def load(
     with progress.quiet():
         graph = read_graph(cfg, overrides, training=False)
     if weights is None:
-        return Model(Network(graph, _draw_seed()), kernels, seen=0)
+        return Model(Network(graph, _draw_seed()), kernels, seen=None)
     file = read_weights(os.fspath(weights))
     is_whole = len(file.values) == graph.stored_floats()
     network = Network(graph, None if is_whole else _draw_seed())
     fill_weights(network, file.values, os.fspath(weights), backbone_allowed=True)
-    return Model(network, kernels, file.seen if is_whole else 0).train(not is_whole)
+    return Model(network, kernels, file.seen if is_whole else None)
 
 
 class Model(nn.Module):
     """Made by `darknetpy.load`. It runs darknetpy's kernels on the device that it is moved to."""
 
-    def __init__(self, network: Network, kernels: str, seen: int) -> None:
+    def __init__(self, network: Network, kernels: str, seen: int | None) -> None:
+        """`seen` is None if some layers are fresh."""
         super().__init__()
         self.network, self._kernels = network, kernels
-        self.seen: int = seen  # images trained on, as in a .weights file
+        self.seen: int = seen or 0  # images trained on, as in a .weights file
+        self._fastest = 1.0 if seen is None else ROLLING_MOMENTUM
         self._checked: set[tuple[torch.device, torch.dtype]] = set()
         self._sizes = {(network.graph.net.width, network.graph.net.height)}
+        self.train(seen is None)
 
     def forward(self, images: Tensor) -> list[Tensor]:
         """From N x C x H x W floats, RGB from 0 to 1, to each head's raw input, in NCHW too."""
@@ -71,7 +74,7 @@ class Model(nn.Module):
         if self.training:
             clock = torch.tensor([_draw_seed(), self.seen], device=backend.device)
             # Fresh rolling statistics are zeros, so at first they follow the batches closely.
-            momentum = min(max(4 * count / (self.seen + count), ROLLING_MOMENTUM), 1)
+            momentum = min(max(4 * count / (self.seen + count), ROLLING_MOMENTUM), self._fastest)
             run = Pass(backend, width, height, clock, momentum)
         with backend.library_settings(), _without_autocast(backend.device):
             pixels = nhwc(images).float().contiguous()

@@ -44,7 +44,9 @@ def run(values: Namespace) -> int:
             raise FileError(video.name, "it has no frame that OpenCV can read. Convert it to MP4.")
     if not was_stopped and screen.number < 0.98 * (video.length or 0) - 1:
         progress.warn(f"{video.name} broke off after {screen.number} of {video.length} frames.")
-    progress.say(screen.summary())
+    elif not was_stopped and video.is_live:
+        progress.warn(f"{video.name} has ended, or the connection to it was lost.")
+    progress.say(screen.summary(video.length or screen.number))
     # Ctrl-C is the usual end of what is live.
     return 128 + interrupt.signal if interrupt.signal and not video.is_live else 0
 
@@ -117,10 +119,10 @@ class _Screen:
         if self.window:
             self.is_closed = not self.window.show(bgr)
 
-    def summary(self) -> str:
+    def summary(self, frames: int) -> str:
         files = " and ".join(filter(None, (self.values.out_filename, self.values.json_file_output)))
         return (
-            f"Ran {self.count} of {self.number} frames, at {self._speed():.1f} frames a second."
+            f"Ran {self.count} of {frames} frames, at {self._speed():.1f} frames a second."
             + f" Wrote {files}." * bool(files and self.count)
         )
 

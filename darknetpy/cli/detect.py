@@ -39,19 +39,24 @@ def run(values: Namespace) -> None:
         graph = peek_graph(values)
         names, folders = _names_without_data(values.names, graph), []
     finder = sources.Finder(folders, filter(None, (str(PICTURE), values.pictures)))
-    listed = values.image or sources.redirected_lines()
-    paths = finder.images(listed or ())
+    piped = None if values.image else sources.redirected_file()
+    paths = finder.listed(piped) if piped else finder.images(values.image)
 
     with results.json_frames(values.out) as add_frame:
         session = _Session(values, open_detector(values, names), graph.net.channels, add_frame)
         try:
-            if listed:
-                session.detect(paths, prompt="" if values.image else sources.PROMPT)
+            if values.image:
+                session.detect(paths)
+            elif piped:
+                session.detect(paths, sources.PROMPT)
+                progress.say(sources.PROMPT)
             else:
                 _converse(session, finder)
         finally:
             session.finish()
-    if session.count and not values.dont_show and progress.on_terminal() and not why_no_window():
+    if session.count == 0:
+        progress.warn("no image was read. Name some, or give their paths on standard input.")
+    elif not values.dont_show and progress.on_terminal() and not why_no_window():
         with closing(Window("predictions")) as window:
             window.show(read_image(str(PICTURE), 3)[..., ::-1])
             window.wait_for_key()

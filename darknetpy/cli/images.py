@@ -24,19 +24,20 @@ class Finder:
 
     def images(self, words: Iterable[str]) -> list[str]:
         """For each word: an image, every image under a folder, or those of a .txt list."""
-        return [image for word in words for image in self._expand(word, self.folders)]
+        paths = (path for word in words for path in self._expand(word, self.folders))
+        lists = (self.listed(path) if path.lower().endswith(".txt") else [path] for path in paths)
+        return [image for images in lists for image in images]
+
+    def listed(self, path: str) -> list[str]:
+        folders = [*self.folders, *surroundings(os.path.realpath(path))]
+        lines = read_list(path, "image list")
+        return [image for _, line in lines for image in self._expand(line, folders)]
 
     def _expand(self, word: str, folders: list[str]) -> list[str]:
-        path = word if os.path.exists(word) else path_on(word.strip().removeprefix("\ufeff"))
+        path = word if os.path.exists(word) else path_on(word.removeprefix("\ufeff").strip())
         if not path:
             return []
-        if os.path.isdir(path):
-            return self._under(path)
-        path = self._locate(path, folders)
-        if not path.lower().endswith(".txt") or folders is not self.folders:
-            return [path]
-        lines, folders = read_list(path, "image list"), [*folders, *surroundings(path)]
-        return [image for _, line in lines for image in self._expand(line, folders)]
+        return self._under(path) if os.path.isdir(path) else [self._locate(path, folders)]
 
     def _locate(self, path: str, folders: list[str]) -> str:
         if found := existing(path) or existing(self.base.apply(path)):
@@ -62,16 +63,14 @@ class Finder:
         return images
 
 
-def redirected_lines() -> list[str] | None:
-    """All of standard input if it is a file, which is then read as any list is."""
+def redirected_file() -> str | None:
+    """A path for standard input, if it is a file. That can be read as any list is."""
     try:
         descriptor = sys.stdin.fileno()
         status = os.fstat(descriptor)
-    except (OSError, AttributeError):
+    except OSError:
         return None
-    if not stat.S_ISREG(status.st_mode) or status.st_size == 0:
-        return None
-    return [line for _, line in read_list(f"/dev/fd/{descriptor}", "image list")]
+    return f"/dev/fd/{descriptor}" if stat.S_ISREG(status.st_mode) and status.st_size else None
 
 
 def asked_lines() -> Iterator[str]:

@@ -12,7 +12,7 @@ from darknetpy.evaluation.precision import Doubles, precision_at
 
 # By linspace, as in pycocotools: where a recall equals a level, the last bit decides.
 IOU_LEVELS, RECALL_LEVELS = np.linspace(0.5, 0.95, 10), np.linspace(0, 1, 101)
-AREAS = np.array([(0, 1e10), (0, 32**2), (32**2, 96**2), (96**2, 1e10)])  # all, and by size
+AREAS = np.array([(0, np.inf), (0, 32**2), (32**2, 96**2), (96**2, np.inf)])  # all, and by size
 MOST_DETECTIONS = 100  # of one class in one image
 
 Flags = NDArray[np.bool_]
@@ -92,7 +92,8 @@ def _mean(figures: Doubles) -> float | None:
 
 def _within_areas(boxes: Doubles) -> Flags:
     """Areas x boxes."""
-    areas = boxes[:, 2] * boxes[:, 3]
+    with np.errstate(invalid="ignore"):  # an untrained net's boxes can be infinite
+        areas = np.nan_to_num(boxes[:, 2] * boxes[:, 3])
     return np.asarray((AREAS[:, :1] <= areas) & (areas <= AREAS[:, 1:]))
 
 

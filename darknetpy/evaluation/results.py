@@ -119,13 +119,15 @@ def draw(found: Detections, image: Image, bgr: bool = False) -> Image:
     """A colour copy of the image with the boxes on it, the surest on top."""
     canvas = np.broadcast_to(image, (*image.shape[:2], 3)).copy()
     height, width = canvas.shape[:2]
-    font, scale = cv2.FONT_HERSHEY_SIMPLEX, max(height / 1100, 0.35)
     boxes = found.boxes.clip(0, (width - 1, height - 1) * 2)
+    # Text and lines grow with the image, unless they would hide its small objects.
+    extent = min(height, 6 * int(np.median(boxes[:, 2] - boxes[:, 0]))) if len(boxes) else 0
+    font, scale = cv2.FONT_HERSHEY_SIMPLEX, max(extent / 1100, 0.35)
     for i in np.argsort(found.scores):
         left, top, right, bottom = map(int, boxes[i])
         colour = [255 * part for part in colorsys.hsv_to_rgb(found.classes[i] * 0.618 % 1, 0.65, 1)]
         colour = colour[::-1] if bgr else colour
-        cv2.rectangle(canvas, (left, top), (right, bottom), colour, max(height // 250, 1))
+        cv2.rectangle(canvas, (left, top), (right, bottom), colour, max(extent // 250, 1))
         text = f"{found.names[i]} {found.scores[i]:.0%}"
         (across, up), below = cv2.getTextSize(text, font, scale, 1)
         left, top = max(min(left, width - across), 0), max(top, up + below)

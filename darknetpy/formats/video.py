@@ -16,7 +16,7 @@ import numpy as np
 from darknetpy.errors import FileError
 from darknetpy.formats.image import Image
 
-CODECS = {".avi": "DIVX", ".mp4": "mp4v", ".mkv": "mp4v", ".mov": "mp4v", ".webm": "VP80"}
+CODECS = {".avi": "DIVX", ".mp4": "mp4v", ".mkv": "mp4v", ".mov": "mp4v"}
 USUAL_RATE = 25
 POLL_SECONDS = 0.2
 
