@@ -8,10 +8,10 @@ from collections.abc import Iterable, Iterator, Sequence
 from darknetpy import progress
 from darknetpy.dataset.listing import path_on
 from darknetpy.errors import FileError
+from darknetpy.formats.image import SUFFIXES
 from darknetpy.formats.paths import Base, choose_base, existing, surroundings
 from darknetpy.formats.text import read_list
 
-SUFFIXES = (".jpg", ".jpeg", ".png", ".bmp", ".tif", ".tiff", ".webp")
 PROMPT = "Enter Image Path: "  # in a pipe too: scripts split Darknet's output at it
 
 
