@@ -59,16 +59,18 @@ void multiply(const Launch& launch, const Source& x, const Source& gate, const V
     const Reader values(x), gates(gate);
     const int64_t channels = y.c, floats = y.w * channels, repeats = y.pixels() / gate.values.pixels();
     parallel(launch, int64_t(y.n) * y.h, [&](int, int64_t begin, int64_t end) {
-        const Floats row = Floats::unset(floats), factors = Floats::unset(floats);
+        const Writer writer(y, y.w);
+        const Floats factors = Floats::unset(floats);
         for (int64_t first = begin * y.w; first < end * y.w; first += y.w) {
-            values.read(first, y.w, row.data(), channels);
+            float* row = writer.begin(first);
+            values.read(first, y.w, row, writer.stride);
             gates.read(first / repeats, repeats > 1 ? 1 : y.w, factors.data(), channels);
             for (int column = 0; column < y.w; ++column) {
                 float* factor = &factors[repeats > 1 ? 0 : column * channels];
                 if (gate.values.c == 1) std::fill_n(factor, channels, float(*factor));
-                multiply_into(&row[column * channels], factor, channels);
+                multiply_into(row + column * writer.stride, factor, channels);
             }
-            write(row.data(), channels, y, first, y.w);
+            writer.commit(first, y.w);
         }
     });
 }
