@@ -1,6 +1,9 @@
 """What a run says that it needs, and what it does when memory runs out."""
 
+import os
 import re
+import subprocess
+import sys
 import weakref
 
 import pytest
@@ -10,10 +13,19 @@ from support import PATHS, ROOT, graph_of, make_backend
 
 from darknetpy.errors import TrainingError
 from darknetpy.graph.graph import load_graph
+from darknetpy.model.network import Network
 from darknetpy.training import fitting
-from darknetpy.training.memory import largest_size
+from darknetpy.training.memory import cpu_peak, largest_size
 
 TORCH, OURS = make_backend("torch"), make_backend(PATHS[0])
+LIMITED = """
+import resource, sys
+import darknetpy.training.setup
+from darknetpy.cli import main
+mapped = int(open("/proc/self/statm").read().split()[0]) * resource.getpagesize()
+resource.setrlimit(resource.RLIMIT_AS, (mapped + 1_550_000_000,) * 2)
+sys.exit(main())
+"""
 
 
 def test_fewer_subdivisions_at_once_repeat_the_iteration_with_no_trace():
@@ -128,3 +140,44 @@ def test_yolov2_at_1088_is_fitted_to_a_small_machine_before_it_starts(monkeypatc
         fit(2e9)
     side = int(re.findall(r"-set width=(\d+)", str(caught.value))[0])
     assert fit(2e9, side).need.total(1) <= 2e9 < fit(64e9, side + 32).need.total(1)
+
+
+def test_frozen_layers_need_less():
+    graph = load_graph(str(ROOT / "cfg/yolov4.cfg"))
+    assert cpu_peak(graph.frozen_before(graph.backbone_end())) < 0.5 * cpu_peak(graph)
+
+
+def test_a_run_states_its_need_recovers_and_resumes_its_split(project, monkeypatch):
+    project.train("-seed 1 -set subdivisions=4")
+    expected, forward = project.weights(), Network.forward
+
+    def short(network, images, *rest):
+        if len(images) > 1:
+            raise MemoryError
+        return forward(network, images, *rest)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Network, "forward", short)
+        result = project.train("-seed 1 -set max_batches=3")
+    assert re.search(r"memory: about [\d.]+ GB at 64 x 64", result.out.split("Loaded")[0])
+    assert "iteration 1 ran out of memory" in result.err and "changes batch norm" in result.err
+    assert "changes batch norm" in project.train("-resume").err and project.weights() == expected
+
+
+def test_yolov2_at_1088_survives_a_real_limit(project):
+    """Two images at once do not fit in the address space that is left after the imports."""
+    text = (ROOT / "cfg/yolov2.cfg").read_text().replace("random=1", "random=0")
+    text = text.replace("classes=80", "classes=3").replace("filters=425", "filters=40")
+    (project.folder / "v2.cfg").write_text(text)
+    line = "detector train shapes.data v2.cfg -nogpu -threads 1 -precision fp32 -cache off"
+    for setting in ("width=1088", "height=1088", "batch=2", "subdivisions=1", "max_batches=1"):
+        line += f" -set {setting}"
+    result = subprocess.run(
+        [sys.executable, "-c", LIMITED, *line.split()],
+        capture_output=True,
+        text=True,
+        env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path), "MALLOC_ARENA_MAX": "1"},
+    )
+    assert result.returncode == 0, result.stderr
+    assert "iteration 1 ran out of memory at 1088 x 1088" in result.stderr
+    assert re.search(r"^ 1: [\d.]+, ", result.stdout, re.M) and project.backups()

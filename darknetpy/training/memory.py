@@ -44,17 +44,21 @@ class Estimate:
     def need(self, graph: Graph) -> Need:
         """For one rank, at the largest size that random= trains at."""
         net, (width, height) = graph.net, largest_size(graph)
-        convolutions = (x for x in graph.layers if isinstance(x, layers.Convolutional))
-        sizes = [4 * x.stored_floats(graph.input_channels(x)) for x in convolutions]
-        weights, batch = sum(sizes), -(-net.batch // self.ranks) * width * height * net.channels
-        # The weights, their momentum, Adam's second moment and their running average.
-        kept = weights * (2 + net.adam + bool(net.ema_alpha))
-        gradients = weights + 2 * max(sizes, default=0)
+        sizes = {
+            layer.index: 4 * layer.stored_floats(graph.input_channels(layer))
+            for layer in graph.layers
+            if isinstance(layer, layers.Convolutional)
+        }
+        trained = [size for index, size in sizes.items() if index >= graph.frozen]
+        batch = -(-net.batch // self.ranks) * width * height * net.channels
+        moments = 1 + net.adam + bool(net.ema_alpha)  # momentum, Adam's squares, and the average
+        kept = sum(sizes.values()) + moments * sum(trained)
+        gradients = sum(trained) + 2 * max(trained, default=0)
         per_image = self._activations(graph, width, height)
         if self.on_gpu:
             return Need(GPU_SCRATCH + kept + gradients + 2 * batch, int(GPU_SLACK * per_image))
         fixed = PROCESS + kept + (PREFETCH + 2) * batch
-        return Need(fixed + gradients, per_image, least=fixed + kept)
+        return Need(fixed + gradients, per_image, least=fixed + (1 + moments) * sum(sizes.values()))
 
     def _activations(self, graph: Graph, width: int, height: int) -> int:
         """Backward frees from the last layer down, so at each layer it holds what that and the
@@ -64,7 +68,9 @@ class Estimate:
         for layer in graph.layers:
             out, first = values[layer.index], values[layer.inputs[0]]
             passing = size * (out + first)
-            if isinstance(layer, Head):
+            if layer.index < graph.frozen:
+                kept = size * out  # for the first layer that learns
+            elif isinstance(layer, Head):
                 kept += out * (32 if self.references else 12 - size)
             elif isinstance(layer, layers.Convolutional):
                 copies = 1 + layer.batch_normalize + (layer.activation != "linear")

@@ -68,9 +68,9 @@ class Stepper:
     ) -> None:
         launching, stored, device = launching or Launching(), stored or {}, backend.device
         self.network, self.backend, self.seed, self.net = network, backend, seed, network.graph.net
+        _follow_leader(network, backend)  # first, since NCCL then takes its memory
         self._fitter = Fitter(network.graph, backend, launching.at_once, stored)
         self.slots = self._fitter.plan.slots(distributed.rank())  # what this rank's batches hold
-        _follow_leader(network, backend)
         self.optimiser = Optimiser(network, backend)
         self._rolling, self._exchange = Rolling(network, device), Exchange(self.optimiser)
         self._scale = LossScale(device, stored) if backend.dtype == torch.float16 else None
