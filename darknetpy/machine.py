@@ -5,6 +5,7 @@ import math
 import mmap
 import os
 import platform
+import resource
 import shutil
 import subprocess
 from pathlib import Path
@@ -138,5 +139,24 @@ def passing_memory(size: int) -> mmap.mmap | bytearray:
     and goes back to the system once it is written, so that it does not raise a run's peak."""
     if size < 64 << 20 or platform.libc_ver()[0] != "glibc":
         return bytearray(size)
-    ctypes.CDLL(None).malloc_trim(0)
-    return mmap.mmap(-1, size, mmap.MAP_PRIVATE)
+    return_freed_memory()
+    try:
+        return mmap.mmap(-1, size, mmap.MAP_PRIVATE)
+    except OSError:  # under `ulimit -v`, the heap may hold all of the address space
+        return bytearray(size)
+
+
+def return_freed_memory() -> None:
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).malloc_trim(0)
+
+
+def memory_within_reach(sharers: int = 1) -> int:
+    """What this process has resident, and its share of the free memory, within `ulimit -v`."""
+    pages = _read(ROOT / "proc/self/statm").split()[:2]
+    mapped, resident = (int(count) * mmap.PAGESIZE for count in pages)
+    more, limit = free_memory() // sharers, resource.getrlimit(resource.RLIMIT_AS)[0]
+    if limit != resource.RLIM_INFINITY:
+        # Threads and libraries that are yet to start map far more than they use.
+        more = min(more, limit - mapped - (256 << 20))
+    return resident + max(more, 0)

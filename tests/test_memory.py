@@ -2,9 +2,11 @@
 
 import os
 import re
+import resource
 import subprocess
 import sys
 import weakref
+from pathlib import Path
 
 import pytest
 import torch
@@ -22,6 +24,7 @@ LIMITED = """
 import resource, sys
 import darknetpy.training.setup
 from darknetpy.cli import main
+darknetpy.training.fitting.room = lambda device: 10**12  # so that the limit comes as a surprise
 mapped = int(open("/proc/self/statm").read().split()[0]) * resource.getpagesize()
 resource.setrlimit(resource.RLIMIT_AS, (mapped + 1_550_000_000,) * 2)
 sys.exit(main())
@@ -181,3 +184,12 @@ def test_yolov2_at_1088_survives_a_real_limit(project):
     assert result.returncode == 0, result.stderr
     assert "iteration 1 ran out of memory at 1088 x 1088" in result.stderr
     assert re.search(r"^ 1: [\d.]+, ", result.stdout, re.M) and project.backups()
+
+
+def test_a_limit_on_the_address_space_counts_beforehand(monkeypatch):
+    mapped = int(Path("/proc/self/statm").read_text().split()[0]) * resource.getpagesize()
+    rooms = []
+    for more in (300e6, 400e6):
+        monkeypatch.setattr(resource, "getrlimit", lambda _, more=more: (mapped + int(more),) * 2)
+        rooms.append(fitting.room(torch.device("cpu")))
+    assert rooms[1] - rooms[0] == pytest.approx(100e6, rel=0.1)

@@ -111,7 +111,9 @@ def test_gpus_starts_ranks_that_train_score_and_print_as_one(project, start):
     assert len(first) == len(second) == 2 and not set(first) & set(second)
 
 
-def test_torchrun_spans_machines_and_only_the_first_has_the_backups(project, start, tmp_path_factory):
+def test_torchrun_spans_machines_and_only_the_first_has_the_backups(
+    project, start, tmp_path_factory
+):
     other = tmp_path_factory.mktemp("other") / "project"
     shutil.copytree(project.folder, other)
     project.train("-precision fp32 -seed 3")
@@ -121,7 +123,9 @@ def test_torchrun_spans_machines_and_only_the_first_has_the_backups(project, sta
         port = server.getsockname()[1]
     torchrun = f"-m torch.distributed.run --nnodes 2 --master-addr 127.0.0.1 --master-port {port}"
     machines = [
-        start(f"{torchrun} --node-rank {rank} {TRAIN} -nogpu -resume", folder, GLOO_SOCKET_IFNAME="lo")
+        start(
+            f"{torchrun} --node-rank {rank} {TRAIN} -nogpu -resume", folder, GLOO_SOCKET_IFNAME="lo"
+        )
         for rank, folder in enumerate((project.folder, other))
     ]
     (out, _), (silence, _) = map(finish, machines)

@@ -13,7 +13,7 @@ from darknetpy.graph.graph import Graph
 from darknetpy.loader.windows import Size
 from darknetpy.ops.backend import Backend
 from darknetpy.training.launches import Plan
-from darknetpy.training.memory import PROCESS, Estimate, largest_size, smaller_nets
+from darknetpy.training.memory import Estimate, largest_size, smaller_nets
 
 GPU_SHARE = 0.9  # of its free memory, for running subdivisions at once
 DOUBT = 0.8  # a run is refused only if even this share of its estimate would not fit
@@ -24,7 +24,7 @@ def room(device: torch.device) -> int:
     """The bytes that this rank may use, with those that it holds already."""
     if device.type == "cuda":
         return int(torch.cuda.mem_get_info(device)[0] + torch.cuda.memory_reserved(device))
-    return machine.free_memory() // distributed.local_size() + PROCESS
+    return machine.memory_within_reach(distributed.local_size())
 
 
 def _count(number: int, thing: str) -> str:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
@@ -22,6 +22,20 @@ class Inputs(NamedTuple):
     starts: Tensor
     clocks: Tensor  # a row for each part of the whole batch; see ops.dropout
     momenta: Tensor  # of the rolling statistics, likewise
+
+
+class _Root(torch.autograd.Function):
+    """Hands backward the heads' gradients. Given them directly, torch would first import sympy,
+    which slows the start and falls at the very peak of memory."""
+
+    @staticmethod
+    def forward(ctx: Any, gradients: list[Tensor], *outputs: Tensor) -> Tensor:
+        ctx.gradients = gradients
+        return outputs[0].new_empty(())
+
+    @staticmethod
+    def backward(ctx: Any, _: Tensor) -> tuple[Tensor | None, ...]:
+        return None, *ctx.gradients
 
 
 class Passes:
@@ -63,9 +77,9 @@ class Passes:
                 costs.append(loss.cost)
                 pieces.append(loss.gradient)
         live = [i for i, x in enumerate(outputs) if x.requires_grad]
-        torch.autograd.backward(
-            [outputs[i] for i in live], [self._join(gradients[i]) for i in live]
-        )
+        if live:
+            joined = [self._join(gradients[i]) for i in live]
+            _Root.apply(joined, *(outputs[i] for i in live)).backward()
         return costs
 
     def _join(self, pieces: list[Tensor]) -> Tensor:

@@ -12,7 +12,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from darknetpy import distributed
+from darknetpy import distributed, machine
 from darknetpy.errors import DeviceError, UsageError
 from darknetpy.loader.batches import Batch
 from darknetpy.loader.windows import Size
@@ -177,6 +177,7 @@ class Stepper:
         self._rolling.undo()
         if self._replay:
             self._replay.forget()
+        machine.return_freed_memory()  # to what does not use malloc, such as a new thread
 
     def _fits(self, size: Size, iteration: int) -> bool:
         """Tries blank images one at a time: two, since the second finds the first's gradients."""
