@@ -18,6 +18,8 @@ from darknetpy.model.layers import (
     Weighted,
     WeightedShortcut,
 )
+from darknetpy.model.placement import Placement
+from darknetpy.ops.route import Joint
 from darknetpy.ops.source import Source, materialise
 
 
@@ -58,6 +60,7 @@ class Network(nn.Module):
         self.weighted = [layer for layer in self.layers if isinstance(layer, Weighted)]
         self.convolutions = [layer for layer in self.layers if isinstance(layer, Convolution)]
         self._last_reader = {link: spec.index for spec in graph.layers for link in spec.inputs}
+        self._placement = Placement(graph)
         if seed is not None:
             generator = torch.Generator().manual_seed(seed)
             for layer in self.convolutions:
@@ -83,16 +86,19 @@ class Network(nn.Module):
         if run.backend.kernels is None:
             live[IMAGE] = Source(materialise(run.backend, live[IMAGE], run.backend.dtype))
         cut, frozen_run = self._gradient_cut(iterations_done), replace(run, clock=None)
+        joints: dict[int, Joint] = {}
         for spec, layer in zip(self.graph.layers, self.layers, strict=True):
             inputs = [live[link] for link in spec.inputs]
+            here = frozen_run if spec.index < self.graph.frozen else run
+            here = self._placement.direct(spec.index, here, joints)
             if spec.index > cut and not spec.onlyforward:
-                output = layer.forward(inputs, run)
+                output = layer.forward(inputs, here)
             else:
                 # Detached too, since a route or a head may hand on the tensor that it is given.
                 inputs = [x._replace(values=x.values.detach()) for x in inputs]
-                is_frozen = spec.index < self.graph.frozen
                 with torch.no_grad():
-                    output = layer.forward(inputs, frozen_run if is_frozen else run)
+                    output = layer.forward(inputs, here)
+            output = self._placement.settle(spec.index, run, output)
             for link in spec.inputs:
                 if self._last_reader[link] == spec.index:
                     live.pop(link, None)

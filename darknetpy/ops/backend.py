@@ -1,10 +1,11 @@
 """Where and how ops run: the device, the precision and the kernel path."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 
 import torch
+from torch import Tensor
 
 from darknetpy.native import Kernels
 
@@ -15,6 +16,8 @@ class Backend:
     dtype: torch.dtype  # of activations; parameters, statistics and heads are always fp32
     kernels: Kernels | None  # None runs the PyTorch references
     use_cudnn: bool = False  # for dense convolution on a GPU
+    # For one layer only: from its output's sizes to its place in a route's buffer.
+    place: Callable[[tuple[int, ...]], Tensor] | None = None
 
     @property
     def precision(self) -> str:
@@ -24,6 +27,11 @@ class Backend:
     def takes_groups(self) -> bool:
         """Whether one pass can hold several subdivisions, each with its own batch statistics."""
         return self.kernels is None or self.kernels.on_gpu
+
+    def output(self, sizes: tuple[int, ...]) -> Tensor:
+        """Where a kernel writes a layer's output. It may be some channels of a wider tensor."""
+        assert self.kernels is not None
+        return self.place(sizes) if self.place else self.kernels.empty(sizes, self.dtype)
 
     def references(self) -> "Backend":
         return Backend(self.device, self.dtype, None)

@@ -43,7 +43,7 @@ class _Dropout(torch.autograd.Function):
         ctx: Any, values: Tensor, x: Source, backend: Backend, mask: tuple[float, int, Tensor]
     ) -> Tensor:
         assert backend.kernels is not None
-        y = backend.kernels.empty(values.shape, backend.dtype)
+        y = backend.output(values.shape)
         backend.kernels.call("dropout", x, *mask, y)
         ctx.rest = backend.kernels, mask
         return y

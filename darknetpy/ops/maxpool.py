@@ -45,7 +45,7 @@ class _Maxpool(torch.autograd.Function):
         kernels = backend.kernels
         assert kernels is not None
         sizes = (len(values), *_output_sides(values, shape), values.shape[3])
-        y = kernels.empty(sizes, backend.dtype)
+        y = backend.output(sizes)
         taps = kernels.empty(sizes, torch.int16) if ctx.needs_input_grad[0] else None
         kernels.call("maxpool_forward", x, shape, y, taps)
         ctx.save_for_backward(taps)

@@ -24,7 +24,7 @@ class _Resample(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, values: Tensor, x: Source, how: Resampling, backend: Backend) -> Tensor:
         assert backend.kernels is not None
-        y = backend.kernels.empty(how.output, backend.dtype)
+        y = backend.output(how.output)
         backend.kernels.call(f"{how.op}_forward", x, *how.arguments, y)
         ctx.rest = backend.kernels, how, values.shape
         return y

@@ -6,8 +6,23 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from darknetpy.native import Kernels
 from darknetpy.ops.backend import Backend
 from darknetpy.ops.source import Source, embed
+
+
+class Joint:
+    """A route's output, made when the first of its producers asks for its place."""
+
+    def __init__(self, kernels: Kernels, dtype: torch.dtype, channels: int) -> None:
+        self._kernels, self._dtype, self._channels = kernels, dtype, channels
+        self._buffer: Tensor | None = None
+
+    def place(self, start: int, sizes: tuple[int, ...]) -> Tensor:
+        if self._buffer is None:
+            self._buffer = self._kernels.empty((*sizes[:3], self._channels), self._dtype)
+        # Detached, so that autograd takes it for a tensor of its own and not for a view.
+        return self._buffer[..., start : start + sizes[3]].detach()
 
 
 def route(backend: Backend, inputs: Sequence[Source], groups: int, group_id: int) -> Source:
@@ -44,15 +59,16 @@ class _Slice(torch.autograd.Function):
 
 
 class _Join(torch.autograd.Function):
-    """Each input is normalised and activated straight into its place."""
+    """Each input is normalised and activated straight into its place, unless it is there."""
 
     @staticmethod
     def forward(ctx: Any, backend: Backend, parts: list[Source], *values: Tensor) -> Tensor:
         assert backend.kernels is not None
         ctx.widths = [tensor.shape[3] for tensor in values]
-        out = backend.kernels.empty((*values[0].shape[:3], sum(ctx.widths)), backend.dtype)
+        out = backend.output((*values[0].shape[:3], sum(ctx.widths)))
         for part, place in zip(parts, torch.split(out, ctx.widths, dim=3), strict=True):
-            backend.kernels.call("store", part, None, place)
+            if not part.values.is_set_to(place):
+                backend.kernels.call("store", part, None, place)
         return out
 
     @staticmethod

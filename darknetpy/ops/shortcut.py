@@ -71,7 +71,7 @@ class _Sum(torch.autograd.Function):
     ) -> Tensor:
         backend, inputs, table, activation = rest
         assert backend.kernels is not None
-        out = backend.kernels.empty(values[0].shape, backend.dtype)
+        out = backend.output(values[0].shape)
         total = inputs[0]
         for term in inputs[1:]:
             if term.values.shape[3] > out.shape[3]:

@@ -1,0 +1,72 @@
+"""Where layers' outputs go on a GPU, so that none is copied or computed twice."""
+
+from collections import Counter
+from dataclasses import replace
+from functools import partial
+
+from darknetpy.graph import layers as specs
+from darknetpy.graph.graph import Graph
+from darknetpy.model.layers import Pass
+from darknetpy.ops.route import Joint
+from darknetpy.ops.source import Source, materialise
+
+# Their output is the one tensor that they take from Backend.output.
+_PLACEABLE = (specs.Pool, specs.Upsample, specs.Reorganising, specs.Dropout)
+
+
+def shared_outputs(graph: Graph) -> set[int]:
+    """The layers that several convolutions read, directly or through routes that only pass on."""
+    origins: dict[int, int] = {}
+    readers: Counter[int] = Counter()
+    for spec in graph.layers:
+        origin = origins.get(spec.inputs[0], spec.inputs[0])
+        if isinstance(spec, specs.Route) and len(spec.inputs) == spec.groups == 1:
+            origins[spec.index] = origin
+        elif isinstance(spec, specs.Convolutional):
+            readers[origin] += 1
+    return {index for index, count in readers.items() if count > 1}
+
+
+def _writes_its_output(spec: specs.Layer) -> bool:
+    """A convolution does not: the route itself activates it into place."""
+    if isinstance(spec, specs.Shortcut):
+        return spec.activation == "linear"
+    return isinstance(spec, _PLACEABLE)
+
+
+class Placement:
+    def __init__(self, graph: Graph) -> None:
+        self.shared = shared_outputs(graph)
+        # For a layer: the route whose buffer it writes, its first channel there, and their total.
+        self.places: dict[int, tuple[int, int, int]] = {}
+        readers = Counter(link for spec in graph.layers for link in spec.inputs)
+        writers = {spec.index for spec in graph.layers if _writes_its_output(spec)}
+        for spec in graph.layers:
+            if not isinstance(spec, specs.Route) or len(spec.inputs) == 1 or spec.groups > 1:
+                continue
+            widths = [graph.shapes[link].channels for link in spec.inputs]
+            for i, link in enumerate(spec.inputs):
+                # cuDNN would need a dense copy of an output that it read too.
+                if link in writers and readers[link] == 1:
+                    self.places[link] = spec.index, sum(widths[:i]), sum(widths)
+                    self.places[spec.index] = spec.index, 0, sum(widths)
+
+    def direct(self, index: int, run: Pass, joints: dict[int, Joint]) -> Pass:
+        """The pass for one layer. `joints` starts empty for each run through the network."""
+        kernels = run.backend.kernels
+        if index not in self.places or kernels is None or not kernels.on_gpu:
+            return run
+        route, start, channels = self.places[index]
+        joint = joints.setdefault(route, Joint(kernels, run.backend.dtype, channels))
+        if route == index:
+            del joints[route]
+        return replace(run, backend=replace(run.backend, place=partial(joint.place, start)))
+
+    def settle(self, index: int, run: Pass, output: Source) -> Source:
+        """A shared output is activated once and kept, not once for each reader in each direction."""
+        backend = run.backend
+        if index not in self.shared or backend.kernels is None or not backend.kernels.on_gpu:
+            return output
+        if output.table is None or output.values.dtype != backend.dtype:
+            return output
+        return Source(materialise(backend, output, backend.dtype))
