@@ -12,7 +12,7 @@ from darknetpy.formats.text import read_list, read_text
 FILE_KEYS = ("train", "valid", "difficult", "names")
 KEYS = (
     *(*FILE_KEYS, "root", "classes", "backup", "savelast", "saveweights"),
-    *("eval", "results", "labels", "map", "top"),  # read only by Darknet's other commands
+    *("eval", "results", "labels", "map", "top"),  # for `valid`, or for Darknet alone
 )
 
 

@@ -1,0 +1,51 @@
+"""Runs the commands of docs/tutorial.md, on a few generated images and for a few steps."""
+
+import re
+import shutil
+from pathlib import Path
+
+import cv2
+import onnxruntime
+from mirror import generated_detector, publisher, weights_file
+from support import ROOT
+
+from darknetpy import anchors
+from darknetpy.project import sizing, trial
+from darknetpy.zoo.backbones import published_graph
+
+SHORTER = {
+    "init": "-width 64 -height 64",
+    "check": "-nogpu -threads 1",
+    "detector train": "-nogpu -threads 1 -epochs 4",
+}
+
+
+def test_the_tutorial(project, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(project.folder / "cache"))
+    monkeypatch.setattr(anchors, "STARTS", 2)
+    monkeypatch.setattr(trial, "SECONDS", 0)
+    shutil.copy("images/valid_000.jpg", "photo.jpg")
+    Path("images").rename("dataset")
+    Path("shapes.names").rename("dataset/obj.names")
+    blocks = re.findall(r"```sh\n(.*?)```", (ROOT / "docs/tutorial.md").read_text(), re.DOTALL)
+    with publisher(monkeypatch) as server:
+        server.content = weights_file(Path("published.weights"), generated_detector())
+        for line in "".join(blocks).splitlines():
+            line = line.removeprefix("darknetpy ")
+            flags = next((flags for name, flags in SHORTER.items() if line.startswith(name)), "")
+            result = project.run(f"{line} {flags}")
+            assert result.status == 0, f"{line}\n{result.err}"
+    for picture in "augmented.jpg", "chart.png", "predictions.jpg":
+        assert cv2.imread(picture).std() > 5
+    model = onnxruntime.InferenceSession("model.onnx", providers=["CPUExecutionProvider"])
+    assert "triangle" in model.get_modelmeta().custom_metadata_map["names"]
+
+
+def test_the_table_of_schedules_is_inits():
+    page = (ROOT / "docs/projects.md").read_text().replace(",", "")
+    rows = re.findall(r"^\| (\d+) \| (\d+) \| (\d+) \| (\d+) \|$", page, re.MULTILINE)
+    assert rows
+    for images, batch, iterations, epochs in (map(int, row) for row in rows):
+        keys = sizing.schedule_keys(published_graph("yolov4-tiny"), images)
+        assert (keys["batch"], keys["max_batches"]) == (batch, iterations)
+        assert round(batch * iterations / images) == epochs
