@@ -1,16 +1,29 @@
-"""What the build decides on simulated machines."""
+"""What the build decides on simulated machines, the sdist, and the Colab notebook."""
 
+import json
 import os
+import re
+import runpy
+import shutil
 import subprocess
 import sys
+import sysconfig
 import tarfile
+import tomllib
+import venv
+from pathlib import Path
+from types import SimpleNamespace
 
+import numpy as np
 import pytest
 from machines import GT_710, GTX_1080, H100, RTX_3060, RTX_5090, T4, put_nvcc, simulate
 from support import ROOT
 
 from csrc import build
 from darknetpy import nvidia
+from darknetpy.formats.weights import Weights, write_weights
+from darknetpy.project.download import cached
+from darknetpy.zoo.backbones import backbone_for, published_graph
 
 
 @pytest.fixture
@@ -113,3 +126,76 @@ def test_the_sdist_has_all_that_its_build_needs(on, tmp_path):
     on("580.65", [T4], None)
     has_wheels = any(os.path.exists(f"{entry}/nvidia/cu13/bin/nvcc") for entry in sys.path)
     assert ("cuda-toolkit[" in backend(source, "get_requires_for_build_wheel()")) != has_wheels
+
+
+# These share this file with the sdist's test, since both write darknetpy.egg-info.
+NOTEBOOK = json.loads((ROOT / "docs/colab.ipynb").read_text())
+SETTINGS, *CELLS = ("".join(x["source"]) for x in NOTEBOOK["cells"] if x["cell_type"] == "code")
+
+
+@pytest.fixture
+def colab(tmp_path, monkeypatch):
+    """A Python that has our dependencies but not darknetpy, no network, and a cached backbone."""
+    venv.create(tmp_path / "env")
+    (site,) = tmp_path.glob("env/lib/python*/site-packages")
+    (site / "colab.pth").write_text(sysconfig.get_path("purelib"))
+    tools = tmp_path / "env/bin"
+    (tools / "ninja").symlink_to(shutil.which("ninja") or Path(sys.executable).with_name("ninja"))
+    others = [x for x in os.get_exec_path() if not os.path.exists(f"{x}/darknetpy")]
+    monkeypatch.setenv("PATH", os.pathsep.join([str(tools), *others]))
+    monkeypatch.delenv("PYTHONPATH", raising=False)
+    # To pip, 0 here means no isolation.
+    settings = {"PIP_NO_INDEX": "1", "PIP_NO_BUILD_ISOLATION": "0", nvidia.SETTING: "none"}
+    settings |= {"XDG_CACHE_HOME": str(tmp_path / "cache"), "CUDA_VISIBLE_DEVICES": ""}
+    for name, value in settings.items():
+        monkeypatch.setenv(name, value)
+    graph = published_graph("yolo-fastest")
+    backbone = backbone_for(graph)
+    backbone.path.parent.mkdir(parents=True)
+    write_weights(
+        backbone.path, Weights(0, np.full(graph.stored_floats(backbone.layers), 0.01, "f"))
+    )
+    assert cached(backbone, graph)
+    stand_ins = {
+        "google.colab": {"drive": SimpleNamespace(mount=str)},
+        "IPython.display": {"Image": os.path.getsize, "display": print},
+    }
+    for name, contents in stand_ins.items():
+        monkeypatch.setitem(sys.modules, name, SimpleNamespace(**contents))
+    (tmp_path / "content").mkdir()
+    monkeypatch.chdir(tmp_path / "content")
+
+
+def test_the_notebook_goes_from_the_source_to_a_detector_on_drive(colab, tmp_path):
+    drive, said = tmp_path / "My Drive", []
+    runpy.run_path(str(ROOT / "data/shapes.py"))["generate"](tmp_path / "shapes", 6, 2)
+
+    def shell(line):
+        result = subprocess.run(line, shell=True, capture_output=True, text=True)
+        assert result.returncode == 0, f"{line}\n{result.stdout}\n{result.stderr}"
+        said.append(result.stdout)
+
+    scope = {"shell": shell}
+    exec(SETTINGS, scope)
+    scope |= {
+        "SOURCE": str(ROOT),
+        "DATASET": shutil.make_archive(str(drive / "dataset"), "zip", tmp_path / "shapes"),
+        "BACKUPS": str(drive / "backups"),
+        "MODEL": "yolo-fastest",
+        "INIT_FLAGS": "-width 64 -height 64",
+        "TRAIN_FLAGS": "-set max_batches=2 -set batch=2 -set subdivisions=1 -threads 1",
+    }
+    for cell in CELLS:
+        exec(re.sub(r"(?m)^( *)!(.*)", lambda m: f"{m[1]}shell(f{m[2]!r})", cell), scope)
+    report = next(text for text in said if "No faults found" in text)
+    assert f"in {tmp_path}/env/lib" in report and "fp32: all match" in report
+    assert "mAP@0.50" in said[-2]
+    kept = {"yolo-fastest.cfg", "obj.names", "yolo-fastest_best.weights", "chart.png"}
+    assert kept <= set(os.listdir(drive / "backups"))
+
+
+def test_the_notebook_installs_each_dependency_but_those_that_colab_must_keep():
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
+    needed = {re.match(r"[\w-]+", line)[0] for line in project["dependencies"]}
+    installed = re.search(r"pip install --quiet (.*)", "\n".join(CELLS))[1].split()
+    assert needed - set(installed) == {"torch", "numpy", "opencv-python-headless"}
