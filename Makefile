@@ -37,8 +37,10 @@ lint: build
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+# A file stays with one worker. Idle OpenMP threads must sleep, or they hold the other's core.
+WORKERS ?= 2
 test: lint
-	$(BIN)/python -m pytest -q
+	OMP_WAIT_POLICY=passive $(BIN)/python -m pytest -q -n $(WORKERS) --dist loadfile
 
 # What only a GPU can show, with this Python as it is: no .venv, no network. See docs/install.md.
 REPORT ?= build/gpu-check
