@@ -1,12 +1,8 @@
 """pip's way in: setuptools, which also asks for NVIDIA's compiler where there is only a driver."""
 
-import sys
-from pathlib import Path
 from typing import Any
 
 from setuptools import build_meta
-
-sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
 from csrc.build import cuda_requirements
 

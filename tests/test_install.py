@@ -110,8 +110,8 @@ def test_nvcc_gets_a_cubin_for_each_card_and_ptx_for_the_newest(tmp_path, monkey
 
 def test_the_sdist_has_all_that_its_build_needs(on, tmp_path):
     def backend(folder, call):
-        command = [sys.executable, "-P", "-c", f"import backend; print(backend.{call})"]
-        environment = os.environ | {"PYTHONPATH": str(folder / "csrc")}
+        command = [sys.executable, "-P", "-c", f"from csrc import backend; print(backend.{call})"]
+        environment = os.environ | {"PYTHONPATH": str(folder)}
         result = subprocess.run(
             command, cwd=folder, env=environment, capture_output=True, text=True
         )
