@@ -16,7 +16,7 @@ import numpy as np
 import pytest
 from support import ROOT
 
-from darknetpy.training import backups, scorer
+from darknetpy.training import backups, chart, scorer
 from darknetpy.training.folder import BackupFolder
 from darknetpy.training.step import Stepper
 
@@ -38,6 +38,12 @@ def die_or_replace(source, target):
 os.replace = die_or_replace
 sys.exit(main())
 """
+
+
+@pytest.fixture(autouse=True)
+def no_chart(monkeypatch):
+    """Drawing one takes longer than these runs do."""
+    monkeypatch.setattr(chart, "draw", lambda *_: None)
 
 
 @pytest.fixture(autouse=True)
@@ -102,7 +108,9 @@ def test_a_run_killed_in_mid_write_ends_with_the_same_bytes(project):
     assert first_iteration(project.train(flags).out) > 3
     assert saved() == unbroken(project, flags) and len(saved()) == 6
     assert sorted(set(os.listdir("backup")) - set(saved())) == [
-        *("chart.png", "metrics.csv", "tiny.log", "tiny.resume")
+        "metrics.csv",
+        "tiny.log",
+        "tiny.resume",
     ]
     assert metrics() == metrics("unbroken") and len(metrics()) == 12
 
@@ -187,11 +195,13 @@ def test_damaged_backups_are_passed_over(project):
     assert first_iteration(result.out) == 5 and "side file is damaged" in result.err
 
 
-def test_a_side_file_of_format_1_opens(project):
+@pytest.mark.parametrize(("version", "flags"), [(1, ""), (2, "-set adam=1 -patience 5")])
+def test_a_side_file_of_each_format_opens(project, version, flags):
     os.mkdir("backup")
-    shutil.copy(ROOT / "tests/formats/tiny-1.resume", "backup/tiny.resume")
-    out = project.train("-resume -set max_batches=7").out
-    assert first_iteration(out) == 7 and "seed: 1\n" in out
+    shutil.copy(ROOT / f"tests/formats/tiny-{version}.resume", "backup/tiny.resume")
+    result = project.train(f"-resume -set max_batches=7 {flags}")
+    assert first_iteration(result.out) == 7 and "seed: 1\n" in result.out
+    assert "layers have changed" not in result.err
 
 
 def test_changes_are_reported(project):

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from support import TINY_CFG, graph_of
-from test_survival import TRAIN, plant_scores, saved
+from test_survival import TRAIN, no_chart, plant_scores, saved  # noqa: F401
 
 from darknetpy.formats.weights import read_weights, write_weights
 from darknetpy.model.network import Network
@@ -93,7 +93,7 @@ def test_a_frozen_backbone_keeps_every_bit_across_a_resume(project):
     flags = "tiny.conv.1 -freeze backbone -resume -seed 1"
     first, second = project.train(flags), project.train(f"{flags} -set max_batches=9")
     for result in (first, second):
-        assert "Freezing layers 0 to 0 of 0 to 4, which the run's backbone file" in result.out
+        assert "Freezing layers 0 to 0, which the run's backbone file" in result.out
     trained = floats("backup/tiny_final.weights")
     assert np.array_equal(trained[:FIRST_LAYER], floats("tiny.conv.1"))
     result = project.train("-resume -set max_batches=12")
@@ -124,6 +124,11 @@ def test_transfer_from_the_same_cfg_with_other_classes(project):
     assert "Kept 1 of the 2 layers with weights, and reset layer 3 (line 28)" in out
     kept = floats("backup/tiny_final.weights")[:FIRST_LAYER]
     assert " 1: " in out and np.array_equal(kept, floats("other.weights")[:FIRST_LAYER])
+
+
+def test_transfer_takes_a_backbone_as_it_is(project):
+    make_weights("tiny.conv.1", TINY_CFG, FIRST_LAYER)
+    assert "a backbone for 1 of 2" in project.train("tiny.conv.1 -transfer").out
 
 
 def test_transfer_from_another_cfg(project):

@@ -40,7 +40,8 @@ def draw(metrics: Path, total: int, pictures: Sequence[Path]) -> None:
     speed.plot(*_thinned(series["images_per_second"]), color=GREY, linewidth=1)
     speed.set(ylabel="img/s", xlabel="iteration", xlim=(0, total * 1.01))
     speed.set_ylim(0, 1.15 * series["images_per_second"][1].max(initial=1))
-    speed.xaxis.get_major_locator().set_params(integer=True)
+    speed.locator_params("x", integer=True, nbins=6)  # ticks take most of a drawing's time
+    speed.locator_params("y", nbins=3)
     for axes in (loss, mean, speed):
         axes.grid(color="#e4e4e4")
     title = cfg
@@ -85,8 +86,11 @@ def _plot_losses(axes: "Axes", series: dict[str, Series]) -> None:
         axes.minorticks_off()
         axes.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5) if span < 1e4 else (1,)))
         axes.yaxis.set_major_formatter("{x:g}")
+    else:
+        axes.locator_params("y", nbins=5)
+        axes.margins(y=0.15)
     axes.set_ylabel("loss")
-    axes.legend(loc="upper right")
+    axes.legend(loc="upper center", ncols=3)
 
 
 def _plot_map(axes: "Axes", scores: Series) -> None:

@@ -28,9 +28,10 @@ def freeze(network: Network, asked: Freeze, start: Start) -> tuple[int, str]:
     network.freeze(count)
     flops = [graph.flops(layer) for layer in graph.layers]
     return count, (
-        f"Freezing layers 0 to {count - 1} of 0 to {len(graph.layers) - 1}{reason}: "
+        f"Freezing layers 0 to {count - 1}{reason}: "
+        f"{count} of the {len(graph.layers)} layers, with "
         f"{graph.stored_floats(count) / graph.stored_floats():.0%} of the weights and "
-        f"{sum(flops[:count]) / sum(flops):.0%} of the arithmetic need no backward pass."
+        f"{sum(flops[:count]) / sum(flops):.0%} of the arithmetic."
     )
 
 

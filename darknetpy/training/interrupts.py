@@ -15,8 +15,11 @@ class Interrupted(KeyboardInterrupt):
     """A signal stopped the run, which has saved."""
 
     def __init__(self, number: int) -> None:
-        super().__init__(f"{signal.Signals(number).name} stopped the run. It is saved.")
+        super().__init__(number)
         self.signal = number
+
+    def __str__(self) -> str:
+        return f"{signal.Signals(self.signal).name} stopped the run, which is saved."
 
 
 @dataclass

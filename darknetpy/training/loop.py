@@ -83,7 +83,8 @@ class Training:
                 if self.keeper:
                     self.keeper.close()
         if stop > ASKED:
-            self.report.say(f"Stopped and saved at iteration {self.done.iteration}.")
+            path = self.folder.weights("last")
+            self.report.say(f"Stopped and saved at iteration {self.done.iteration}: {path}")
             raise Interrupted(stop)
         if is_over and self.done.iteration < self.plan.iterations:
             self.report.say(

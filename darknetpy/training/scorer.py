@@ -1,5 +1,6 @@
 """mAP during training: when it is due, and which weights are the best so far."""
 
+import math
 import zlib
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -70,8 +71,9 @@ class Scorer:
             progress.peak_map, progress.stale_scores = mean, 0
         else:
             progress.stale_scores += 1
+        loss = math.nan if scores.loss is None else scores.loss
         summary = [
-            *([] if scores.loss is None else [f" validation loss = {scores.loss:f}"]),
+            f" validation loss = {loss:f} at iteration {progress.iteration}",
             f" mean_average_precision (mAP@{self.scoring.iou_thresh:.2f}) = {mean:f} ",
             *["New best mAP!"] * is_best,
         ]

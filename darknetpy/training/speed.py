@@ -103,9 +103,10 @@ class SpeedWatch:
             )
         # One busy core is enough, since every step waits for its slowest thread.
         if seen.other_cores >= 0.4 and seen.other_cores + self.loader.threads > cores:
+            fewer = max(cores - round(seen.other_cores + 0.1), 1)
             return (
                 f"Other processes are using {seen.other_cores:.1f} of the {cores} cores. Stop "
-                f"them, or use -threads {max(cores - round(seen.other_cores + 0.1), 1)}."
+                f"them{f', or use -threads {fewer}' * (fewer < self.loader.threads)}."
             )
         if is_waiting:
             return self._data_cause(seen, cores)

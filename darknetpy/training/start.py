@@ -54,7 +54,7 @@ class Starter:
             return start
         if options.weights is None:
             start = self._from_scratch()
-        elif options.transfer:
+        elif options.transfer and not self._is_backbone(options.weights):
             start = self._by_transfer(options.weights)
         else:
             start = self._from_weights(options.weights)
@@ -93,6 +93,13 @@ class Starter:
             story += f"a pretrained backbone, which `{command}` fetches."
         return Start(story, first_random=self.network.weighted[0].spec.index)
 
+    def _is_backbone(self, path: str) -> bool:
+        try:
+            count = layers_filled(self.network, read_weights(path).values, path, True)
+        except FileError:
+            return False
+        return count < len(self.network.weighted) and self.options.transfer_cfg is None
+
     def _by_transfer(self, path: str) -> Start:
         network, values = self.network, read_weights(path).values
         source = transfer.find_source(values, path, network.graph, self.options.transfer_cfg)
@@ -113,6 +120,7 @@ class Starter:
 
     def _from_weights(self, path: str) -> Start:
         weights, layers, clear = read_weights(path), self.network.weighted, self.options.clear
+        clear |= self.options.transfer
         count = self._fill(weights, path)
         done, state = 0 if clear else weights.seen // self.batch, None
         if weights.seen and not clear:

@@ -52,7 +52,7 @@ def find_source(values: Floats, path: str, graph: Graph, cfg: str | None) -> Sou
             path,
             f"these weights ({len(values):,} numbers) are not of {graph.path} or of any model that "
             "`darknetpy cfg` writes, with any number of classes. Name the cfg that they were "
-            "trained with: -transfer_cfg FILE. A backbone needs no -transfer.",
+            "trained with: -transfer_cfg FILE.",
         )
     text = read_text(cfg, "cfg")
     named = build_graph(parse_cfg(text, cfg), cfg, {})
