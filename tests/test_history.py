@@ -91,6 +91,14 @@ def test_no_history_is_lost(project):
     assert numbers("backup/tiny_run3") == [1, 2, 3] and numbers() == [1, 2]
 
 
+def test_metrics_that_were_rewritten_are_set_aside(project):
+    project.train()
+    path = Path("backup/metrics.csv")
+    path.write_text(text := re.sub(r"^(\d+),", r"\1.0,", path.read_text(), flags=re.M))
+    assert "moved to backup/tiny_run1" in project.train("-resume -set max_batches=8").err
+    assert Path("backup/tiny_run1/metrics.csv").read_text() == text and numbers() == [7, 8]
+
+
 def test_cfgs_share_a_folder(project):
     shutil.copy("tiny.cfg", "other.cfg")
     other = "detector train shapes.data other.cfg -nogpu -resume -set max_batches="

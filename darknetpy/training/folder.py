@@ -41,7 +41,11 @@ class BackupFolder:
         """The temporary files of a run that was killed as it wrote."""
         for path in self.path.glob(".*.tmp"):
             name = path.name[1:].rsplit(".", 2)[0]
-            if name in (self.state.name, "chart.png", f"{self.stem}_chart.png") or self._weights.fullmatch(name):
+            if name in (
+                self.state.name,
+                "chart.png",
+                f"{self.stem}_chart.png",
+            ) or self._weights.fullmatch(name):
                 with suppress(OSError):
                     path.unlink()
 

@@ -51,7 +51,10 @@ def claim_names(folder: BackupFolder, warn: Callable[[str], None]) -> Iterator[l
         except TrainingError:
             paths = of(folder.stem)
         for path in filter(is_foreign, dict.fromkeys([paths[0], of(folder.stem)[0]])):
-            warn(f"{path} has other columns than ours, so it moved to {folder.set_aside([path])}.")
+            warn(
+                f"{path} has other columns or numbers than a run writes, so it was moved to "
+                f"{folder.set_aside([path])}, and a new one begins."
+            )
         if paths != of(folder.stem):
             if (owner := _owner(paths[0])) not in (None, folder.stem):
                 folder.rename(paths, of(str(owner)))

@@ -15,20 +15,21 @@ Row = dict[str, str]
 
 
 def is_foreign(path: Path) -> bool:
-    """Whether there is a file here that has other columns."""
+    """Whether there is a file here that is not ours, or that another program has rewritten."""
     if not path.is_file():
         return False
     with path.open("rb") as file:
-        return (header := file.readline()) != b"" and _cells(header) != list(COLUMNS)
+        header, first = file.readline(), file.readline()
+    is_torn = not first.endswith(b"\n")
+    return bool(header) and (_cells(header) != list(COLUMNS) or not (is_torn or _row(first)))
 
 
 def read_rows(path: Path) -> Iterator[tuple[Row, int]]:
     """Each whole row, and the byte at which it ends."""
     with path.open("rb") as file:
         for line in iter(file.readline, b""):
-            cells = _cells(line)
-            if len(cells) == len(COLUMNS) and cells[0].isdecimal():
-                yield dict(zip(COLUMNS, cells, strict=True)), file.tell()
+            if row := _row(line):
+                yield row, file.tell()
 
 
 class Metrics:
@@ -70,6 +71,12 @@ class Metrics:
 
 def _figure(value: float | None) -> str:
     return "" if value is None or math.isnan(value) else f"{value:.6g}"
+
+
+def _row(line: bytes) -> Row | None:
+    cells = _cells(line)
+    is_whole = len(cells) == len(COLUMNS) and cells[0].isdecimal() and cells[-1]
+    return dict(zip(COLUMNS, cells, strict=True)) if is_whole and b"\0" not in line else None
 
 
 def _cells(line: bytes) -> list[str]:

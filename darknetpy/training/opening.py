@@ -1,5 +1,7 @@
 """What a run says before its first step."""
 
+import math
+
 from darknetpy.formats.resume import Progress
 from darknetpy.model.table import layer_table
 from darknetpy.ops.devices import describe
@@ -20,7 +22,7 @@ def introduce(training: Training, story: list[str], before: Progress, warnings: 
         needed = plan.disk_bytes(before.iteration, training.options.keep, bool(training.scorer))
         report.say(
             f"Saving {folder.weights('last')} every {plan.last_every} iterations, and numbered "
-            f"weights every {plan.numbered_every}: up to {needed / 1e6:,.1f} MB of disk in all.",
+            f"weights every {plan.numbered_every}: up to {math.ceil(needed / 1e6):,} MB of disk.",
             f"To follow the run: {', '.join(map(str, [*history.files, folder.log]))}.",
         )
         keeper.backups.warn_of_space(needed)
