@@ -6,12 +6,14 @@ import sys
 import numpy as np
 import pytest
 import torch
-from support import ROOT, assert_near, graph_of, make_backend
+from support import ROOT, TINY_CFG, assert_near, graph_of, make_backend
 
 from darknetpy.bench.eager import EagerNetwork
+from darknetpy.bench.profile import profile_step
 from darknetpy.bench.race import Ratio, race
 from darknetpy.bench.results import Earlier
 from darknetpy.graph.graph import load_graph
+from darknetpy.loader.batches import Batch
 from darknetpy.model.layers import Pass
 from darknetpy.model.network import Network
 from darknetpy.ops.source import nchw
@@ -70,6 +72,16 @@ def test_mistakes(project, flags, message):
     executable(project.folder / "darknet", "raise SystemExit('no memory')")
     result = project.run(f"bench tiny.cfg shapes.data -nogpu {flags}")
     assert result.status == 1 and message in result.err
+
+
+def test_the_cuda_kernels_are_profiled():
+    graph = graph_of(TINY_CFG, width=16, height=16)
+    batch = Batch(np.zeros((4, 16, 16, 3), np.uint8), [np.zeros((0, 5), np.float32)] * 4)
+    ops = {
+        op.name: op
+        for op in profile_step(graph, make_backend("emulated", torch.bfloat16), batch, 0)
+    }
+    assert ops["conv 3x3/2 forward"].flops == 4 * 2 * 8 * 8 * 8 * 27 and "sgd" in ops
 
 
 def test_results_of_format_1_open():

@@ -12,7 +12,7 @@ from machines import GT_710, GTX_1080, H100, RTX_3060, RTX_5090, T4, simulate
 from support import ROOT, make_backend, run_cli
 
 from darknetpy import child, native, selfcheck
-from darknetpy.doctor import commands, facts, kernels
+from darknetpy.doctor import commands, facts, kernels, probes
 from darknetpy.graph.graph import load_graph
 
 BUILDS = {
@@ -21,7 +21,7 @@ BUILDS = {
     "cu128": ("12.8", ["sm_75", "sm_80", "sm_86", "sm_90", "sm_100", "sm_120"]),
     "cu130": ("13.0", ["sm_75", "sm_80", "sm_86", "sm_90", "sm_100", "sm_120"]),
 }
-WORKING = [{"free": 15e9, "total": 16e9}]
+WORKING = [{"index": 0, "free": 15e9, "total": 16e9}]
 
 
 @pytest.fixture
@@ -159,6 +159,27 @@ def test_a_rebuild_names_where_this_copy_came_from(doctor, tmp_path, monkeypatch
     monkeypatch.setattr(commands.metadata, "distributions", lambda name: [package])
     monkeypatch.setattr(commands, "CLONE", tmp_path)
     assert faults(doctor("580.65", [H100]))[0].endswith(f"--no-cache-dir {source}")
+
+
+def test_the_probe_tries_each_card_that_could_train(monkeypatch):
+    def ones(size, device):
+        if device == "cuda:2":
+            raise RuntimeError("CUDA error: out of memory\nadvice")
+        return torch.zeros(size)
+
+    monkeypatch.setattr(torch, "ones", ones)
+    for name, stand_in in {
+        "is_available": lambda: True,
+        "device_count": lambda: 3,
+        "get_device_capability": [(5, 2), (8, 6), (8, 6)].__getitem__,
+        "mem_get_info": lambda index: (1, 2),
+        "get_arch_list": list,
+    }.items():
+        monkeypatch.setattr(torch.cuda, name, stand_in)
+    assert probes._torch()["gpus"] == [
+        {"index": 1, "free": 1, "total": 2},
+        {"error": "CUDA error: out of memory"},
+    ]
 
 
 def test_a_broken_installation_is_still_diagnosed(tmp_path):

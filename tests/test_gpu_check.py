@@ -6,13 +6,17 @@ import subprocess
 import sys
 
 import pytest
+import torch
 from gpu_check import convolutions, stages, targets
 from gpu_check.report import Report
 from gpu_check.runner import Task, Wave, run_waves
 from machines import script, simulate
-from support import ROOT
+from simulated_cuda import Gpu
+from support import ROOT, TINY_CFG, graph_of, make_backend
 
 from darknetpy import machine
+from darknetpy.bench import images
+from darknetpy.model.network import Network
 
 LACKING = ("charset_normalizer", "tqdm", "hypothesis", "PIL", "matplotlib", "yaml", "onnx")
 ALSO_LACKING = ("onnxruntime", "tensorboard", "pycocotools")
@@ -110,6 +114,35 @@ def test_eager_pytorch_gets_its_best_mini_batch(monkeypatch, rates, best):
     answers = iter(rates)
     monkeypatch.setattr(targets, "apart", lambda *_: next(answers))
     assert targets.best_eager("yolov4", "cuda:0") == best and not list(answers)
+
+
+def test_the_busy_share_is_read_on_a_simulated_gpu(tmp_path, monkeypatch):
+    monkeypatch.setattr(targets, "WARM_STEPS", 1)
+    monkeypatch.setattr(targets, "BUSY_STEPS", 2)
+    graph, dataset = (
+        graph_of(TINY_CFG, width=16, height=16),
+        images.generate(tmp_path, 2, (80, 80), 3),
+    )
+    with Gpu(monkeypatch) as gpu:
+        run = targets.Ours(graph, gpu.backend(), dataset)
+        start = run.stepper.start
+
+        def after_an_equal_pause(*arguments):
+            before = gpu.milliseconds
+            pending = start(*arguments)
+            gpu.milliseconds += gpu.milliseconds - before
+            return pending
+
+        monkeypatch.setattr(run.stepper, "start", after_an_equal_pause)
+        assert run.busy_share() == pytest.approx(0.5)
+
+
+def test_the_cuda_convolutions_go_through_the_table(capsys):
+    graph = graph_of(TINY_CFG, width=32, height=32)
+    for layer in Network(graph, seed=0).convolutions:
+        times, error = convolutions.compare(layer, graph, make_backend("emulated", torch.bfloat16))
+        assert min(times) > 0 and error < 2**-6
+    assert re.match(r"first +32x32 +3>8 .*\n1x1/1 thin +4x4 +8>16 ", capsys.readouterr().out)
 
 
 def test_the_targets_are_judged():

@@ -20,7 +20,7 @@ from machines import GT_710, GTX_1080, H100, RTX_3060, RTX_5090, T4, put_nvcc, s
 from support import ROOT
 
 from csrc import build
-from darknetpy import nvidia
+from darknetpy import machine, nvidia
 from darknetpy.formats.weights import Weights, write_weights
 from darknetpy.project.download import cached
 from darknetpy.zoo.backbones import backbone_for, published_graph
@@ -145,8 +145,10 @@ def colab(tmp_path, monkeypatch):
     monkeypatch.setenv("PATH", os.pathsep.join([str(tools), *others]))
     monkeypatch.delenv("PYTHONPATH", raising=False)
     # To pip, 0 here means no isolation.
-    settings = {"PIP_NO_INDEX": "1", "PIP_NO_BUILD_ISOLATION": "0", nvidia.SETTING: "none"}
-    settings |= {"XDG_CACHE_HOME": str(tmp_path / "cache"), "CUDA_VISIBLE_DEVICES": ""}
+    settings = {"PIP_NO_INDEX": "1", "PIP_NO_BUILD_ISOLATION": "0"}
+    settings["XDG_CACHE_HOME"] = str(tmp_path / "cache")
+    if not machine.has_nvidia_card():
+        settings[nvidia.SETTING] = "none"
     for name, value in settings.items():
         monkeypatch.setenv(name, value)
     graph = published_graph("yolo-fastest")

@@ -18,8 +18,8 @@ def run(values: Namespace) -> int:
         devices["cpu"] = "CPU"
     faults += gpu_faults(facts)
     if facts.has_card and all(fault.is_warning for fault in faults):
-        count = len(facts.loaded["torch"]["gpus"])
-        devices |= {f"cuda:{index}": f"GPU {index}" for index in range(count)}
+        indices = (gpu["index"] for gpu in facts.loaded["torch"]["gpus"])
+        devices |= {f"cuda:{index}": f"GPU {index}" for index in indices}
     progress.say("\nEach kernel against its reference:" + " not run" * (not devices))
     faults += _check_kernels(facts, devices)
 

@@ -93,10 +93,10 @@ def summary(facts: Facts) -> list[tuple[str, str]]:
 def _gpus(facts: Facts) -> list[tuple[str, str]]:
     cards = facts.driver.cards if facts.driver else ()
     rows = [("GPU", f"{card}, trains in {card.precision}") for card in cards]
-    for index, gpu in enumerate(facts.loaded.get("torch", {}).get("gpus", ())):
+    for gpu in facts.loaded.get("torch", {}).get("gpus", ()):
         if "free" in gpu:
             free = f"{gpu['free'] / 1e9:.1f} of {gpu['total'] / 1e9:.1f} GB free"
-            rows.append(("GPU memory", f"{free} on GPU {index}"))
+            rows.append(("GPU memory", f"{free} on GPU {gpu['index']}"))
     return rows or [("GPU", "an NVIDIA card that does not answer" if facts.has_card else "none")]
 
 

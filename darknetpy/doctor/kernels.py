@@ -28,7 +28,7 @@ def backends(device: torch.device, paths: list[str]) -> Iterator[tuple[str, Back
         return
     torch.cuda.set_device(device)
     kernels = native.cuda_kernels(device)
-    for precision in dict.fromkeys(("fp32", "fp16", card_of(device).precision)):
+    for precision in dict.fromkeys((card_of(device).precision, "fp32", "fp16")):
         for path in paths:
             yield (
                 f"{path}, {precision}",

@@ -6,6 +6,8 @@ import sys
 import warnings
 from typing import Any
 
+from darknetpy import nvidia
+
 ATTRIBUTES = {"darknetpy._cpu": ["targets"], "darknetpy._cuda": ["toolkit", "architectures"]}
 
 
@@ -19,10 +21,12 @@ def _torch() -> dict[str, Any]:
         complaint = str(complaints[0].message).splitlines()[0] if complaints else None
         gpus: list[dict[str, Any]] = []
         for index in range(count):
+            if torch.cuda.get_device_capability(index) < divmod(nvidia.OLDEST_CARD, 10):
+                continue  # it only drives the screen
             try:
                 torch.ones(1, device=f"cuda:{index}").sum().item()
                 free, total = torch.cuda.mem_get_info(index)
-                gpus.append({"free": free, "total": total})
+                gpus.append({"index": index, "free": free, "total": total})
             except RuntimeError as error:
                 gpus.append({"error": str(error).splitlines()[0]})
     return {

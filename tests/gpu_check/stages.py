@@ -5,6 +5,7 @@ import sys
 from pathlib import Path
 
 from darknetpy import nvidia
+from gpu_check import ROOT
 from gpu_check.runner import Task, Wave
 
 STAGES = ("build", "doctor", "tests", "demo", "sanitizer", "targets", "convolutions", "bench")
@@ -76,9 +77,9 @@ def _sanitizer(device, rehearse):
     # Otherwise an overrun lands in torch's own pool, where the tool cannot see it.
     apart = {"PYTORCH_NO_CUDA_MEMORY_CACHING": "1"}
     work = [(tool, "every kernel", kernels) for tool in ("memcheck", "racecheck", "synccheck")]
+    files = [str(path) for name in ("ops", "cuda_*") for path in ROOT.glob(f"tests/test_{name}.py")]
     work += [
-        ("memcheck", f"op tests {n + 1} of 3", _pytest(device, n, 3, "tests/test_ops.py"))
-        for n in range(3)
+        ("memcheck", f"op tests {n + 1} of 4", _pytest(device, n, 4, *files)) for n in range(4)
     ]
     return [
         Task("sanitizer", f"{tool}, {title}", [program, "--tool", tool, *flags, *command], apart)

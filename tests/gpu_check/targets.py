@@ -28,6 +28,7 @@ from darknetpy.training.step import Launching, Stepper
 from gpu_check.nets import TARGETS, Undetermined, backend_on, graph_of
 
 WARM_STEPS, ROUNDS, ROUND_SECONDS = 3, 3, 0.4
+BUSY_STEPS = 10  # at least, and a second's worth
 IMAGES = 32  # the cache holds a few hundred just as well, and these are quick to make
 
 
@@ -97,12 +98,12 @@ class Ours:
         batches = self.loader.batches(itertools.count(1), None, self.stepper.allocate)
         with closing(batches):
             rate = self.time("auto, with the loader", batches)
-            if self.device.type == "cpu":
+            if self.outcomes[-1][0].busy is None:  # a CPU
                 return None
             for _ in range(2 * WARM_STEPS):  # which uses up what the loader had made ahead
                 self.step(next(batches))
             self.outcomes = self.outcomes[-1:]
-            for _ in range(max(10, round(rate / self.graph.net.batch))):
+            for _ in range(max(BUSY_STEPS, round(rate / self.graph.net.batch))):
                 self.step(next(batches))
         shares = [
             (b.busy, end - start) for (_, start), (b, end) in itertools.pairwise(self.outcomes)
