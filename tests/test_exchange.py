@@ -2,8 +2,10 @@
 
 import math
 import os
+import queue
 import subprocess
 import sys
+from contextlib import suppress
 from unittest.mock import patch
 
 import pytest
@@ -86,6 +88,18 @@ def _too_large():
     train(stepper)
 
 
+def _lose_a_rank(rank, folder, results):
+    """The others are stuck meanwhile, as they would be in a long step or waiting for a GPU."""
+    distributed.GRACE_SECONDS, causes = 0, queue.Queue()
+    with suppress(DarknetError), distributed.joined(rank, RANKS, 1, f"file://{folder}/2", causes.put):
+        distributed.agree(0)
+        if rank == 2:
+            torch.save(results, f"{folder}/{rank}.pt")
+            os._exit(0)
+        cause = causes.get()
+    return cause
+
+
 def _be_a_rank(rank, folder):
     torch.set_num_threads(1)
     exchange.BUCKET = 100
@@ -98,6 +112,7 @@ def _be_a_rank(rank, folder):
         results |= {"events": _order_of_events(), "too large": _refusal(_too_large)}
         results["mixed"] = _refusal(lambda: make_stepper(HALF if rank else TORCH))
         results["crowded"] = _refusal(lambda: make_stepper(OURS, batch=2, subdivisions=1))
+    results["lost"] = _lose_a_rank(rank, folder, results)
     torch.save(results, f"{folder}/{rank}.pt")
 
 
@@ -163,6 +178,10 @@ def test_all_ranks_refuse_alike(ranks):
         assert "The largest size that would is 64 x 64" in rank["too large"]
         assert "would train in fp16 and fp32" in rank["mixed"]
         assert "3 ranks cannot share batch=2" in rank["crowded"]
+
+
+def test_ranks_that_are_stuck_still_hear_of_a_death(ranks):
+    assert ranks[0]["lost"] == ranks[1]["lost"] == distributed.LOST
 
 
 if __name__ == "__main__":

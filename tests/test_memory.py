@@ -93,7 +93,8 @@ def test_a_split_is_resumed_unless_the_subdivisions_have_changed():
         resumed = make_stepper(OURS, stored=short.stored(), subdivisions=count)
         ran = limit_memory(resumed, lambda images: True)
         train(resumed, [2])
-        assert ran == launches and len(resumed.notices()) == (count == 1)
+        (notice,) = resumed.notices()
+        assert ran == launches and ("that split is dropped" in notice) == (count == 2)
 
 
 @pytest.mark.parametrize(
@@ -139,6 +140,7 @@ def test_yolov2_at_1088_is_fitted_to_a_small_machine_before_it_starts(monkeypatc
     assert not roomy.notices and "changes batch norm" in small.notices[0]
     assert small.need.total(small.plan.images) <= 8e9 < small.need.total(small.plan.images + 1)
     assert small.need.total(small.plan.images) + small.cache_limit() <= 8e9
+    assert "If the system kills this run" in fit(0.9 * small.need.total(1)).notices[-1]
     with pytest.raises(TrainingError, match="one image of 1568 x 1568 does not fit") as caught:
         fit(2e9)
     side = int(re.findall(r"-set width=(\d+)", str(caught.value))[0])

@@ -1,6 +1,7 @@
 """Fitting the step into memory: the first plan, each retreat from it, and what the user is told."""
 
 import math
+import os
 from bisect import bisect_left
 from collections.abc import Callable, Mapping
 from dataclasses import replace
@@ -25,6 +26,12 @@ def room(device: torch.device) -> int:
     if device.type == "cuda":
         return int(torch.cuda.mem_get_info(device)[0] + torch.cuda.memory_reserved(device))
     return machine.memory_within_reach(distributed.local_size())
+
+
+def _capacity(device: torch.device) -> int:
+    if device.type == "cuda":
+        return int(torch.cuda.get_device_properties(device).total_memory)
+    return os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
 
 
 def _count(number: int, thing: str) -> str:
@@ -60,17 +67,12 @@ class Fitter:
             self.notices.append("-at_once has no effect: a CPU runs one subdivision at a time.")
         elif on_gpu or at_once:
             self._group(at_once)
-        # A stored plan holds while what it was made for is unchanged.
-        card = torch.cuda.get_device_properties(backend.device).total_memory if on_gpu else 0
         self._made_for = {
             "subdivision": whole.images,
             "at_once": self.plan.at_once,
-            "card": -distributed.agree(-card),
+            "gigabytes": -distributed.agree(-round(_capacity(backend.device) / 2**30)),
         }
-        if self._made_for.items() <= stored.items():
-            self.plan = replace(self.plan, pixels=int(stored["pixels"]))
-            if stored["images"] < whole.images:
-                self._split(int(stored["images"]), "this run was short of memory before its backup")
+        self._resume(stored)
         if not on_gpu:
             self._fit_beforehand()
 
@@ -120,7 +122,8 @@ class Fitter:
 
             def works(net: Graph) -> bool:
                 largest = largest_size(net)
-                is_worth_trying = math.prod(largest) < area and self._could_fit(net, DOUBT)
+                is_safe = self.estimate.on_gpu or self._could_fit(net, DOUBT)
+                is_worth_trying = is_safe and math.prod(largest) < area
                 return not distributed.agree(not (is_worth_trying and fits(largest)))
 
             raise self._too_large(f"one image of {size[0]} x {size[1]} does not fit", works)
@@ -131,6 +134,21 @@ class Fitter:
         images = min(images, LARGEST_TENSOR // max(map(math.prod, shapes.values())))
         at_once = min(at_once or plan.batch, max(map(len, plan.shares)))
         self.plan = replace(plan, at_once=at_once, pixels=images * math.prod(self.size))
+
+    def _resume(self, stored: Mapping[str, float]) -> None:
+        """A stored plan holds while what it was made for is unchanged."""
+        holds = self._made_for.items() <= stored.items()
+        if holds:
+            self.plan = replace(self.plan, pixels=int(stored["pixels"]))
+        if stored.get("images", 0) >= stored.get("subdivision", 0):
+            return
+        if holds:
+            self._split(int(stored["images"]), "this run was short of memory before its backup")
+        else:
+            self.notices.append(
+                "this run split its subdivisions before its backup. The memory or the settings "
+                "have changed since, so that split is dropped, which changes batch norm."
+            )
 
     def _fit_beforehand(self) -> None:
         """Linux seldom refuses memory. It kills the process that uses too much of it instead."""
@@ -145,6 +163,11 @@ class Fitter:
         if images < self.plan.images:
             needed = _gigabytes(self.need.total(self.plan.images))
             self._split(images, f"a subdivision needs about {needed} of memory, {short}")
+        if not self._could_fit(self.graph):
+            self.notices.append(
+                f"even one image needs about {_gigabytes(self.need.total(1))} of memory, {short}. "
+                "If the system kills this run, lower width and height, and add -resume."
+            )
 
     def _could_fit(self, net: Graph, share: float = 1) -> bool:
         return share * self.estimate.need(net).total(1) <= self.room

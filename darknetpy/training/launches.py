@@ -25,12 +25,8 @@ Launch = list[Part]  # consecutive, and of one size
 
 
 def _cut(start: int, stop: int, count: int) -> Iterator[tuple[int, int]]:
+    """Consecutive slices that cover the range, as evenly as they can."""
     return pairwise(start + (stop - start) * i // count for i in range(count + 1))
-
-
-def subdivisions(net: Net) -> list[tuple[int, int]]:
-    """Consecutive slices that cover the whole batch, as evenly as they can."""
-    return list(_cut(0, net.batch, net.subdivisions))
 
 
 def counted_batch(net: Net) -> int:

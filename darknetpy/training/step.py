@@ -22,7 +22,6 @@ from darknetpy.training import streams
 from darknetpy.training.exchange import Exchange
 from darknetpy.training.fitting import Fitter
 from darknetpy.training.launches import Part
-from darknetpy.training.launches import counted_batch as counted_batch
 from darknetpy.training.loss_scale import LossScale
 from darknetpy.training.optimiser import Optimiser
 from darknetpy.training.passes import Inputs, Passes
