@@ -91,7 +91,10 @@ def _too_large():
 def _lose_a_rank(rank, folder, results):
     """The others are stuck meanwhile, as they would be in a long step or waiting for a GPU."""
     distributed.GRACE_SECONDS, causes = 0, queue.Queue()
-    with suppress(DarknetError), distributed.joined(rank, RANKS, 1, f"file://{folder}/2", causes.put):
+    with (
+        suppress(DarknetError),
+        distributed.joined(rank, RANKS, 1, f"file://{folder}/2", causes.put),
+    ):
         distributed.agree(0)
         if rank == 2:
             torch.save(results, f"{folder}/{rank}.pt")
