@@ -234,6 +234,26 @@ def test_a_spreadsheets_csv(init, pictures):
     assert_same(read_back()[1], pictures, has_split=False)
 
 
+def test_a_name_is_one_class_however_its_accents_are_stored(init, pictures):
+    exports.retinanet(Path("s"), pictures, ["cafe\u0301", "Dog", "dog."])
+    put(Path("s/classes.csv"), ["id,name", "1.0,Dog", "0.0,caf\u00e9", "2.0,dog."])
+    assert "Dog, dog. are different classes" in init("s")
+    assert read_back()[0] == ["caf\u00e9", "Dog", "dog."]
+    put(Path("s/classes.csv"), ["cat,n/a", "dog,1"])
+    assert "classes.csv:1: expected a class and its number" in init("s -out p", status=1)
+
+
+def test_the_files_of_other_programs_are_passed_over(init, pictures):
+    exports.cvat_voc(Path("s"), pictures, NAMES)
+    put(Path("s/results.json"), '[{"image_id": 1, "bbox": [1, 2, 3, 4]}]')
+    put(Path("s/model.yaml"), "nc: 80")
+    put(Path("s/__MACOSX/Annotations/._p0.xml"), "<annotation>")
+    put(Path("s/old.csv"), "JPEGImages/p0.jpg,1,2,30,40,zebra")
+    assert "add -format csv" in init("s")
+    assert_same(read_back()[1], pictures)
+    assert "Found keras" in init("s -format csv -valid 0 -out other")
+
+
 @pytest.mark.parametrize("orientation", [5, 6, 7, 8])
 def test_boxes_from_before_an_exif_rotation_follow_the_pixels(init, pictures, orientation):
     exports.cvat_voc(Path("s"), pictures, NAMES)

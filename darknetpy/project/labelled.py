@@ -2,6 +2,7 @@
 
 import os
 import re
+import unicodedata
 from collections import Counter
 from dataclasses import dataclass, replace
 
@@ -24,6 +25,7 @@ from darknetpy.project.sources.source import (
     Item,
     Names,
     Source,
+    class_name,
 )
 from darknetpy.project.sources.tree import is_image
 
@@ -44,15 +46,15 @@ def choose_names(source: Source, given: Names | None, findings: Findings) -> Nam
     numbers = [label for label in labels if isinstance(label, int)]
     if names := given or source.names:
         if not numbers:
-            kept = (name for name in names.names if name not in PLACEHOLDERS)
+            kept = (class_name(name) for name in names.names if name not in PLACEHOLDERS)
             names = replace(names, names=list(dict.fromkeys(kept)))
     elif numbers:
         names = Names([f"class{number}" for number in range(max(numbers) + 1)], "their numbers")
         findings.notes.append("The source has no class names. Give them with -names.")
     else:
         names = Names(sorted(map(str, labels), key=_natural), "the alphabet; -names sets another")
-    spellings = Counter(name.casefold() for name in names.names)
-    if twins := [name for name in names.names if spellings[name.casefold()] > 1]:
+    spellings = Counter(map(_spelling, names.names))
+    if twins := [name for name in names.names if spellings[_spelling(name)] > 1]:
         findings.notes.append(f"{', '.join(twins)} are different classes here. Is that a slip?")
     return names
 
@@ -86,6 +88,10 @@ def note_unlabelled(items: list[Item], findings: Findings) -> None:
 
 def _is_kept(box: Box) -> bool:
     return box.left_out in (None, DIFFICULT)
+
+
+def _spelling(name: str) -> str:
+    return re.sub(r"[\s_]|[.,;]$", "", unicodedata.normalize("NFKC", name).casefold())
 
 
 def _natural(name: str) -> tuple[str, str]:

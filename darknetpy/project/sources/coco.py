@@ -32,7 +32,7 @@ OTHER_TASKS = ("captions_", "person_keypoints_", "panoptic_", "stuff_", "image_i
 
 
 def find(tree: Tree) -> Iterator[str]:
-    files = tree.matching(r'"(file_name|image_id)"\s*:', ".json")
+    files = tree.matching(r'"(file_name|annotations)"\s*:', ".json")
     return (x for x in files if tree.is_file or not os.path.basename(x).startswith(OTHER_TASKS))
 
 

@@ -47,4 +47,7 @@ def table(text: str, path: str, columns: int) -> list[Row]:
             raise FileError(Place(path, reader.line_num), problem) from error
         return [(line, row) for line, row in rows if any(row)]
 
-    return max(map(cut, ";\t,"), key=lambda rows: sum(len(row) >= columns for _, row in rows))
+    def fit(rows: list[Row]) -> tuple[int, int]:
+        return sum(len(row) >= columns for _, row in rows), sum(len(row) > 1 for _, row in rows)
+
+    return max(map(cut, ";\t,"), key=fit)

@@ -22,6 +22,7 @@ FILE_NAMES = (
     r".*classes.*\.(txt|csv)",
 )
 ENDINGS = (".names", ".labels", ".txt", ".csv", ".pbtxt")
+NUMBER, HEADER = r"(\d{1,9})(\.0*)?", r"name|class|label|categor|\bid\b"
 PLACEHOLDERS = ("__ignore__", "_background_", "__background__")
 
 
@@ -87,10 +88,10 @@ def _from_table(path: str) -> list[str]:
         return [row[0] for _, row in cells]
     numbered: list[tuple[int, str]] = []
     for line, row in cells:
-        row = row if row[-1].isdecimal() else row[::-1]
-        if len(row) == 2 and row[1].isdecimal():
-            numbered.append((int(row[1]), row[0]))
-        elif numbered:  # what comes before the first is a header
+        row = row if re.fullmatch(NUMBER, row[-1]) else row[::-1]
+        if len(row) == 2 and (number := re.fullmatch(NUMBER, row[1])):
+            numbered.append((int(number[1]), row[0]))
+        elif numbered or (len(row) > 1 and not re.search(HEADER, " ".join(row).lower())):
             raise FileError(Place(path, line), "expected a class and its number, as in cat,0.")
     return [name for _, name in sorted(numbered, key=lambda pair: pair[0])]
 

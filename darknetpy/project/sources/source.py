@@ -1,6 +1,7 @@
 """What every format is read into, and the account of what was left out on the way."""
 
 import math
+import unicodedata
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
@@ -73,7 +74,7 @@ class Findings:
 
 
 def class_name(text: object) -> str:
-    name = "" if text is None else " ".join(str(text).split())
+    name = "" if text is None else " ".join(unicodedata.normalize("NFC", str(text)).split())
     if not name:
         raise ValueError("a class has no name")
     return name

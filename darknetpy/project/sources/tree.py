@@ -1,5 +1,6 @@
 """A source's files, and finding those that its annotations name from another machine."""
 
+import math
 import os
 import re
 from collections.abc import Iterator
@@ -16,6 +17,7 @@ from darknetpy.project.sources.parts import part_by_folder, part_of_set
 from darknetpy.project.sources.source import Findings
 
 PROJECT_MARK = ".darknetpy-project"  # so that a project inside its source is not read as more of it
+NEAR = 3  # folders down, where the search is outside the source and may be in a home folder
 HALVES = (*IMAGE_FOLDERS, "annotations", "labels")  # folders whose other half is beside them
 
 
@@ -27,7 +29,7 @@ def stem(path: str) -> str:
     return os.path.splitext(os.path.basename(path))[0]
 
 
-def walk(root: str) -> list[str]:
+def walk(root: str, depth: float = math.inf) -> list[str]:
     """The shallowest first. Hidden files are passed over, with the copies that macOS zips."""
     files, seen = [], set()
     for folder, folders, names in os.walk(root, followlinks=True):
@@ -37,6 +39,8 @@ def walk(root: str) -> list[str]:
             continue
         seen.add(real)
         folders[:] = sorted(name for name in folders if not name.startswith((".", "__MACOSX")))
+        if len(Path(folder).relative_to(root).parts) >= depth:
+            folders.clear()
         files += [os.path.normpath(f"{folder}/{name}") for name in names if name[0] != "."]
     return sorted(files, key=lambda file: (file.count(os.sep), file))
 
@@ -51,7 +55,7 @@ class Tree:
 
     @cached_property
     def _under_root(self) -> list[str]:
-        return walk(self.root)
+        return walk(self.root, NEAR if self.is_file else math.inf)
 
     @property
     def files(self) -> list[str]:
@@ -76,8 +80,13 @@ class Tree:
     def around(self) -> list[str]:
         """Every file of the dataset, which starts a folder higher if the source is half of it."""
         is_half = os.path.basename(os.path.abspath(self.root)).lower() in HALVES
-        if is_half or not any(map(is_image, self._under_root)):
-            return walk(surroundings(f"{self.root}/.")[1])
+        above = surroundings(f"{self.root}/.")[1]
+        if os.path.abspath(above) != os.sep and (
+            is_half or not any(map(is_image, self._under_root))
+        ):
+            return list(
+                {os.path.abspath(x): x for x in walk(above, NEAR) + self._under_root}.values()
+            )
         return self._under_root
 
     @cached_property

@@ -17,7 +17,9 @@ KIND = "Ultralytics' data.yaml"
 
 
 def find(tree: Tree) -> Iterator[str]:
-    return tree.matching(r"(?im)(^|[{,])\s*['\"]?(names|nc)['\"]?\s*:", ".yaml", ".yml")
+    """A model's YAML has nc too, and a run's has train, but neither has both."""
+    both = r"(?is)\A(?=.*\b(names|nc)['\"]?\s*:)(?=.*\btrain['\"]?\s*:)"
+    return tree.matching("" if tree.is_file else both, ".yaml", ".yml")
 
 
 def read(files: list[str], tree: Tree) -> Source:
