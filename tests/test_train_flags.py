@@ -56,6 +56,8 @@ def test_epochs_scale_the_schedule(project):
     project.train("-seed 1 -backup b -set max_batches=10 -set burn_in=2 -set steps=8,9")
     assert saved() == saved("b")
     assert "steps=3,4 and burn_in=3." in project.train("-epochs 2 -set burn_in=3").out
+    project.edit("tiny.cfg", "stride=4", "stride=4\nstopbackward=100")
+    assert "stopbackward=100 outlasts the 2 iterations" in project.train("-epochs 1").err
     for flags in ("-epochs 0", "-epochs 2 -set max_batches=4"):
         assert project.run(f"{TRAIN} {flags}").status == 2
 

@@ -3,6 +3,7 @@
 import math
 
 from darknetpy.formats.resume import Progress
+from darknetpy.graph.graph import Graph
 from darknetpy.model.table import layer_table
 from darknetpy.ops.devices import describe
 from darknetpy.training import recipe
@@ -58,6 +59,8 @@ def _warnings(training: Training, before: Progress) -> list[str]:
     ]
     if seed not in (None, before.seed):
         warnings.append(f"-seed {seed} is ignored: this run goes on with its own, {before.seed}.")
+    if training.options.epochs:
+        warnings += _unscaled(training.stepper.network.graph)
     if net.batch % net.subdivisions:
         least = net.batch // net.subdivisions
         warnings.append(
@@ -65,4 +68,18 @@ def _warnings(training: Training, before: Progress) -> list[str]:
             f"images are trained, {least} or {least + 1} at a time; Darknet would train "
             f"{counted_batch(net)}."
         )
+    return warnings
+
+
+def _unscaled(graph: Graph) -> list[str]:
+    """Keys that count iterations of their own, which a shorter run may never reach."""
+    last = graph.net.schedule.max_batches
+    warnings = [
+        f"{layer.place}: stopbackward={layer.stopbackward} outlasts the {last} iterations that "
+        "-epochs gives, so the layers up to this one never learn. Lower it."
+        for layer in graph.layers
+        if layer.stopbackward >= max(last, 2)
+    ]
+    if graph.net.ema_alpha and last <= 2000:
+        warnings.append(f"ema_alpha needs over 2000 iterations, and -epochs gives {last}.")
     return warnings
