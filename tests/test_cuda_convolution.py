@@ -140,6 +140,16 @@ def test_first_and_depthwise_layers(path, dtype, case):
     assert check(make_backend(path, dtype), case).weights.dtype == torch.float32
 
 
+@pytest.mark.parametrize("path", [path for path in GPU_PATHS if path != "emulated"])
+@pytest.mark.parametrize(
+    "case",
+    [(64, 96, 96, 8, 8, 1, ConvShape()), (64, 19, 19, 136, 136, 3, ConvShape(2, 2, 1))],
+    ids=name,
+)
+def test_more_tiles_than_a_real_card_runs_at_once(path, case):
+    check(make_backend(path, BF16), case, groups=64)
+
+
 def test_code_for_an_older_card_never_runs_the_tensor_core_kernels():
     backend, case = Backend(CPU, BF16, EmulatedKernels(75)), (2, 5, 4, 8, 8, 1, ConvShape())
     x, weights, shape = check(backend, case)

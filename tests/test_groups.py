@@ -62,8 +62,10 @@ def run(backend, channels, together):
 def test_groups_equal_subdivisions_in_turn(path, channels):
     backend = make_backend(path)
     assert backend.takes_groups
-    expected = run(backend.references(), channels, together=False)
-    for ours, reference in zip(run(backend, channels, together=True), expected, strict=True):
+    with backend.library_settings():
+        expected = run(backend.references(), channels, together=False)
+        found = run(backend, channels, together=True)
+    for ours, reference in zip(found, expected, strict=True):
         assert_near(ours, reference, 1e-4)
 
 

@@ -140,7 +140,8 @@ void depthwise_weight_gradient(const Launch& launch, const Convolution& conv, co
         const Sweep plan = plan_sums<Pass>(launch, dz, 1, dweights.size(), 8);
         Pass pass{conv.x, dz, conv.shape, Grid(dz), 0, dweights.h * dweights.w, {}, launch.workspace.data};
         for (; pass.first_tap < pass.all_taps; pass.first_tap += Pass::TAPS) {
-            for (int t = 0; t < Pass::TAPS; ++t) pass.taps[t] = tap_at(least(pass.first_tap + t, pass.all_taps - 1), dweights.h, conv.shape);
+            for (int t = 0; t < Pass::TAPS; ++t)
+                pass.taps[t] = tap_at(least(pass.first_tap + t, pass.all_taps - 1), dweights.h, conv.shape);
             run_sweep<LineSums>(launch, plan, pass);
         }
         add_shares(launch, plan.splits, dweights);

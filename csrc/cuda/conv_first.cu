@@ -35,7 +35,8 @@ __device__ __forceinline__ void gather(float (&patches)[PIXELS][TERMS], const Fi
         Single::Raw raw[9] = {};
         DN_UNROLL for (int k = 0; k < 9; ++k) {
             const int column = at.x * shape.stride_x + k / 3 * shape.dilation - shape.pad;
-            if (first + p < end && k % 3 < x.c && inside(x, row, column)) raw[k] = Single::load(x, pixel_at(x, at.image, row, column), k % 3);
+            if (first + p < end && k % 3 < x.c && inside(x, row, column))
+                raw[k] = Single::load(x, pixel_at(x, at.image, row, column), k % 3);
         }
         DN_UNROLL for (int k = 0; k < 9; ++k) patches[p][down * 9 + k] = Single::unpack(x, raw[k])[0];
         if (down == 0) patches[p][TERMS - 1] = 0;
@@ -132,9 +133,10 @@ __global__ void __launch_bounds__(THREADS) first_weights_kernel(FirstLayer layer
 
 // Blocks along the filters, the pixels and the groups. Each split leaves `floats` for each group in the workspace.
 dim3 plan(const Launch& launch, const FirstLayer& layer, int tile_pixels, int groups, int64_t floats) {
-    const int64_t tiles = ceil_div(layer.conv.weights.n, FILTERS), wanted = most<int64_t>(1, 12 * multiprocessors(launch) / (tiles * groups));
-    return dim3(unsigned(tiles), unsigned(least(least(wanted, ceil_div(layer.pixels, tile_pixels)), workspace_holds(launch, groups * floats))),
-                groups);
+    const int64_t tiles = ceil_div(layer.conv.weights.n, FILTERS);
+    const int64_t wanted = most<int64_t>(1, 12 * multiprocessors(launch) / (tiles * groups));
+    const int64_t splits = least(least(wanted, ceil_div(layer.pixels, tile_pixels)), workspace_holds(launch, groups * floats));
+    return dim3(unsigned(tiles), unsigned(splits), groups);
 }
 
 }  // namespace
@@ -143,7 +145,8 @@ Partials first_forward(const Launch& launch, const Convolution& conv, const View
     const FirstLayer layer{conv, Grid(z), pixel_count(z) / most(groups, 1)};
     const dim3 blocks = plan(launch, layer, ForwardTile::PIXELS, most(groups, 1), 2 * z.c);
     const Partials partials{groups ? launch.workspace.data : nullptr, groups, int(blocks.y), z.c};
-    with_pack({z}, {}, [&](auto pack) { run<ForwardTile>(launch, first_forward_kernel<decltype(pack)>, blocks, THREADS, layer, z, partials); });
+    with_pack({z}, {},
+              [&](auto pack) { run<ForwardTile>(launch, first_forward_kernel<decltype(pack)>, blocks, THREADS, layer, z, partials); });
     return partials;
 }
 

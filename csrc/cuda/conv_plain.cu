@@ -114,8 +114,8 @@ Weights matrix_of(const View& weights, int groups) { return {weights.at<float>(0
 void plain_forward(const Launch& launch, const Convolution& conv, const View& z) {
     const auto& [x, weights, shape] = conv;
     const Weights matrix = matrix_of(weights, shape.groups);
-    gemm(launch, {z.pixels(), matrix.filters, matrix.filter_size}, shape.groups, 1, Patches<false>{x, z, shape, weights.h, weights.c}, matrix,
-         ToView{z, int(matrix.filters)});
+    gemm(launch, {z.pixels(), matrix.filters, matrix.filter_size}, shape.groups, 1, Patches<false>{x, z, shape, weights.h, weights.c},
+         matrix, ToView{z, int(matrix.filters)});
 }
 
 void plain_input_gradient(const Launch& launch, const Convolution& conv, const View& dz, const View& dx) {
@@ -132,7 +132,8 @@ void plain_weight_gradient(const Launch& launch, const Convolution& conv, const 
     // Few weights make few tiles, so the pixels are shared out until there are blocks enough to fill a GPU.
     const int64_t wanted = least(ceil_div(8 * multiprocessors(launch), tile_count(size) * shape.groups), ceil_div(size.k, 16 * DEPTH));
     const int shares = int(most<int64_t>(1, least(wanted, launch.workspace.size / dweights.size())));
-    gemm(launch, size, shape.groups, shares, OutputGradient{dz, int(size.m)}, TransposedPatches{{conv.x, dz, shape, dweights.h, dweights.c}},
+    gemm(launch, size, shape.groups, shares, OutputGradient{dz, int(size.m)},
+         TransposedPatches{{conv.x, dz, shape, dweights.h, dweights.c}},
          ToShares{shares > 1 ? launch.workspace.data : dweights.at<float>(0), size.m, size.n, dweights.size()});
     if (shares > 1) add_shares(launch, shares, dweights);
 }

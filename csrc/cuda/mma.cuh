@@ -67,7 +67,9 @@ class Product {
     float sums[DOWN][ALONG][4] = {};
 
     static __device__ __forceinline__ int row(int i, int r) { return 32 * i + 16 * warp_m() + r / 2 * 8 + threadIdx.x % 32 / 4; }
-    static __device__ __forceinline__ int column(int j, int r) { return j / 2 * 32 + 16 * warp_n() + j % 2 * 8 + threadIdx.x % 4 * 2 + r % 2; }
+    static __device__ __forceinline__ int column(int j, int r) {
+        return j / 2 * 32 + 16 * warp_n() + j % 2 * 8 + threadIdx.x % 4 * 2 + r % 2;
+    }
 
     // fetch(stage) starts the copies of the next step. The caller needs a barrier before it reuses `stages`.
     template <class Fetch>

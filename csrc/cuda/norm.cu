@@ -12,7 +12,9 @@ struct FixedColumn {
 };
 
 // Sums about a value of the channel's own do not cancel when the mean dwarfs the spread.
-__device__ __forceinline__ int pivot_pixel(const View& z, int groups, int group) { return pixel_at(z, z.n / groups * group, z.h / 2, z.w / 2); }
+__device__ __forceinline__ int pivot_pixel(const View& z, int groups, int group) {
+    return pixel_at(z, z.n / groups * group, z.h / 2, z.w / 2);
+}
 
 template <class P>
 struct SumMoments {
@@ -87,7 +89,9 @@ struct FinishGradients {
     bool batch_statistics;
     Span<float> dscales, dbiases;
 
-    __device__ Pair column(int c, int group, Pair sums) const { return backward_column(dz, c, group, sums.first, sums.second, batch_statistics); }
+    __device__ Pair column(int c, int group, Pair sums) const {
+        return backward_column(dz, c, group, sums.first, sums.second, batch_statistics);
+    }
     __device__ Floats<2> start(int) const { return {}; }
     __device__ void fold(Floats<2>& totals, int, Pair part) const { totals[0] += float(part.first), totals[1] += float(part.second); }
     __device__ void end(int c, Floats<2> totals) const {

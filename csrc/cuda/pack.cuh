@@ -88,7 +88,8 @@ struct Single {
 
     static __device__ __forceinline__ Raw load(const View& view, int pixel, int c) {
         if (view.dtype == Dtype::f32) return load_vector<uint32_t>(view.at<float>(pixel) + c);
-        return view.dtype == Dtype::u8 ? load_vector<uint8_t>(view.at<uint8_t>(pixel) + c) : load_vector<uint16_t>(view.at<uint16_t>(pixel) + c);
+        return view.dtype == Dtype::u8 ? load_vector<uint8_t>(view.at<uint8_t>(pixel) + c)
+                                       : load_vector<uint16_t>(view.at<uint16_t>(pixel) + c);
     }
 
     static __device__ __forceinline__ void store(const View& view, int pixel, int c, Raw raw) {

@@ -63,7 +63,7 @@ class Placement:
         return replace(run, backend=replace(run.backend, place=partial(joint.place, start)))
 
     def settle(self, index: int, run: Pass, output: Source) -> Source:
-        """A shared output is activated once and kept, not once for each reader in each direction."""
+        """A shared output is activated once and kept, not for each reader in each direction."""
         backend = run.backend
         if index not in self.shared or backend.kernels is None or not backend.kernels.on_gpu:
             return output

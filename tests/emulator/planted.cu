@@ -40,7 +40,8 @@ __global__ void rotate_kernel(int bug, const float* in, float* out) {
 }  // namespace
 
 void rotate(const Launch& launch, int bug, const Span<const float>& in, const Span<float>& out) {
-    run<Ring>(launch, bug < NONE_ASYNC ? rotate_kernel : rotate_async_kernel, dim3(1), bug == TOO_MANY_THREADS ? 2048 : 64, bug, in.data, out.data);
+    run<Ring>(launch, bug < NONE_ASYNC ? rotate_kernel : rotate_async_kernel, dim3(1), bug == TOO_MANY_THREADS ? 2048 : 64, bug, in.data,
+              out.data);
 }
 
 }  // namespace dn::DN_TARGET

@@ -138,7 +138,8 @@ inline void multiply_add(float (&sums)[4], const uint32_t (&a)[4], uint32_t b0, 
         for (int lane = 0; lane < 32; ++lane) {
             const Fragments given = lanes[lane];
             const int group = lane / 4, thread = lane % 4;
-            for (int i = 0; i < 8; ++i) A[group + 8 * (i / 2 % 2)][2 * thread + i % 2 + 8 * (i / 4)] = __uint_as_float(uint32_t(given.a[i]) << 16);
+            for (int i = 0; i < 8; ++i)
+                A[group + 8 * (i / 2 % 2)][2 * thread + i % 2 + 8 * (i / 4)] = __uint_as_float(uint32_t(given.a[i]) << 16);
             for (int i = 0; i < 4; ++i) B[2 * thread + i % 2 + 8 * (i / 2)][group] = __uint_as_float(uint32_t(given.b[i]) << 16);
         }
     }
