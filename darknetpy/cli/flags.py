@@ -91,7 +91,7 @@ NETWORK = shared(
 # The rest of Darknet's detector flags. Users paste them from recipes, so a command that does
 # not take one gives a notice.
 IDLE_FLAGS = {
-    **dict.fromkeys(("benchmark", "benchmark_layers", "show_imgs", "cuda_debug_sync"), Flag()),
+    **dict.fromkeys(("benchmark", "benchmark_layers", "cuda_debug_sync"), Flag()),
     **dict.fromkeys(("mjpeg_port", "json_port", "http_post_host", "avgframes"), Flag(value="X")),
     **dict.fromkeys(("hier", "s", "chart"), Flag(value="X")),
 }
