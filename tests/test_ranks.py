@@ -38,7 +38,7 @@ Detector.detect_many = detect_many
 
 
 @pytest.fixture
-def start(project):
+def start(project, tmp_path_factory):
     """Starts a command in a session of its own, so that the test can end all that is left of it."""
 
     def end(process):
@@ -47,6 +47,7 @@ def start(project):
 
     def start(line, folder=".", **variables):
         environment = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)} | variables
+        environment["TMPDIR"] = str(tmp_path_factory.mktemp("temporary"))
         process = subprocess.Popen(
             [sys.executable, *line.split()],
             cwd=folder,

@@ -16,7 +16,7 @@ from darknetpy.training.launches import Plan
 
 PROCESS = 300 << 20  # Python, torch and OpenCV
 GPU_SCRATCH = 512 << 20  # our workspace and cuDNN's
-GPU_SLACK = 1.15  # for freed blocks that torch cannot reuse
+GPU_SLACK = 1.25  # for outputs that are kept activated too, and blocks that torch cannot reuse
 
 
 @dataclass(frozen=True)
