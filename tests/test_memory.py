@@ -26,7 +26,7 @@ import darknetpy.training.setup
 from darknetpy.cli import main
 darknetpy.training.fitting.room = lambda device: 10**12  # so that the limit comes as a surprise
 mapped = int(open("/proc/self/statm").read().split()[0]) * resource.getpagesize()
-resource.setrlimit(resource.RLIMIT_AS, (mapped + 1_550_000_000,) * 2)
+resource.setrlimit(resource.RLIMIT_AS, (mapped + 1_750_000_000,) * 2)
 sys.exit(main())
 """
 
@@ -170,12 +170,12 @@ def test_a_run_states_its_need_recovers_and_resumes_its_split(project, monkeypat
 
 
 def test_yolov2_at_1088_survives_a_real_limit(project):
-    """Two images at once do not fit in the address space that is left after the imports."""
+    """Three images at once do not fit in the address space that is left after the imports."""
     text = (ROOT / "cfg/yolov2.cfg").read_text().replace("random=1", "random=0")
     text = text.replace("classes=80", "classes=3").replace("filters=425", "filters=40")
     (project.folder / "v2.cfg").write_text(text)
     line = "detector train shapes.data v2.cfg -nogpu -threads 1 -precision fp32 -cache off"
-    for setting in ("width=1088", "height=1088", "batch=2", "subdivisions=1", "max_batches=1"):
+    for setting in ("width=1088", "height=1088", "batch=3", "subdivisions=1", "max_batches=1"):
         line += f" -set {setting}"
     result = subprocess.run(
         [sys.executable, "-c", LIMITED, *line.split()],

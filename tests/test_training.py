@@ -82,7 +82,7 @@ def test_best_is_the_later_of_a_tie(project, monkeypatch):
     figures = iter([0.5, 0.5, 0.2])
     monkeypatch.setattr(
         scorer,
-        "validate",
+        "summarise",
         lambda *_: Scores(Scoring(), [ClassScore(next(figures), 0, 0)] * 3, 0, 0, 0),
     )
     out = project.train("-map -set max_batches=205").out
