@@ -25,6 +25,8 @@ from darknetpy.training.scorer import LEAST_INTERVAL
 from darknetpy.training.setup import backup_folder
 from darknetpy.training.start import Starter
 
+CLOSING = 1.5  # seconds, for the last backup and the chart
+
 
 @dataclass(frozen=True)
 class Run:
@@ -64,7 +66,7 @@ def forecast(run: Run, backend: Backend, began: float) -> Topic:
     stepping = left * trial.iteration
     # A GPU's steps overlap the decoding. A CPU's take turns with it.
     seconds = max(stepping, decoding) if fitter.estimate.on_gpu else stepping + decoding
-    seconds += opening + trial.first_extra
+    seconds += opening + trial.first_extra + CLOSING
     facts += [
         _memory(run, fitter, _cached_bytes(run, trial, limit, left)),
         disk,
@@ -73,7 +75,7 @@ def forecast(run: Run, backend: Backend, began: float) -> Topic:
     ]
     if run.validation:
         count = _scores(run, start.iteration)
-        scoring = count * time_scoring(network, run.validation, backend)
+        scoring = count * time_scoring(network, run.validation.truths, backend)
         facts[-1] += (
             f" With -map, which scores {count} time{'s' * (count > 1)}, "
             f"about {duration(seconds + scoring)}."

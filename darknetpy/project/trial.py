@@ -10,10 +10,8 @@ import numpy as np
 import torch
 
 from darknetpy.dataset.index import Dataset
-from darknetpy.dataset.project import ValidationSet
-from darknetpy.evaluation.detect import Detector
-from darknetpy.evaluation.precision import Scoring
-from darknetpy.evaluation.validation import validate
+from darknetpy.evaluation.detect import Detector, Selection
+from darknetpy.evaluation.validation import detect_list
 from darknetpy.graph.graph import Graph
 from darknetpy.graph.heads import Head
 from darknetpy.loader.batches import Loader
@@ -61,18 +59,19 @@ def time_steps(network: Network, dataset: Dataset, backend: Backend, threads: in
     return Trial(len(laps), lap * scale, max(first - lap, 0), decode * ratio, decoded_bytes * ratio)
 
 
-def time_scoring(network: Network, images: ValidationSet, backend: Backend) -> float:
+def time_scoring(network: Network, truths: Dataset, backend: Backend) -> float:
     """The seconds that one mAP takes."""
-    net, truths = network.graph.net, images.truths
+    net = network.graph.net
     assert truths.sizes is not None
     area = net.width * net.height
     each = truths.sizes.prod(axis=1).mean() if net.tile else area
     count = min(SCORED_PIXELS / each, 2 * MOST_FLOPS / (_flops(network.graph) * each / area))
-    sample = ValidationSet(_spread(truths, math.ceil(count)), None, images.names)
+    sample = _spread(truths, math.ceil(count))
     detector = Detector(network, replace(backend, dtype=torch.float32))
     began = time.perf_counter()
-    validate(detector, sample, Scoring(), with_loss=True)
-    return (time.perf_counter() - began) * len(truths) / len(sample.truths)
+    # An untrained net finds a box in every cell, and would spend its time on those. Ask for none.
+    list(detect_list(detector, sample, Selection(thresh=1), with_loss=True))
+    return (time.perf_counter() - began) * len(truths) / len(sample)
 
 
 def _stand_in(graph: Graph, backend: Backend) -> tuple[Graph, float]:

@@ -1,6 +1,7 @@
 """Whether the schedule suits max_batches, and its length and starting weights the dataset."""
 
 import math
+import shlex
 
 from darknetpy.graph.graph import Graph
 from darknetpy.graph.net import Schedule
@@ -33,7 +34,8 @@ def schedule_topic(graph: Graph, samples: int, images: int, has_weights: bool) -
         backbone = backbone_for(graph)
         advice.append(
             f"{images:,} images are few to train on from scratch. Give a pretrained backbone "
-            "after the cfg" + (f":\ndarknetpy download {graph.path}" if backbone else ".")
+            "after the cfg"
+            + (f":\ndarknetpy download {shlex.quote(graph.path)}" if backbone else ".")
         )
     return Topic("Schedule", [f"{fact}."], advice)
 
