@@ -206,8 +206,14 @@ def _check_heads(graph: Graph, shapes: dict[int, Shape]) -> None:
                 f"classes={graph.heads[0].classes}. Set the same number in every head.",
             )
         channels = shapes[head.index - 1].channels
+        feeder = graph.layers[max(head.index - 1, 0)]
+        has_biases = isinstance(feeder, Convolutional) and feeder.share_index is None
+        if isinstance(head, heads.Yolo) and head.objectness_prior and not has_biases:
+            raise head.error(
+                "has objectness_prior, which needs a convolution with biases of its own just "
+                "before the head. Remove that key."
+            )
         if channels != head.channels:
-            feeder = graph.layers[max(head.index - 1, 0)]
             raise FileError(
                 feeder.filters_place if isinstance(feeder, Convolutional) else head.place,
                 f"the head at line {head.place.line} gets {channels} channels, but needs "

@@ -8,6 +8,13 @@ from darknetpy.errors import Place
 from darknetpy.graph.keys import Keys
 from darknetpy.graph.layers import Layer
 
+# The keys of [yolo] that only loss=darknet acts on, and only loss=quality.
+DARKNET_LOSS_KEYS = (
+    *("ignore_thresh", "truth_thresh", "iou_thresh", "iou_thresh_kind", "iou_loss", "max_delta"),
+    *("objectness_smooth", "label_smooth_eps", "focal_loss", "counters_per_class", "show_details"),
+)
+QUALITY_LOSS_KEYS = ("anchor_ratio", "class_balance")
+
 
 @dataclass(frozen=True, kw_only=True, repr=False)
 class Head(Layer):
@@ -88,6 +95,10 @@ class Yolo(Head):
     new_coords: bool
     objectness_smooth: bool
     show_details: bool
+    loss: str = "darknet"
+    anchor_ratio: float = 4
+    class_balance: float = 0
+    objectness_prior: float = 0
 
     @classmethod
     def anchor_count(cls, keys: Keys) -> int:
@@ -135,7 +146,13 @@ class Yolo(Head):
     @classmethod
     def own_settings(cls, keys: Keys) -> dict[str, Any]:
         """Those that [yolo] and [Gaussian_yolo] do not share."""
-        return {key: keys.flag(key) for key in ("new_coords", "focal_loss", "show_details")}
+        return {
+            **{key: keys.flag(key) for key in ("new_coords", "focal_loss", "show_details")},
+            "loss": _loss(keys),
+            "anchor_ratio": keys.real("anchor_ratio", 1.01),
+            "class_balance": keys.real("class_balance", 0, 1),
+            "objectness_prior": keys.real("objectness_prior", 0, 0.5),
+        }
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -148,6 +165,15 @@ class GaussianYolo(Yolo):
     def own_settings(cls, keys: Keys) -> dict[str, Any]:
         absent = dict.fromkeys(("new_coords", "focal_loss", "show_details"), False)
         return absent | {"uc_normalizer": keys.real("uc_normalizer")}
+
+
+def _loss(keys: Keys) -> str:
+    loss = keys.choice("loss")
+    if loss == "quality" and keys.real("scale_x_y") < 1:
+        raise keys.error("scale_x_y", "loss=quality needs a scale_x_y of at least 1. Try 2.")
+    for key in filter(keys.has, DARKNET_LOSS_KEYS if loss == "quality" else QUALITY_LOSS_KEYS):
+        keys.remark(key, f"{key} has no effect with loss={loss}. Remove it.", "training warning")
+    return loss
 
 
 def _class_multipliers(keys: Keys, classes: int, limit: float) -> tuple[float, ...]:

@@ -33,7 +33,8 @@ class Net:
     subdivisions: int
     momentum: float
     decay: float
-    adam: bool
+    adam: bool  # true with adamw too
+    adamw: bool
     b1: float
     b2: float
     eps: float
@@ -70,7 +71,8 @@ def read_net(keys: Keys) -> Net:
         subdivisions=keys.integer("subdivisions"),
         momentum=keys.real("momentum", 0, 1),
         decay=keys.real("decay", 0),
-        adam=keys.flag("adam"),
+        adam=keys.flag("adam") | keys.flag("adamw"),
+        adamw=keys.flag("adamw"),
         b1=keys.real("b1", 0, 0.999999),
         b2=keys.real("b2", 0, 0.999999),
         eps=keys.real("eps", 1e-30),

@@ -79,6 +79,12 @@ NET = {
     "momentum": Key(0.9, "SGD's momentum"),
     "decay": Key(0.0001, "weight decay"),
     "adam": Key(0, "1 trains with Adam instead of SGD"),
+    "adamw": Key(
+        0,
+        "1 trains with AdamW: Adam on the batch's mean, whose decay shrinks only convolutions' "
+        "weights",
+        OURS,
+    ),
     "b1": Key(0.9, "Adam's decay of the mean gradient; Darknet needs it written B1"),
     "b2": Key(0.999, "Adam's decay of the mean squared gradient; Darknet needs it written B2"),
     "eps": Key(1e-6, "Adam's epsilon"),
@@ -248,6 +254,27 @@ _YOLO = {
     "new_coords": Key(0, "1 for Scaled-YOLOv4's boxes; the convolution before must be logistic"),
     "focal_loss": _FOCAL_LOSS,
     "show_details": Key(1, "0 prints the sum of squared deltas as the loss, whatever iou_loss is"),
+    "loss": Key(
+        "darknet",
+        "Darknet's loss, or the [tuned recipe's](accuracy.md), in which each normalizer is simply "
+        "its term's weight",
+        OURS,
+        ("darknet", "quality"),
+    ),
+    "anchor_ratio": Key(
+        4,
+        "with loss=quality, an anchor takes a box whose sides are within this factor of its own",
+        OURS,
+    ),
+    "class_balance": Key(
+        0,
+        "with loss=quality, weighs each class by its number of training boxes to the minus this "
+        "power",
+        OURS,
+    ),
+    "objectness_prior": Key(
+        0, "if above 0, a new head starts out with this objectness, and even class scores", OURS
+    ),
     "embedding_layer": Key(None, "contrastive embeddings, for tracking", REFUSED),
     "uc_normalizer": Key(1, "for [Gaussian_yolo] only", HARMLESS),
     "track_history_size": Key(5, "for tracking with embedding_layer", HARMLESS),
