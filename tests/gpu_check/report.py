@@ -8,7 +8,7 @@ from importlib import metadata
 from darknetpy import machine
 from darknetpy.formats.atomic import write_atomically
 
-TAIL = {"build": 15, "tests": 60, "sanitizer": 40, "demo": 12}  # lines; the others show all
+TAIL = {"build": 15, "tests": 60, "sanitizer": 40, "demo": 40}  # lines; the others show all
 LOG_CHARACTERS = 400_000  # of one task
 
 
