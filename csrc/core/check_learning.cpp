@@ -16,4 +16,10 @@ void adam(const Launch&, const Adam& step, const Span<float>& parameters, const 
     REQUIRE(step.decayed >= 0 && step.decayed <= parameters.size);
 }
 
+void quality_loss(const Launch& launch, const View& x, const Quality& head, const Truths& truths, const View& dx,
+                  const Span<float>& cost) {
+    yolo_loss(launch, x, head.yolo, truths, dx, cost);
+    REQUIRE(head.classes == head.yolo.classes && head.class_weights.size == head.classes);
+}
+
 }  // namespace dn::check

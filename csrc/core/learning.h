@@ -1,4 +1,4 @@
-// The kernels that turn gradients into new parameters, and their parameter structs.
+// The kernels of the optimisers and of the tuned recipe's loss, and their parameter structs.
 #pragma once
 
 #include "core/params.h"
@@ -34,6 +34,18 @@ using sgd_t = void(const Launch&, const Sgd&, const Span<float>& parameters,
 using adam_t = void(const Launch&, const Adam&, const Span<float>& parameters,
                     const Span<float>& gradients, const Span<float>& velocities, const Span<float>& squares);
 
-#define DN_LEARNING_KERNELS(X) X(sgd) X(adam)
+struct Quality {
+    Yolo yolo;
+    float anchor_ratio;
+    Span<const float> class_weights;
+    int classes;  // the same as the head's, where the heads' drivers look for it
+    DN_FIELDS(yolo, anchor_ratio, class_weights, classes)
+};
+
+// Writes the cost, and its gradient times delta_normalizer.
+using quality_loss_t = void(const Launch&, const View& x, const Quality&, const Truths&, const View& dx,
+                            const Span<float>& cost);
+
+#define DN_LEARNING_KERNELS(X) X(sgd) X(adam) X(quality_loss)
 
 }  // namespace dn

@@ -13,6 +13,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
+from darknetpy.native import Kernels
 from darknetpy.ops.backend import Backend
 from darknetpy.ops.boxes import BoxPair
 
@@ -68,9 +69,13 @@ class HeadOp(Generic[Parameters]):
     def loss(self, backend: Backend, x: Tensor, head: Parameters, truths: Truths) -> Loss:
         if backend.kernels is None:
             return self.reference(x, head).loss(Labelled(truths, *x.shape[1:3]))
-        loss = Loss(backend.kernels.empty(x.shape), backend.kernels.empty(()))
-        backend.kernels.call(f"{self.name}_loss", x, head, truths, *loss)
-        return loss
+        return launch_loss(backend.kernels, self.name, x, head, truths)
+
+
+def launch_loss(kernels: Kernels, name: str, x: Tensor, head: object, truths: Truths) -> Loss:
+    loss = Loss(kernels.empty(x.shape), kernels.empty(()))
+    kernels.call(f"{name}_loss", x, head, truths, *loss)
+    return loss
 
 
 class Labelled:
