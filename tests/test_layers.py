@@ -178,3 +178,27 @@ def test_the_slips_in_darknets_own_anchors_are_reported():
     assert "missing comma" in short.warnings(False)[0]
     few = graph_of(TINY_CFG.replace("num=2", "num=1"))
     assert few.last_head.anchors == (10, 10, 20, 20) and "Set num=2" in few.warnings(False)[0]
+
+
+def test_objectness_prior_sets_a_fresh_heads_scores():
+    network = Network(graph_of(TINY_CFG + "objectness_prior=.02"), seed=0)
+    scores = network.convolutions[-1].biases.sigmoid().view(2, 8)
+    assert_near(scores, [[0.5] * 4 + [0.02] + [1 / 3] * 3] * 2, 1e-6)
+
+
+def test_the_quality_loss_weighs_rare_classes_more():
+    network = Network(graph_of(TINY_CFG + "loss=quality\nclass_balance=1"), seed=0)
+    run, x = Pass(make_backend(BEST), 64, 64), torch.zeros(1, 8, 8, 16)
+    truths = Truths.of([np.array([[1, 0.5, 0.5, 0.2, 0.2]], np.float32)], x.device)
+    even = network.heads[0].loss(x, truths, run).cost
+    network.balance_classes([100, 10, 100])
+    assert network.heads[0].loss(x, truths, run).cost > even
+
+
+def test_a_key_of_the_other_loss_is_reported():
+    (warning,) = graph_of(TINY_CFG + "loss=quality\niou_loss=ciou").warnings(True)
+    assert warning.startswith("net.cfg:39: iou_loss has no effect with loss=quality")
+    (warning,) = graph_of(TINY_CFG + "class_balance=.5").warnings(True)
+    assert warning.startswith("net.cfg:38: class_balance has no effect with loss=darknet")
+    with pytest.raises(FileError, match=":39: loss=quality needs a scale_x_y of at least 1"):
+        graph_of(TINY_CFG + "loss=quality\nscale_x_y=.9")

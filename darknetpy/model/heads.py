@@ -1,5 +1,6 @@
 """Running a head's spec through its op."""
 
+import math
 from collections.abc import Sequence
 
 import torch
@@ -10,6 +11,7 @@ from darknetpy.model.layers import Pass
 from darknetpy.ops.boxes import IouKind
 from darknetpy.ops.gaussian import GAUSSIAN, UNCERTAINTIES, Gaussian
 from darknetpy.ops.head import Loss, Truths
+from darknetpy.ops.quality import Quality, class_weights, quality_loss
 from darknetpy.ops.region import REGION, Region
 from darknetpy.ops.source import Source, materialise
 from darknetpy.ops.yolo import YOLO, Yolo
@@ -53,6 +55,13 @@ class YoloHead(Head):
     def loss(self, x: Tensor, truths: Truths, run: Pass) -> Loss:
         return YOLO.loss(run.backend, x, self._parameters_for(run), truths)
 
+    def set_priors(self, biases: Tensor) -> None:
+        """Sets the fresh biases of the convolution before it, if the cfg has objectness_prior."""
+        if prior := self.spec.objectness_prior:
+            slots = biases.detach().view(len(self.mask), -1)
+            slots[:, 4] = math.log(prior / (1 - prior))
+            slots[:, 5:] = -math.log(max(self.spec.classes - 1, 1))
+
     def _parameters_for(self, run: Pass) -> Yolo:
         spec = self.spec
         values = vars(spec) | {
@@ -66,6 +75,23 @@ class YoloHead(Head):
             "squared_cost": spec.iou_loss == "mse" or not spec.show_details,
         }
         return Yolo._make(values[name] for name in Yolo._fields)
+
+
+class QualityHead(YoloHead):
+    """A [yolo] head with loss=quality."""
+
+    class_weights: Tensor
+
+    def __init__(self, spec: specs.Yolo) -> None:
+        super().__init__(spec)
+        self.register_buffer("class_weights", torch.ones(spec.classes), persistent=False)
+
+    def balance_classes(self, counts: Sequence[int]) -> None:
+        self.class_weights.copy_(class_weights(counts, self.spec.class_balance))
+
+    def loss(self, x: Tensor, truths: Truths, run: Pass) -> Loss:
+        rule = Quality(self._parameters_for(run), self.spec.anchor_ratio, self.class_weights)
+        return quality_loss(run.backend, x, rule, truths)
 
 
 class GaussianHead(YoloHead):

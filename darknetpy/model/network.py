@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import pairwise
 
 import torch
 from torch import Tensor, nn
@@ -9,7 +10,7 @@ from torch import Tensor, nn
 from darknetpy.graph import heads as head_specs
 from darknetpy.graph.graph import Graph
 from darknetpy.graph.layers import IMAGE, Convolutional, Layer, Shortcut
-from darknetpy.model.heads import GaussianHead, Head, RegionHead, YoloHead
+from darknetpy.model.heads import GaussianHead, Head, QualityHead, RegionHead, YoloHead
 from darknetpy.model.layers import (
     Convolution,
     Pass,
@@ -39,7 +40,7 @@ def build_layer(graph: Graph, spec: Layer, earlier: Sequence[nn.Module] = ()) ->
         case head_specs.GaussianYolo():
             return GaussianHead(spec)
         case head_specs.Yolo():
-            return YoloHead(spec)
+            return QualityHead(spec) if spec.loss == "quality" else YoloHead(spec)
         case head_specs.Region():
             return RegionHead(spec)
     return Stateless(spec)
@@ -62,10 +63,21 @@ class Network(nn.Module):
         self._last_reader = {link: spec.index for spec in graph.layers for link in spec.inputs}
         self._placement = Placement(graph)
         if seed is not None:
-            generator = torch.Generator().manual_seed(seed)
-            for layer in self.convolutions:
-                layer.randomise(generator)
+            self._randomise(torch.Generator().manual_seed(seed))
         self._hold_frozen_parameters()
+
+    def _randomise(self, generator: torch.Generator) -> None:
+        for layer in self.convolutions:
+            layer.randomise(generator)
+        for feeder, head in pairwise(self.layers):
+            if isinstance(feeder, Convolution) and isinstance(head, YoloHead):
+                head.set_priors(feeder.biases)
+
+    def balance_classes(self, counts: Sequence[int]) -> None:
+        """Gives the heads with loss=quality each class's number of training boxes."""
+        for head in self.heads:
+            if isinstance(head, QualityHead):
+                head.balance_classes(counts)
 
     def freeze(self, count: int) -> None:
         """The first `count` layers keep their parameters and statistics. Precedes the optimiser."""
