@@ -1,4 +1,4 @@
-"""Darknet's SGD and Adam, with its per-layer rates and its average of the weights."""
+"""SGD, Adam and AdamW, with Darknet's per-layer rates and its average of the weights."""
 
 import math
 from collections import defaultdict
@@ -137,8 +137,10 @@ class Optimiser:
         net, buffers = self.net, (pack.values, pack.gradients(), pack.moments["velocities"])
         if net.adam:
             # Darknet's Adam takes the batch's sum, and decays biases and scales too.
-            decay, decayed = net.decay * net.batch, len(pack.values)
-            step = Adam(scalars[:3], net.b1, net.b2, net.eps, decay, 1, decayed, False, unscale)
+            rule = net.decay * net.batch, 1.0, len(pack.values)
+            if net.adamw:
+                rule = net.decay, 1 / net.batch, pack.decayed
+            step = Adam(scalars[:3], net.b1, net.b2, net.eps, *rule, net.adamw, unscale)
             adam(self.backend, step, *buffers, pack.moments["squares"])
         else:
             plain = Sgd(scalars[:1], net.momentum, net.decay, 1 / net.batch, pack.decayed, unscale)

@@ -35,10 +35,10 @@ class Editor:
             self.lines[number - 1] = f"{line.rstrip()}{ending}{key}={value}{ending}"
         self.changes.append(f"line {number}: {key}={value}")
 
-    def comment_out(self, section: Section, key: str) -> None:
+    def comment_out(self, section: Section, key: str, why: str) -> None:
         number = section.entries[key].place.line or 0
         self.lines[number - 1] = f"#{self.lines[number - 1]}"
-        self.changes.append(f"line {number}: {key} is commented out, being for other classes")
+        self.changes.append(f"line {number}: {key} is commented out, {why}")
 
 
 def _value(section: Section, key: str, default: str) -> str:
@@ -69,7 +69,7 @@ def retarget(text: str, path: str, classes: int, net: Mapping[str, int]) -> tupl
         editor.set(head, "classes", classes)
         counters = _value(head, "counters_per_class", "")
         if counters and _count(counters) != classes:
-            editor.comment_out(head, "counters_per_class")
+            editor.comment_out(head, "counters_per_class", "being for other classes")
     return editor.text, editor.changes
 
 
