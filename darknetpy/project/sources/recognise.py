@@ -1,6 +1,5 @@
 """Telling which format a source is in."""
 
-import os
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
@@ -56,5 +55,5 @@ def _nothing_found(tree: Tree, wanted: str | None) -> str:
         return "this is CVAT's own XML. Export the task as YOLO, COCO or PASCAL VOC instead."
     kinds = ", ".join(dict.fromkeys(x.kind for x in FORMATS if wanted in (None, x.flag)))
     images = sum(map(is_image, tree.files))
-    held = f"there are {images:,} images here, but" if os.path.isdir(tree.source) else "there are"
+    held = f"there are {images:,} images here, but" if images > 1 else "there are"
     return f"{held} no labels in a known format. Those are: {kinds}."
