@@ -90,6 +90,16 @@ def test_patience_stops_a_run_and_a_resume_keeps_its_count(project, monkeypatch)
     assert "90.00%, at iteration 12" in project.train(f"-patience 3 {flags}12").out
 
 
+def test_classes_are_balanced_by_the_training_list_on_a_resume_too(project):
+    project.edit("tiny.cfg", "num=2", "num=2\nloss=quality\nclass_balance=0")
+    project.train("-seed 1 -backup even")
+    project.edit("tiny.cfg", "class_balance=0", "class_balance=1")
+    project.train("-seed 1 -backup unbroken")
+    project.train("-seed 1 -set max_batches=3")
+    project.train("-resume")
+    assert saved() == saved("unbroken") != saved("even")
+
+
 def test_a_frozen_backbone_keeps_every_bit_across_a_resume(project):
     make_weights("tiny.conv.1", TINY_CFG, FIRST_LAYER)
     flags = "tiny.conv.1 -freeze backbone -resume -seed 1"

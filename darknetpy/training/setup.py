@@ -9,6 +9,8 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
+
 from darknetpy import distributed, machine
 from darknetpy.dataset.index import Dataset
 from darknetpy.dataset.project import Project, ValidationSet
@@ -118,6 +120,8 @@ class _Setup:
         return parts
 
     def _stepper(self, start: Start, done: Progress) -> Stepper:
+        labels, classes = self.dataset.boxes[:, 0].astype(int), self.graph.last_head.classes
+        self.network.balance_classes(np.bincount(labels, minlength=classes).tolist())
         network = self.network.to(self.backend.device)
         stepper = Stepper(network, self.backend, done.seed, self.options.launching, done.step)
         if start.state:
