@@ -20,14 +20,18 @@ def run(values: Namespace) -> None:
     if values.candidates and not values.nms:
         raise UsageError("-candidates is a setting of NMS. Add -nms, or leave it out.")
     if importlib.util.find_spec("onnx") is None:
-        raise DarknetError("export needs the onnx package, which is the extra darknetpy[onnx]. "
-"Install it with: pip install onnx")
+        raise DarknetError(
+            "export needs the onnx package, which is the extra darknetpy[onnx]. "
+            "Install it with: pip install onnx"
+        )
     graph = read_graph(values, training=False)
     names = read_names(values.names, graph)
 
     from darknetpy.export.model import Options, build_model
 
-    options = Options(values.fp16, values.dynamic, (values.candidates or CANDIDATES) if values.nms else None)
+    options = Options(
+        values.fp16, values.dynamic, (values.candidates or CANDIDATES) if values.nms else None
+    )
     model = build_model(graph, values.weights, names, options)
     content = model.SerializeToString()
     write_atomically(out, content)
@@ -37,6 +41,8 @@ def run(values: Namespace) -> None:
             sides = (side.dim_param or side.dim_value for side in tensor.type.tensor_type.shape.dim)
             progress.say(f" {kind:<7}{tensor.name}: {' x '.join(map(str, sides))}")
     if graph.net.tile:
-        progress.say("It takes one window of an image at a time. docs/export.md shows how to slide it.")
+        progress.say(
+            "It takes one window of an image at a time. docs/export.md shows how to slide it."
+        )
     if values.names is None:
         progress.notice("the classes are named by their numbers. Add -names FILE for your own.")
