@@ -13,6 +13,7 @@ from darknetpy.project.advice.classes import augmentation, balance
 from darknetpy.project.advice.schedule import schedule_topic
 from darknetpy.project.advice.sizes import size_topic
 from darknetpy.zoo.models import model_cfg
+from darknetpy.zoo.recipes import tuned
 
 
 @pytest.fixture
@@ -135,6 +136,12 @@ def test_advice_on_sizes(image, box, keys, present, absent):
 def test_advice_on_the_schedule(keys, words):
     advice = schedule_topic(tiny(**keys), 10000, 10000, has_weights=True).advice
     assert [words in text for text in advice] == [True] * bool(words)
+
+
+def test_the_tuned_schedule_needs_no_advice():
+    graph = graph_of(tuned(model_cfg("yolov4-tiny", 2), "cfg")[0])
+    _, (fact,), advice = schedule_topic(graph, 10000, 10000, has_weights=True)
+    assert fact.startswith("AdamW's rate") and "cosine" in fact and advice == []
 
 
 def test_advice_on_classes():

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 from exports import EXPORTS, Picture, put
 from PIL import Image
-from support import TINY_CFG, run_cli
+from support import TINY_CFG, graph_of, run_cli
 
 from darknetpy import anchors
 from darknetpy.dataset.project import Project
@@ -374,6 +374,29 @@ def test_each_models_cfg_is_sound_and_fits_a_small_gpu(init, pictures, model):
     assert graph.warnings(training=True) == [] and graph.last_head.classes == 3
     assert gpu_peak(graph, "fp32") < 3.3e9
     assert out.splitlines()[-1].startswith("  darknetpy detector train project/obj.data")
+
+
+def test_inits_recipe_is_tuned_unless_told_and_sees_as_many_images(init, pictures):
+    exports.coco(Path("s"), pictures, NAMES)
+    init("s -out ours")
+    init("s -out theirs -recipe darknet")
+    ours, theirs = (load_graph(cfg_in(folder)) for folder in ("ours", "theirs"))
+    assert (ours.net.adamw, ours.last_head.loss) == (True, "quality")
+    assert (theirs.net.adam, theirs.last_head.loss) == (False, "darknet")
+    assert len({x.net.batch * x.net.schedule.max_batches for x in (ours, theirs)}) == 1
+    assert Path(cfg_in("ours")).read_text().count("#") == 1
+
+
+def test_cfg_changes_the_recipe_only_when_told(project):
+    def loss(line):
+        return graph_of(project.run(f"cfg {line} -classes 3").out).last_head.loss
+
+    assert "loss=quality" in project.run("cfg tiny.cfg -classes 3 -recipe tuned -out own.cfg").err
+    assert loss("yolov4-tiny") == loss("own.cfg -recipe darknet") == "darknet"
+    assert loss("yolov4-tiny -recipe tuned") == loss("own.cfg") == "quality"
+    result = project.run("cfg yolov2-tiny -classes 3 -recipe tuned")
+    assert result.out.startswith("# darknetpy cfg yolov2-tiny -classes 3 -recipe tuned\n\n[net]")
+    assert result.err.count("notice") == result.err.count("keeps its loss") == 1
 
 
 def test_tiling_fits_the_anchors_to_the_windows(init, pictures):

@@ -7,11 +7,13 @@ from pathlib import Path
 import cv2
 import onnxruntime
 from mirror import generated_detector, publisher, weights_file
-from support import ROOT
+from support import ROOT, graph_of
 
 from darknetpy import anchors
 from darknetpy.project import sizing, trial
-from darknetpy.zoo.backbones import published_graph
+from darknetpy.zoo.models import model_cfg
+from darknetpy.zoo.recipes import tuned
+from darknetpy.zoo.retarget import set_net
 
 SHORTER = {
     "init": "-width 64 -height 64",
@@ -46,6 +48,8 @@ def test_the_table_of_schedules_is_inits():
     rows = re.findall(r"^\| (\d+) \| (\d+) \| (\d+) \| (\d+) \|$", page, re.MULTILINE)
     assert rows
     for images, batch, iterations, epochs in (map(int, row) for row in rows):
-        keys = sizing.schedule_keys(published_graph("yolov4-tiny"), images)
-        assert (keys["batch"], keys["max_batches"]) == (batch, iterations)
+        text = model_cfg("yolov4-tiny", 1)
+        text = set_net(text, "cfg", sizing.schedule_keys(graph_of(text), images))
+        net = graph_of(tuned(text, "cfg")[0]).net
+        assert (net.batch, net.schedule.max_batches) == (batch, iterations)
         assert round(batch * iterations / images) == epochs

@@ -14,6 +14,7 @@ from darknetpy.dataset.index import Dataset
 from darknetpy.dataset.project import Project, ValidationSet
 from darknetpy.formats.image import write_image
 from darknetpy.graph.graph import Graph
+from darknetpy.graph.heads import Yolo
 from darknetpy.loader.sheet import MOST_SIDE, draw_sheet
 from darknetpy.loader.windows import Windows, epoch_size
 from darknetpy.project.advice.classes import augmentation, balance
@@ -60,7 +61,8 @@ def run(values: Namespace) -> None:
     progress.say("\n".join(describe(backend)))
     count = _say(_plan_topic(plan, graph, dataset, valid))
     count += _say(forecast(Run(data, graph, plan, dataset, validation, options), backend, began))
-    count += _say(balance(names, dataset, valid))
+    is_weighted = any(isinstance(head, Yolo) and head.class_balance for head in graph.heads)
+    count += _say(balance(names, dataset, valid, is_weighted))
     count += _say(size_topic(graph, dataset, names))
     count += _say(anchor_topic(graph, dataset, data.path))
     count += _say(schedule_topic(graph, plan.samples, plan.images, values.weights is not None))

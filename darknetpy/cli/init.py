@@ -31,14 +31,17 @@ def run(values: Namespace) -> None:
     )
     names, training = found.names.names, found.part(TRAIN)
     text, _ = starting_cfg(model, len(names), size)
-    cfg = configure(set_net(text, model, {"tile": 1} if values.tile else {}), model, training)
+    text = set_net(text, model, {"tile": 1} if values.tile else {})
+    cfg = configure(text, model, training, values.recipe)
+    for remark in cfg.remarks:
+        progress.notice(remark)
     for warning in cfg.graph.warnings(training=True):
         progress.warn(warning)
     cfg_name = f"{model if model in MODELS else Path(model).stem}.cfg"
     write_project(folder, found.examples, names, cfg_name, cfg.text)
     lines = [
         *_dataset_lines(found),
-        *_cfg_lines(cfg, cfg_name, training),
+        *_cfg_lines(cfg, cfg_name, training, values.recipe),
         f"Wrote {DATA}, {NAMES}, {cfg_name}, the lists and the labels in {folder}. Its images are "
         "links, so leave the originals where they are.",
         *(f"\n{advice}" for advice in small_box_advice(cfg.graph, training, names)),
@@ -64,14 +67,15 @@ def _dataset_lines(found: Gathered) -> list[str]:
     return lines
 
 
-def _cfg_lines(cfg: Configured, name: str, training: Dataset) -> list[str]:
+def _cfg_lines(cfg: Configured, name: str, training: Dataset, recipe: str) -> list[str]:
     net, unit = cfg.graph.net, "windows" if cfg.graph.net.tile else "images"
     iterations, size = net.schedule.max_batches, (net.width, net.height)
+    epochs = iterations * net.batch / epoch_size(training, net)
     return [
         *([Windows(training, size, net.tile_overlap).describe()] if net.tile else []),
         f"{name} trains at {net.width} x {net.height}, for {iterations:,} iterations of "
-        f"{net.batch} {unit} ({iterations * net.batch / epoch_size(training, net):.0f} epochs), at "
-        f"a rate of {net.schedule.learning_rate:g}. Its anchors fit the boxes with a mean IoU of "
+        f"{net.batch} {unit} ({epochs:.0f} epochs), with -recipe {recipe} at a rate of "
+        f"{net.schedule.learning_rate:g}. Its anchors fit the boxes with a mean IoU of "
         f"{cfg.anchor_iou:.0%}.",
     ]
 

@@ -9,7 +9,7 @@ from darknetpy.errors import FileError, UsageError
 from darknetpy.formats.atomic import write_atomically
 from darknetpy.formats.cfg import parse_cfg
 from darknetpy.graph.graph import build_graph
-from darknetpy.zoo.starting import check_model, starting_cfg
+from darknetpy.zoo.starting import check_model, starting_cfg, with_recipe
 
 
 def run(values: Namespace) -> None:
@@ -20,6 +20,9 @@ def run(values: Namespace) -> None:
     if values.classes is None:
         raise UsageError("give the number of classes, as in -classes 3.")
     text, changes = starting_cfg(name, values.classes, net)
+    if values.recipe:
+        text, more = with_recipe(text, name, values.recipe, f"cfg {name} -classes {values.classes}")
+        changes += more
     for warning in build_graph(parse_cfg(text, name), name, {}).warnings(training=True):
         progress.warn(warning)
     for change in changes:

@@ -44,7 +44,7 @@ def subdivisions_for(graph: Graph, batch: int) -> int:
     """The fewest that fit a small GPU. This machine is not asked: a project may move."""
     count = batch // BASE_BATCH
     while count < batch:
-        net = replace(graph.net, batch=batch, subdivisions=count)
+        net = replace(graph.net, batch=batch, subdivisions=count, adam=True)  # a recipe may add it
         if gpu_peak(replace(graph, net=net), "fp32") <= SMALL_GPU:
             break
         count *= 2

@@ -1,10 +1,12 @@
 """The cfg that a command starts from: one of our models by name, or the user's own file."""
 
+import re
 from collections.abc import Mapping
 from pathlib import Path
 
 from darknetpy.errors import UsageError, suggestion
 from darknetpy.formats.text import read_text
+from darknetpy.zoo import recipes
 from darknetpy.zoo.models import MODELS, model_cfg
 from darknetpy.zoo.retarget import retarget
 
@@ -24,3 +26,14 @@ def starting_cfg(name: str, classes: int, net: Mapping[str, int]) -> tuple[str, 
     if name in MODELS:
         return model_cfg(name, classes, **net), []
     return retarget(read_text(name, "cfg file"), name, classes, net)
+
+
+def with_recipe(text: str, name: str, recipe: str, command: str) -> tuple[str, list[str]]:
+    """The new text, and what the user should hear of it. `command` heads one of our models."""
+    text, changes = (recipes.tuned if recipe == "tuned" else recipes.darknet)(text, name)
+    if name not in MODELS:
+        return text, changes
+    # Nobody wrote this cfg, so nobody needs its old values or a list of what changed.
+    remarks = (change.partition(": ")[2] for change in changes if "keeps its loss" in change)
+    text = re.sub(r"(?m)^#.*\n", "", text)
+    return f"# darknetpy {command} -recipe {recipe}\n{text}", list(dict.fromkeys(remarks))

@@ -10,6 +10,7 @@ from darknetpy.cli.commands.command import Command
 from darknetpy.cli.flags import COUNT, NETWORK, Flag, choice, shared
 
 FORMATS = ("darknet", "ultralytics", "voc", "coco", "labelme", "csv")
+RECIPES = ("tuned", "darknet")
 # The flags of `train` that change what a run takes.
 OF_TRAINING = (
     *("epochs", "mAP_epochs", "freeze", "transfer", "transfer_cfg"),
@@ -50,6 +51,7 @@ COMMANDS = (
                 _valid,
             ),
             "names": Flag("the classes in order: a file, or as in cat,dog", "FILE|NAMES"),
+            "recipe": choice("ours, which trains a better detector, or Darknet's", *RECIPES),
             "format": replace(choice("for a folder that holds several", *FORMATS), default=None),
             **shared("width", "height", "tile", "seed", "skip_bad"),
         },
@@ -87,6 +89,10 @@ COMMANDS = (
         ("model",),
         {
             "classes": Flag("the number of classes", "N", COUNT),
+            "recipe": replace(
+                choice("by default a model has Darknet's, and your cfg keeps its own", *RECIPES),
+                default=None,
+            ),
             "channels": Flag("3 for colour, 1 for grey", "N", COUNT),
             **shared("width", "height", "out"),
         },

@@ -31,7 +31,10 @@ def class_table(names: list[str], training: Dataset, valid: Dataset | None) -> l
     return rows + [f"     and {len(names) - MOST_ROWS} more"] * (len(names) > MOST_ROWS)
 
 
-def balance(names: list[str], training: Dataset, valid: Dataset | None) -> Topic:
+def balance(
+    names: list[str], training: Dataset, valid: Dataset | None, is_weighted: bool = False
+) -> Topic:
+    """`is_weighted` if the loss favours rare classes by itself."""
     counts, advice = class_counts(training, len(names)), []
     present = np.flatnonzero(counts)
     most, least = counts.argmax(), present[counts[present].argmin()]
@@ -40,8 +43,11 @@ def balance(names: list[str], training: Dataset, valid: Dataset | None) -> Topic
     if counts[most] >= UNEVEN * counts[least]:
         advice.append(
             f"{names[most]} has {counts[most] / counts[least]:.0f} times the boxes of "
-            f"{names[least]} ({counts[most]:,} to {counts[least]:,}). If {names[least]} scores "
-            f"badly, label more of it, or repeat its images' lines in {training.path}."
+            f"{names[least]} ({counts[most]:,} to {counts[least]:,}). "
+            + "The cfg's class_balance makes up for some of that. "
+            * is_weighted
+            + f"If {names[least]} scores badly, label more of it, or repeat its images' lines in "
+            f"{training.path}."
         )
     if few := [f"{names[label]} ({counts[label]})" for label in present if counts[label] < FEW]:
         advice.append(f"Under {FEW} boxes seldom teach a class well. Label more of {some(few)}.")

@@ -1,6 +1,5 @@
 """Whether the schedule suits max_batches, and its length and starting weights the dataset."""
 
-import math
 import shlex
 
 from darknetpy.graph.graph import Graph
@@ -16,10 +15,13 @@ SMALL_DATASET = 10000  # images
 def schedule_topic(graph: Graph, samples: int, images: int, has_weights: bool) -> Topic:
     schedule, batch = graph.net.schedule, graph.net.batch
     last, suited = schedule.max_batches, samples_to_train(samples)
-    fact = f"The rate is {schedule.learning_rate:g}"
+    fact = f"{'AdamW' if graph.net.adamw else 'Adam' if graph.net.adam else 'SGD'}'s "
+    fact += f"rate is {schedule.learning_rate:g}"
     fact += f", reached after {schedule.burn_in:,} iterations" * bool(schedule.burn_in)
     if schedule.policy == "steps":
         fact += f", and it changes at {' and '.join(f'{step:,}' for step in schedule.steps)}"
+    elif schedule.policy == "sgdr" and schedule.sgdr_cycle >= last:
+        fact += ", and it then falls along a cosine"
     else:
         fact += f", and it follows policy={schedule.policy}"
     advice = _rate_advice(schedule)
@@ -27,8 +29,7 @@ def schedule_topic(graph: Graph, samples: int, images: int, has_weights: bool) -
         verdict = "more than they need" if last * batch > suited else "few"
         advice.append(
             f"{last * batch / samples:,.1f} epochs are {verdict} for {images:,} images. init would "
-            f"choose {math.ceil(suited / batch):,} iterations: train with "
-            f"-epochs {suited / samples:.0f}."
+            f"choose {suited / samples:.0f}: train with -epochs {suited / samples:.0f}."
         )
     if not has_weights and images < SMALL_DATASET:
         backbone = backbone_for(graph)
