@@ -202,3 +202,22 @@ def test_a_key_of_the_other_loss_is_reported():
     assert warning.startswith("net.cfg:38: class_balance has no effect with loss=darknet")
     with pytest.raises(FileError, match=":39: loss=quality needs a scale_x_y of at least 1"):
         graph_of(TINY_CFG + "loss=quality\nscale_x_y=.9")
+
+
+def test_a_net_that_routes_these_layers_gets_the_references_gradients(backend):
+    rare = CONV.replace("leaky", "gelu")
+    text = (
+        f"{rare}{rare}share_index=2\n[shortcut]\nfrom=1\nweights_type=per_channel\nactivation=elu\n"
+        "[sam]\nfrom=2\nactivation=tanh\n[local_avgpool]\nsize=3\n[shortcut]\nfrom=1\n"
+        "activation=selu\n[avgpool]\n[scale_channels]\nfrom=-2\n[route]\nlayers=2,3,4,5,6,7,9\n"
+    )
+    # Without the maxpool, whose ties could go either way.
+    text = TINY_CFG.replace("[dropout]\nprobability=.1\n", text).replace("[max", "[local_avg")
+    images, results = torch.rand(2, 32, 32, 3).to(backend.device), []
+    for path in (backend, backend.references()):
+        network = Network(graph_of(text), seed=0).to(backend.device)
+        with path.library_settings():
+            (y,) = network(images, Pass(path, 32, 32, torch.tensor([0, 0], device=backend.device)))
+            gradients = torch.autograd.grad(y.square().sum(), list(network.parameters()))
+        results.append(torch.cat([part.flatten() for part in gradients]))
+    assert_near(*results, 1e-4)
