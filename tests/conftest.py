@@ -6,6 +6,8 @@ import pytest
 import torch
 from support import PATHS, TYPED_PATHS, Project, make_backend
 
+from darknetpy.training import chart
+
 
 @pytest.fixture(autouse=True)
 def _repeatable(tmp_path_factory, monkeypatch):
@@ -14,6 +16,13 @@ def _repeatable(tmp_path_factory, monkeypatch):
     torch.manual_seed(0)
     yield
     torch.set_num_threads(threads)
+
+
+@pytest.fixture(autouse=True)
+def _no_chart(request, monkeypatch):
+    """Drawing one takes longer than most of these runs do."""
+    if not request.node.get_closest_marker("charts"):
+        monkeypatch.setattr(chart, "draw", lambda *_: None)
 
 
 @pytest.fixture(params=PATHS)

@@ -207,7 +207,6 @@ def test_a_project_from_windows_run_from_elsewhere_trains_the_same(project, monk
     project.edit("shapes.names", "circle", "Größe")
     project.train("-seed 1")
     clean = project.weights()
-    Path("chart.png").unlink()
     for path in [*Path().glob("*.*"), *Path().glob("images/*.txt")]:
         text = path.read_text().replace("/", "\\").replace("\n", " \n\n")
         text = text.upper() if path.suffix == ".cfg" else text.replace("train =", "Train =")

@@ -12,6 +12,8 @@ from test_survival import TRAIN, after_step, metrics, running
 
 from darknetpy.training import chart, history
 
+pytestmark = pytest.mark.charts
+
 
 def numbers(folder="backup"):
     return [int(row["iteration"]) for row in metrics(folder)]

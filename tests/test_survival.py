@@ -16,7 +16,7 @@ import numpy as np
 import pytest
 from support import ROOT
 
-from darknetpy.training import backups, chart, scorer
+from darknetpy.training import backups, scorer
 from darknetpy.training.folder import BackupFolder
 from darknetpy.training.step import Stepper
 
@@ -38,12 +38,6 @@ def die_or_replace(source, target):
 os.replace = die_or_replace
 sys.exit(main())
 """
-
-
-@pytest.fixture(autouse=True)
-def no_chart(monkeypatch):
-    """Drawing one takes longer than these runs do."""
-    monkeypatch.setattr(chart, "draw", lambda *_: None)
 
 
 @pytest.fixture(autouse=True)

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from support import TINY_CFG, graph_of
-from test_survival import TRAIN, no_chart, plant_scores, saved  # noqa: F401
+from test_survival import TRAIN, plant_scores, saved
 
 from darknetpy.formats.weights import read_weights, write_weights
 from darknetpy.model.network import Network

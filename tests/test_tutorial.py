@@ -6,6 +6,7 @@ from pathlib import Path
 
 import cv2
 import onnxruntime
+import pytest
 from mirror import generated_detector, publisher, weights_file
 from support import ROOT, graph_of
 
@@ -22,6 +23,7 @@ SHORTER = {
 }
 
 
+@pytest.mark.charts
 def test_the_tutorial(project, monkeypatch):
     monkeypatch.setenv("XDG_CACHE_HOME", str(project.folder / "cache"))
     monkeypatch.setattr(anchors, "STARTS", 2)

@@ -63,6 +63,12 @@ def synchronise(device: torch.device) -> None:
         torch.cuda.synchronize(device)
 
 
+def release_cached_memory(device: torch.device) -> None:
+    """A GPU loads each kernel at its first use, into memory that torch's cache must not hold."""
+    if device.type == "cuda":
+        torch.cuda.empty_cache()
+
+
 def device_name(backend: Backend) -> str:
     if backend.device.type == "cuda":
         return f"GPU {backend.device.index}, {torch.cuda.get_device_name(backend.device)}"

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
+import torch
 from torch import Tensor
 
 from darknetpy import distributed
@@ -24,6 +25,14 @@ class _Bucket:
 
     def send(self) -> Callable[[], None]:
         return distributed.start_sum(self.pack.gradients()[self.start : self.stop])
+
+
+def connect(device: torch.device) -> None:
+    """NCCL takes memory for each way of summing when a message's size first calls for it."""
+    if distributed.size() > 1 and device.type == "cuda":
+        for floats in 1, BUCKET >> 6, BUCKET:
+            distributed.start_sum(torch.zeros(floats, device=device))()
+        torch.cuda.synchronize(device)
 
 
 def _buckets(optimiser: Optimiser) -> list[_Bucket]:

@@ -20,6 +20,7 @@ from darknetpy.graph.graph import Graph
 from darknetpy.model.network import Network
 from darknetpy.model.parameters import fill_weights
 from darknetpy.ops.backend import Backend
+from darknetpy.ops.devices import release_cached_memory
 
 LEAST_INTERVAL = 100  # iterations
 
@@ -58,6 +59,7 @@ class Scorer:
         self, network: Network, progress: Progress, should_stop: Callable[[], bool]
     ) -> Score | None:
         """Each rank takes a share of the images, and all get the score. None if it was stopped."""
+        release_cached_memory(self.backend.device)
         detector, shard = Detector(network, self.backend), (distributed.rank(), distributed.size())
         share = tally(detector, self.images, self.scoring, should_stop, shard, with_loss=True)
         if distributed.agree(should_stop()):

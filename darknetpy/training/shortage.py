@@ -6,6 +6,7 @@ _PHRASES = (
     "std::bad_alloc",
     "_STATUS_ALLOC_FAILED",  # cuDNN and cuBLAS
     "_ALLOCATION_FAILED",  # cuDNN 9
+    "unable to find an engine",  # torch, when no way of cuDNN's could get its workspace
 )
 
 

@@ -18,8 +18,9 @@ from darknetpy.loader.batches import Batch
 from darknetpy.loader.windows import Size
 from darknetpy.model.network import Network
 from darknetpy.ops.backend import Backend
+from darknetpy.ops.devices import release_cached_memory
 from darknetpy.training import streams
-from darknetpy.training.exchange import Exchange
+from darknetpy.training.exchange import Exchange, connect
 from darknetpy.training.fitting import Fitter
 from darknetpy.training.launches import Part
 from darknetpy.training.loss_scale import LossScale
@@ -67,7 +68,8 @@ class Stepper:
     ) -> None:
         launching, stored, device = launching or Launching(), stored or {}, backend.device
         self.network, self.backend, self.seed, self.net = network, backend, seed, network.graph.net
-        _follow_leader(network, backend)  # first, since NCCL then takes its memory
+        _follow_leader(network, backend)
+        connect(device)  # before the free memory is read
         self._fitter = Fitter(network.graph, backend, launching.at_once, stored)
         self.slots = self._fitter.plan.slots(distributed.rank())  # what this rank's batches hold
         self.optimiser = Optimiser(network, backend)
@@ -77,7 +79,7 @@ class Stepper:
         self._streams = streams.streams_for(device)
         self.lag, self.allocate = self._streams.lag, self._streams.allocate
         self._replay = self._choose_replay() if launching.cuda_graphs else None
-        self._box_rows = 0
+        self._box_rows, self._sizes = 0, set[Size]()
 
     def introduction(self) -> list[str]:
         return self._fitter.introduction()
@@ -107,6 +109,9 @@ class Stepper:
         return self.start(iteration, batch).outcome().loss
 
     def start(self, iteration: int, batch: Batch | Loaded) -> Pending:
+        if _size(batch) not in self._sizes:  # for which cuDNN may choose other kernels
+            self._sizes.add(_size(batch))
+            release_cached_memory(self.backend.device)
         self._rolling.remember()
         while True:
             cost = self._unless_short(lambda: self._learn(iteration, batch))
@@ -176,6 +181,7 @@ class Stepper:
         self._rolling.undo()
         if self._replay:
             self._replay.forget()
+        release_cached_memory(self.backend.device)
         machine.return_freed_memory()  # to what does not use malloc, such as a new thread
 
     def _fits(self, size: Size, iteration: int) -> bool:

@@ -112,11 +112,19 @@ def verdicts(totals, wrong):
     ]
 
 
+def fitting(device):
+    """A comparison holds about 250 MB an image, so a smaller card takes part of the batch."""
+    if device.type != "cuda" or (free := torch.cuda.mem_get_info(device)[0]) > 32e9:
+        return {}
+    subdivisions = max(int(free / 2e9), 1)
+    return {"batch": 4 * subdivisions, "subdivisions": subdivisions}
+
+
 def main(device):
     backend = backend_on(device, "native")
     totals, wrong = defaultdict(lambda: defaultdict(lambda: [0, 0, 0])), set()
     for name in TARGETS if device != "cpu" else ["yolov4-tiny"]:
-        graph, layers, counts = graph_of(name, device), {}, Counter()
+        graph, layers, counts = graph_of(name, device, **fitting(backend.device)), {}, Counter()
         for layer in Network(graph, seed=0).to(backend.device).modules():
             if isinstance(layer, Convolution):
                 key = (

@@ -111,7 +111,7 @@ class Ours:
         return statistics.fmean(*zip(*shares, strict=True))
 
     def profile(self):
-        """Where a step goes. The busy share counts gaps between kernels as busy; this does not."""
+        """Shows where a step goes, and returns its seconds in kernels."""
         on_gpu, kinds = self.device.type == "cuda", torch.profiler.ProfilerActivity
         activities = [kinds.CUDA if on_gpu else kinds.CPU]
         with torch.profiler.profile(activities=activities, acc_events=True) as profiler:
@@ -126,6 +126,7 @@ class Ours:
         print(f"  {total / 1000:>8.2f} ms in {launches} launches of one step, of which:")
         for microseconds, count, kernel in rows[:16]:
             print(f"  {microseconds / 1000:>8.2f} ms{count:>6}  {kernel[:110]}")
+        return total / 1e6
 
 
 def ours(name, device, dataset, way):
@@ -138,9 +139,12 @@ def ours(name, device, dataset, way):
         busy = run.busy_share()
     if way in ("auto", "native"):
         try:
-            run.profile()
+            in_kernels = run.profile()
         except RuntimeError as error:  # some containers forbid profiling
-            print(f"  no profile: {error}")
+            print(f"  no profile, so the busy share is an upper bound: {error}")
+        else:
+            # The log's share counts the gaps between a step's kernels as busy. They are taken out.
+            busy = busy and busy * min(in_kernels * rate / run.graph.net.batch, 1)
     return rate, busy
 
 
