@@ -23,6 +23,7 @@ def test_each_model_keeps_its_network_under_either_recipe(name):
     before, after, back = map(graph_of, (text, ours, darknet(ours, name)[0]))
     assert tuned(ours, name)[0] == ours
     assert after.warnings(training=True) == back.warnings(training=True) == []
+    assert (after.net.batch, after.net.schedule.max_batches) == (64, 6000)
     assert after.net.adamw and not back.net.adam
     bodies = ([x for x in graph.layers if x not in graph.heads] for graph in (before, after))
     assert next(bodies) == next(bodies)
@@ -31,21 +32,6 @@ def test_each_model_keeps_its_network_under_either_recipe(name):
     else:
         assert {head.loss for head in after.heads} == {"quality"}
         assert {head.loss for head in back.heads} == {"darknet"}
-
-
-@pytest.mark.parametrize(
-    ("given", "expected"),
-    [
-        ((16, 1, 400), (8, 1, 800)),
-        ((64, 16, 700), (16, 4, 2800)),
-        ((64, 16, 6000), (64, 16, 6000)),
-        ((17, 1, 100), (17, 1, 100)),
-    ],
-)
-def test_a_short_run_takes_smaller_batches_of_the_same_images(given, expected):
-    keys = dict(zip(("batch", "subdivisions", "max_batches"), given, strict=True))
-    net = graph_of(tuned(set_net(TINY_CFG, "net.cfg", keys), "net.cfg")[0]).net
-    assert (net.batch, net.subdivisions, net.schedule.max_batches) == expected
 
 
 def test_wider_nets_get_lower_rates():

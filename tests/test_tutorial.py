@@ -13,7 +13,6 @@ from support import ROOT, graph_of
 from darknetpy import anchors
 from darknetpy.project import sizing, trial
 from darknetpy.zoo.models import model_cfg
-from darknetpy.zoo.recipes import tuned
 from darknetpy.zoo.retarget import set_net
 
 SHORTER = {
@@ -51,7 +50,6 @@ def test_the_table_of_schedules_is_inits():
     assert rows
     for images, batch, iterations, epochs in (map(int, row) for row in rows):
         text = model_cfg("yolov4-tiny", 1)
-        text = set_net(text, "cfg", sizing.schedule_keys(graph_of(text), images))
-        net = graph_of(tuned(text, "cfg")[0]).net
+        net = graph_of(set_net(text, "cfg", sizing.schedule_keys(graph_of(text), images))).net
         assert (net.batch, net.schedule.max_batches) == (batch, iterations)
         assert round(batch * iterations / images) == epochs

@@ -38,6 +38,6 @@ def configure(text: str, path: str, dataset: Dataset, recipe: str) -> Configured
         text = editor.text
         remarks.append("random=0, since a small GPU would not hold two images at its largest size.")
     text = set_net(text, path, schedule_keys(graph_of(text), epoch_size(dataset, graph.net)))
-    # The recipe comes last, since its rate and its batch go by the run's length.
+    # The recipe comes last, since its burn-in goes by the run's length.
     text, more = with_recipe(text, path, recipe, f"init -model {path}")
     return Configured(text, graph_of(text), anchors.mean_iou, remarks + more)

@@ -9,7 +9,6 @@ from darknetpy.graph.heads import DARKNET_LOSS_KEYS, Yolo
 from darknetpy.graph.layers import Convolutional
 from darknetpy.zoo.retarget import Editor
 
-LEAST_BATCH, ENOUGH_STEPS = 8, 2000
 # Adam moves each weight by about the rate, and weights shrink with the root of a filter's length.
 RATE_TIMES_ROOT_LENGTH = 0.064
 
@@ -43,10 +42,12 @@ class _Rewrite:
 
 
 def tuned(text: str, path: str) -> tuple[str, list[str]]:
-    """The new text, and a line for each change. The run sees as many images as before."""
+    """The new text, and a line for each change. The batch and the length stay."""
     cfg = _Rewrite(text, path)
     unused = "adam", "ema_alpha", "momentum", "steps", "scales", "sgdr_cycle", "learning_rate_min"
-    cfg.change(cfg.net, TUNED_NET | _pace(cfg.graph), unused)
+    burn_in = min(cfg.graph.net.schedule.max_batches // 20, 1000)
+    pace = {"learning_rate": f"{_rate(cfg.graph):.2g}", "burn_in": burn_in}
+    cfg.change(cfg.net, TUNED_NET | pace, unused)
     for head, section in cfg.heads:
         if type(head) is Yolo:
             cfg.change(section, TUNED_HEAD, DARKNET_LOSS_KEYS)
@@ -70,19 +71,7 @@ def darknet(text: str, path: str) -> tuple[str, list[str]]:
     return cfg.editor.text, cfg.editor.changes
 
 
-def _pace(graph: Graph) -> dict[str, object]:
-    net = graph.net
-    batch, subdivisions, steps = net.batch, net.subdivisions, net.schedule.max_batches
-    # A short run gains more from further steps than from steadier ones.
-    while 0 < steps < ENOUGH_STEPS and batch >= 2 * LEAST_BATCH and batch % 2 == 0:
-        batch, subdivisions, steps = batch // 2, math.ceil(subdivisions / 2), 2 * steps
+def _rate(graph: Graph) -> float:
     layers = [layer for layer in graph.layers if isinstance(layer, Convolutional)]
     weights = sum(layer.weight_count(graph.input_channels(layer)) for layer in layers)
-    length = weights / sum(layer.filters for layer in layers)
-    return {
-        "batch": batch,
-        "subdivisions": subdivisions,
-        "max_batches": steps,
-        "burn_in": min(steps // 20, 1000),
-        "learning_rate": f"{RATE_TIMES_ROOT_LENGTH / math.sqrt(length):.2g}",
-    }
+    return RATE_TIMES_ROOT_LENGTH / math.sqrt(weights / sum(layer.filters for layer in layers))
