@@ -391,7 +391,8 @@ def test_cfg_changes_the_recipe_only_when_told(project):
     def loss(line):
         return graph_of(project.run(f"cfg {line} -classes 3").out).last_head.loss
 
-    assert "loss=quality" in project.run("cfg tiny.cfg -classes 3 -recipe tuned -out own.cfg").err
+    said = project.run("cfg tiny.cfg -recipe tuned -out own.cfg").err
+    assert "-recipe tuned changed adamw, " in said and "still need that cfg to detect" in said
     assert loss("yolov4-tiny") == loss("own.cfg -recipe darknet") == "darknet"
     assert loss("yolov4-tiny -recipe tuned") == loss("own.cfg") == "quality"
     result = project.run("cfg yolov2-tiny -classes 3 -recipe tuned")

@@ -87,6 +87,8 @@ def _next_commands(cfg: Configured, model: str, data: Path, path: Path) -> list[
     heading = "Next, see what the run will take, and train:"
     if backbone is None:
         heading = f"No backbone is known for {model}. Add one after the cfg if you can. {heading}"
+        if cfg.graph.net.channels == 1:
+            heading = f"Published backbones need channels=3, which takes grey images too. {heading}"
     elif not backbone.path.is_file():
         commands.insert(0, f"download {model if model in MODELS else shlex.quote(str(path))}")
         heading = "Next, fetch the pretrained backbone, see what the run will take, and train:"

@@ -8,7 +8,8 @@ from darknetpy import progress
 from darknetpy.errors import FileError, UsageError
 from darknetpy.formats.atomic import write_atomically
 from darknetpy.formats.cfg import parse_cfg
-from darknetpy.graph.graph import build_graph
+from darknetpy.graph.graph import build_graph, load_graph
+from darknetpy.zoo.models import MODELS
 from darknetpy.zoo.starting import check_model, starting_cfg, with_recipe
 
 
@@ -17,6 +18,8 @@ def run(values: Namespace) -> None:
     given = {key: getattr(values, key) for key in ("width", "height", "channels")}
     net = {key: value for key, value in given.items() if value is not None}
     check_model(name, net)
+    if values.classes is None and values.recipe and name not in MODELS:
+        values.classes = load_graph(name).last_head.classes
     if values.classes is None:
         raise UsageError("give the number of classes, as in -classes 3.")
     text, changes = starting_cfg(name, values.classes, net)

@@ -54,11 +54,14 @@ def layers_filled(network: Network, values: Floats, path: str, backbone_allowed:
     if size not in ends:
         cut = [layer.spec.index for layer, end in zip(layers, ends, strict=True) if end > size]
         fault = f"it ends inside layer {cut[0]}" if cut else "it has more than the cfg uses"
+        grey = " Published weights need channels=3, which takes grey images too."
         raise FileError(
             path,
             f"these weights do not fit {cfg}: {fault} ({size:,} numbers for "
-            f"{max(ends, default=0):,}). The file is cut off, or was made for another cfg or "
-            "number of classes. Use that cfg, or train from a backbone such as yolov4.conv.137.",
+            f"{max(ends, default=0):,}). The file is {'cut off, or ' * bool(cut)}for a cfg with "
+            "other layers, masks or classes. Use the cfg that it was trained with."
+            + grey
+            * (network.graph.net.channels == 1),
         )
     count = ends.index(size) + 1
     if count < len(layers) and not backbone_allowed:

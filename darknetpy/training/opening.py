@@ -45,6 +45,11 @@ def _schedule(training: Training) -> list[str]:
             first < schedule.max_batches
         )
         lines.append(f"Scoring {len(scorer.images.truths)} images {when}at the end.")
+    if "tile" in options.overridden and training.stepper.net.tile:
+        lines.append(
+            "These weights will need -tile to detect too. To record it, put tile=1 in the cfg's "
+            "[net], and fit its anchors to the windows with calc_anchors -cfg -write."
+        )
     if options.patience:
         scores = f"{options.patience} score{'s in a row' * (options.patience > 1)}"
         lines.append(f"The run stops early after {scores} without a better mAP.")

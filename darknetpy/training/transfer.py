@@ -82,11 +82,14 @@ def transfer(source: Network, target: Network) -> list[Layer]:
 def story(source: Source, reset: Sequence[Layer], target: Network) -> str:
     total = len(target.weighted)
     if not reset:
-        return f", which is {source}. All {total} layers with weights fit, so none was reset."
+        return (
+            f", which has the layers of {source}. All {total} with weights fit, so none was reset: "
+            "the heads start from the old classes and boxes, and relearn any that differ."
+        )
     listed = ", ".join(f"{layer.index} (line {layer.place.line})" for layer in reset)
     return (
-        f", which is {source}. Kept {total - len(reset)} of the {total} layers with weights, and "
-        f"reset layer{'s' * (len(reset) > 1)} {listed}."
+        f", which has the layers of {source}. Kept {total - len(reset)} of the {total} layers "
+        f"with weights, and reset layer{'s' * (len(reset) > 1)} {listed}."
     )
 
 

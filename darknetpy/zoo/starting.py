@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from itertools import chain
 from pathlib import Path
 
 from darknetpy.errors import UsageError, suggestion
@@ -31,9 +32,18 @@ def starting_cfg(name: str, classes: int, net: Mapping[str, int]) -> tuple[str, 
 def with_recipe(text: str, name: str, recipe: str, command: str) -> tuple[str, list[str]]:
     """The new text, and what the user should hear of it. `command` heads one of our models."""
     text, changes = (recipes.tuned if recipe == "tuned" else recipes.darknet)(text, name)
-    if name not in MODELS:
-        return text, changes
-    # Nobody wrote this cfg, so nobody needs its old values or a list of what changed.
-    remarks = (change.partition(": ")[2] for change in changes if "keeps its loss" in change)
-    text = re.sub(r"(?m)^#.*\n", "", text)
-    return f"# darknetpy {command} -recipe {recipe}\n{text}", list(dict.fromkeys(remarks))
+    kept = [change.partition(": ")[2] for change in changes if "keeps its loss" in change]
+    remarks = list(dict.fromkeys(kept))
+    if name in MODELS:  # nobody wrote this cfg, so nobody needs its old values
+        text = re.sub(r"(?m)^#.*\n", "", text)
+        return f"# darknetpy {command} -recipe {recipe}\n{text}", remarks
+    keys = (re.findall(r": (\w+)(?:=| is commented)", change) for change in changes)
+    if changed := list(dict.fromkeys(chain.from_iterable(keys))):
+        remarks.append(f"-recipe {recipe} changed {', '.join(changed)}.")
+        text = re.sub(r"\A(# darknetpy .*) -recipe \w+", rf"\1 -recipe {recipe}", text)
+    if "scale_x_y" in changed:
+        remarks.append(
+            f"scale_x_y moves the boxes, so weights trained with {name} still need that cfg to "
+            "detect. To train on from them with the new one, add -clear."
+        )
+    return text, remarks

@@ -58,7 +58,7 @@ def small_box_advice(graph: Graph, dataset: Dataset, names: list[str]) -> list[s
         return []
     share, lost, image = _small(sizes, least), lost_classes(sizes, least), _usual_image(dataset)
     lines = [
-        f"{share:.0%} of the boxes are under {least} pixels at {net.width} x {net.height}"
+        f"{share:.1%} of the boxes are under {least} pixels at {net.width} x {net.height}"
         + f", and most of those of {some(lost)}" * bool(lost and share < 0.9)
         + ". They will often be missed."
     ]
