@@ -92,6 +92,7 @@ def under_way(project, start):
     return process, process.family[1]
 
 
+@pytest.mark.charts
 def test_gpus_starts_ranks_that_train_score_and_print_as_one(project, start):
     alone = project.train("-precision fp32 -seed 3 -map")
     expected, files = floats(project), sorted(os.listdir("backup"))

@@ -150,7 +150,7 @@ def test_transfer_from_another_cfg(project):
     assert "-transfer_cfg FILE" in project.run(f"{TRAIN} deep_best.weights -transfer").err
     Path("named.cfg").write_text(with_classes(deeper, 80))
     out = project.train("deep_best.weights -transfer_cfg named.cfg -set learning_rate=0").out
-    assert "named.cfg with 3 classes. All 2 layers" in out
+    assert "named.cfg with 3 classes. All 2 with weights fit" in out
     last_layer = slice(-16 * 9, None)
     trained = floats("backup/tiny_final.weights")
     assert np.array_equal(trained[last_layer], floats("deep_best.weights")[last_layer])
