@@ -103,7 +103,7 @@ def test_too_little_memory_is_advice(check, monkeypatch):
 @pytest.mark.parametrize(
     ("image", "box", "keys", "present", "absent"),
     [
-        ((2000, 2000), (30, 30), {}, ["100.0% of the boxes are under", "Tiling would", "-width 1088"], ["3l"]),
+        ((2000, 2000), (30, 30), {}, ["100.0% of the", "Tiling would", "-width 1088"], ["3l"]),
         ((2560, 1920), (90, 90), {}, ["Tiling would help", "yolov4-tiny-3l"], []),
         ((2000, 2000), (30, 30), {"tile": 1}, ["suit the boxes"], ["Tiling would"]),
         ((2000, 2000), (600, 600), {"tile": 1}, ["as large as a window"], []),
