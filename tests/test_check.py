@@ -89,6 +89,13 @@ def test_weights_are_tried_and_their_iterations_are_not_counted_again(check, pro
     assert "do not fit" in project.run("check shapes.data tiny.cfg bad.weights -nogpu").err
 
 
+def test_weights_are_tried_before_there_is_a_backup_folder(check, project):
+    project.train("-set max_batches=2")
+    Path("backup").rename("elsewhere")
+    assert "Starting at iteration 2" in check("elsewhere/tiny_final.weights")
+    assert not Path("backup").exists()
+
+
 def test_it_needs_neither_names_nor_a_valid_list(check):
     Path("shapes.data").write_text("train = train.txt")
     out = check("-tile")

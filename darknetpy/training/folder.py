@@ -32,6 +32,8 @@ class BackupFolder:
 
     def saved(self) -> dict[str, Path]:
         """The weights that are here, by the part of their name after the stem."""
+        if not self.path.is_dir():
+            return {}
         matches = (
             (self._weights.fullmatch(path.name), path) for path in sorted(self.path.iterdir())
         )
