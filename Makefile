@@ -46,7 +46,7 @@ test: lint
 REPORT ?= build/gpu-check
 LIMIT ?= 470
 gpu-check:
-	PYTHONPATH="tests$${PYTHONPATH:+:$$PYTHONPATH}" $(PYTHON) -m gpu_check --report "$(REPORT)" \
+	PYTHONPATH=".ci$${PYTHONPATH:+:$$PYTHONPATH}" $(PYTHON) -m gpu_check --report "$(REPORT)" \
 		--seconds $(LIMIT) $(if $(REHEARSE),--rehearse) $(if $(STAGES),build $(STAGES))
 
 # The CPU kernels' tests under AddressSanitizer and UBSan, on a copy of the package.
@@ -57,8 +57,8 @@ sanitize: build
 		"import pathlib, runpy, shutil; build = runpy.run_path('csrc/build.py')['build_cpu']; \
 		shutil.copy(build(pathlib.Path('$(SANITIZED)')), '$(SANITIZED)/darknetpy')"
 	LD_PRELOAD="$$($(CXX) -print-file-name=libasan.so) $$($(CXX) -print-file-name=libstdc++.so)" \
-		ASAN_OPTIONS=detect_leaks=0 $(BIN)/pytest -q -s -o pythonpath="$(SANITIZED) tests" \
-		-k "not emulated" tests/test_ops.py tests/test_parity.py tests/test_properties.py
+		ASAN_OPTIONS=detect_leaks=0 $(BIN)/pytest -q -s -o pythonpath="$(SANITIZED) tests tests/helpers" \
+		-k "not emulated" tests/ops/test_ops.py tests/model/test_parity.py tests/test_properties.py
 
 # The table in docs/performance.md. DATA is a .data file of three classes whose lists are relative to
 # its own folder; without it the images are generated. Results go to build/bench.

@@ -25,7 +25,7 @@ ALSO_LACKING = ("onnxruntime", "tensorboard", "pycocotools")
 def gpu_check(folder, *arguments):
     return subprocess.run(
         [sys.executable, "-m", "gpu_check", "--report", folder / "out", *arguments],
-        env=os.environ | {"PYTHONPATH": os.pathsep.join(map(str, (folder, ROOT, ROOT / "tests")))},
+        env=os.environ | {"PYTHONPATH": os.pathsep.join(map(str, (folder, ROOT, ROOT / ".ci")))},
         capture_output=True,
         text=True,
     )

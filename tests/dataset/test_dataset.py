@@ -270,7 +270,7 @@ def test_a_huge_image_is_refused_from_its_header():
     content[16:24] = struct.pack(">II", 20000, 20000)
     content[29:33] = struct.pack(">I", zlib.crc32(content[12:29]))
     Path("a.png").write_bytes(content)
-    cfg = Path(__file__).parents[1] / "cfg/shapes.cfg"
+    cfg = Path(__file__).parents[2] / "cfg/shapes.cfg"
     command = [sys.executable, "-m", "darknetpy", "detector", "map", "obj.data", cfg, "none"]
     assert b"268,435,456 pixels at most" in subprocess.run(command, capture_output=True).stderr
 

@@ -77,7 +77,8 @@ def _sanitizer(device, rehearse):
     # Otherwise an overrun lands in torch's own pool, where the tool cannot see it.
     apart = {"PYTORCH_NO_CUDA_MEMORY_CACHING": "1"}
     work = [(tool, "every kernel", kernels) for tool in ("memcheck", "racecheck", "synccheck")]
-    files = [str(path) for name in ("ops", "cuda_*") for path in ROOT.glob(f"tests/test_{name}.py")]
+    op_tests = ROOT / "tests/ops"
+    files = [str(path) for name in ("ops", "cuda_*") for path in op_tests.glob(f"test_{name}.py")]
     work += [
         ("memcheck", f"op tests {n + 1} of 4", _pytest(device, n, 4, *files)) for n in range(4)
     ]

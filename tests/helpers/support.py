@@ -14,7 +14,7 @@ from darknetpy.formats.cfg import parse_cfg
 from darknetpy.graph.graph import build_graph
 from darknetpy.ops.backend import Backend
 
-ROOT = Path(__file__).resolve().parents[1]
+ROOT = Path(__file__).resolve().parents[2]
 CPU = torch.device("cpu")
 GPU_PATHS = ["emulated", *["cuda"] * torch.cuda.is_available()]
 PATHS = [*native.cpu_extension().targets, *GPU_PATHS]
