@@ -10,6 +10,7 @@ from typing import Any, TextIO
 
 _shown: list[Any] = []
 _quiet = ContextVar("quiet", default=False)
+_layers = ContextVar("layers", default=False)
 
 
 @contextmanager
@@ -20,6 +21,21 @@ def quiet(on: bool = True) -> Iterator[None]:
         yield
     finally:
         _quiet.reset(token)
+
+
+@contextmanager
+def showing_layers(on: bool) -> Iterator[None]:
+    """The command line's -layers."""
+    token = _layers.set(on)
+    try:
+        yield
+    finally:
+        _layers.reset(token)
+
+
+def shows_layers() -> bool:
+    """Whether the user asked for the layer table, in place of its summary."""
+    return _layers.get()
 
 
 def on_terminal() -> bool:
@@ -41,6 +57,11 @@ def _write(text: str, stream: TextIO) -> None:
 
 def say(text: str) -> None:
     _write(text, sys.stdout)
+
+
+def aside(text: str) -> None:
+    """For the reader's eyes, in a command whose standard output is parsed by scripts."""
+    _write(text, sys.stderr)
 
 
 def warn(text: str) -> None:

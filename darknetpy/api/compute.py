@@ -2,6 +2,7 @@
 
 import os
 import re
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
@@ -15,7 +16,7 @@ from darknetpy.evaluation.detect import Detector
 from darknetpy.graph.graph import Graph
 from darknetpy.model.network import Network
 from darknetpy.model.parameters import load_weights
-from darknetpy.model.table import layer_table
+from darknetpy.model.table import layer_summary, layer_table
 from darknetpy.ops.backend import Backend
 from darknetpy.ops.devices import Hardware, choose_backend, describe
 from darknetpy.selfcheck import ensure_kernels_work
@@ -70,6 +71,8 @@ def backend_for(hardware: Hardware, training: bool) -> Iterator[Backend]:
 def load_detector(graph: Graph, weights: PathLike, backend: Backend) -> Detector:
     network = Network(graph, seed=None)
     load_weights(network, os.fspath(weights), backbone_allowed=False)
-    progress.say("\n".join([*describe(backend), *layer_table(graph, backend)]))
+    is_brief = sys.stderr.isatty() and not progress.shows_layers()
+    layers = layer_summary(graph) if is_brief else layer_table(graph, backend)
+    progress.aside("\n".join([*describe(backend), *layers]))
     ensure_kernels_work(graph, backend)
     return Detector(network.to(backend.device), backend)

@@ -6,7 +6,7 @@ import sys
 from collections.abc import Sequence
 from contextlib import nullcontext
 
-from darknetpy import limits
+from darknetpy import limits, progress
 from darknetpy.cli import ranks
 from darknetpy.cli.parsing import parse
 from darknetpy.errors import DarknetError, UsageError
@@ -47,6 +47,9 @@ def _run(arguments: Sequence[str], seat: ranks.Seat) -> int:
         return 0
     command, values = request
     values.arguments = list(arguments)
-    with ranks.joined(seat, values) if command.name == "detector train" else nullcontext():
+    with (
+        progress.showing_layers("layers" in command.flags and values.layers),
+        ranks.joined(seat, values) if command.name == "detector train" else nullcontext(),
+    ):
         status: int | None = importlib.import_module(f"{__name__}.{command.module}").run(values)
     return status or 0

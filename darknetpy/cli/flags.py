@@ -69,6 +69,7 @@ _SHARED = {
     "letter_box": Flag("keep the images' proportions, and pad them"),
     "tile": Flag("work on windows of each image at its own resolution, as tile=1 in the cfg does"),
     "dont_show": Flag("open no window"),
+    "layers": Flag("list every layer, in place of the summary that a terminal gets"),
     "skip_bad": Flag("leave out bad images and labels, instead of stopping"),
     "seed": Flag("repeat a run's random choices", "N", number(int, 0, 2**63 - 1)),
     "thresh": Flag("the score that a detection needs", "X", SHARE, 0.25),
@@ -85,7 +86,7 @@ def shared(*names: str) -> dict[str, Flag]:
 
 NETWORK = shared(
     *("i", "gpus", "nogpu", "threads", "precision", "kernels"),
-    *("set", "letter_box", "tile", "dont_show"),
+    *("set", "letter_box", "tile", "dont_show", "layers"),
 )
 
 # The rest of Darknet's detector flags. Users paste them from recipes, so a command that does

@@ -1,4 +1,4 @@
-"""The layer table that a run opens with."""
+"""The layer table that a run opens with, and its summary."""
 
 from darknetpy.graph import layers as specs
 from darknetpy.graph.graph import SECTIONS, Graph
@@ -18,7 +18,21 @@ def layer_table(graph: Graph, backend: Backend) -> list[str]:
         flops = f"{graph.flops(layer) / 1e9:.3f}" if graph.flops(layer) else ""
         path = _path(graph, layer, backend)
         lines.append(row(layer.index, name, _details(layer), *shapes, flops, path))
-    return [*lines, f"Total BFLOPS {sum(map(graph.flops, graph.layers)) / 1e9:.3f}"]
+    return [*lines, _total(graph)]
+
+
+def layer_summary(graph: Graph) -> list[str]:
+    """What stands for the table on a terminal. Each line fits 80 columns."""
+    net = graph.net
+    size = f"{4 * graph.stored_floats() / 1e6:,.1f} MB of weights"
+    return [
+        f"network: {len(graph.layers)} layers at {net.width} x {net.height}, with {size}",
+        f"{_total(graph)} (-layers lists each layer)",
+    ]
+
+
+def _total(graph: Graph) -> str:
+    return f"Total BFLOPS {sum(map(graph.flops, graph.layers)) / 1e9:.3f}"
 
 
 def _path(graph: Graph, layer: specs.Layer, backend: Backend) -> str:

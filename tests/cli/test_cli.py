@@ -9,6 +9,7 @@ import sys
 import cv2
 import pytest
 from support import ROOT
+from untrained import ALL_FILES, write_weights
 
 from darknetpy.cli.commands import COMMANDS
 from darknetpy.cli.parsing import parse
@@ -117,7 +118,21 @@ def test_map_keeps_darknets_lines(project):
         r" mean average precision \(mAP@0.75\) = \d\.\d{6}, or [\d.]+ % \n", result.out
     )
     for opening in ("device: CPU", "precision: fp32", "kernels: native", "Total BFLOPS"):
-        assert opening in result.out
+        assert opening in result.err
+
+
+@pytest.mark.parametrize(
+    ("is_terminal", "flag", "has_table"),
+    [(True, "", False), (True, "-layers", True), (False, "", True)],
+)
+def test_a_terminal_gets_a_summary_of_the_layers(
+    project, monkeypatch, is_terminal, flag, has_table
+):
+    write_weights()
+    monkeypatch.setattr(sys.stderr, "isatty", lambda: is_terminal)
+    err = project.run(f"detector map {ALL_FILES} {flag}").err
+    assert ("maxpool" in err) == has_table and "Total BFLOPS 0.000" in err
+    assert ("network: 5 layers at 64 x 64" in err) != has_table
 
 
 def test_test_prints_draws_and_writes_json(project, monkeypatch):
