@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from darknetpy.errors import FileError as FileError
     from darknetpy.errors import TrainingError as TrainingError
     from darknetpy.errors import UsageError as UsageError
-    from darknetpy.evaluation.results import Detections as Detections
+    from darknetpy.inference.results import Detections as Detections
     from darknetpy.training.results import Iteration as Iteration
     from darknetpy.training.results import TrainingResult as TrainingResult
 else:
@@ -31,7 +31,7 @@ else:
         "api.scoring": ("Evaluation", "evaluate"),
         "api.training": ("train",),
         "errors": ("DarknetError", "DeviceError", "FileError", "TrainingError", "UsageError"),
-        "evaluation.results": ("Detections",),
+        "inference.results": ("Detections",),
         "training.results": ("Iteration", "TrainingResult"),
     }
     __all__ = sorted(name for names in _EXPORTS.values() for name in names)

@@ -12,8 +12,9 @@ import torch
 from darknetpy import progress
 from darknetpy.api.inputs import PathLike
 from darknetpy.errors import UsageError
-from darknetpy.evaluation.detect import Detector
 from darknetpy.graph.graph import Graph
+from darknetpy.inference.network import make_predictor
+from darknetpy.inference.predictor import Predictor
 from darknetpy.model.network import Network
 from darknetpy.model.parameters import load_weights
 from darknetpy.model.table import layer_summary, layer_table
@@ -68,11 +69,11 @@ def backend_for(hardware: Hardware, training: bool) -> Iterator[Backend]:
             torch.cuda.set_device(gpu)
 
 
-def load_detector(graph: Graph, weights: PathLike, backend: Backend) -> Detector:
+def load_predictor(graph: Graph, weights: PathLike, backend: Backend) -> Predictor:
     network = Network(graph, seed=None)
     load_weights(network, os.fspath(weights), backbone_allowed=False)
     is_brief = sys.stderr.isatty() and not progress.shows_layers()
     layers = layer_summary(graph) if is_brief else layer_table(graph, backend)
     progress.aside("\n".join([*describe(backend), *layers]))
     ensure_kernels_work(graph, backend)
-    return Detector(network.to(backend.device), backend)
+    return make_predictor(network.to(backend.device), backend)

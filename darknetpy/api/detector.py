@@ -11,8 +11,9 @@ from numpy.typing import NDArray
 from darknetpy import progress
 from darknetpy.api.inputs import Overrides, PathLike, check_shares, read_graph, read_names
 from darknetpy.errors import FileError, UsageError
-from darknetpy.evaluation.results import Detections, named
 from darknetpy.formats.image import Image, read_image
+from darknetpy.inference.results import Detections, named
+from darknetpy.inference.selection import Selection
 
 if TYPE_CHECKING:
     import torch
@@ -42,13 +43,14 @@ class Detector:
         with progress.quiet(not verbose):
             graph = read_graph(cfg, overrides, training=False)
             self.names: list[str] = read_names(names, graph)
-            self._threads, self._channels = threads, graph.net.channels
+            self._threads = threads
+            self._channels = graph.net.channels
 
-            from darknetpy.api.compute import backend_for, load_detector, parse_hardware
+            from darknetpy.api.compute import backend_for, load_predictor, parse_hardware
 
             hardware = parse_hardware(device, threads, precision, kernels)
             with backend_for(hardware, training=False) as backend:
-                self._detector = load_detector(graph, weights, backend)
+                self._predictor = load_predictor(graph, weights, backend)
 
     @overload
     def __call__(  # type: ignore[overload-overlap]
@@ -69,16 +71,16 @@ class Detector:
         for grey. Its colours are in RGB order. Pass `bgr=True` for OpenCV's arrays.
         """
         from darknetpy.api.compute import using_threads
-        from darknetpy.evaluation.detect import Selection
 
         check_shares(thresh=thresh)
         with using_threads(self._threads):
             if isinstance(images, str | bytes) or not isinstance(images, Sequence):
                 image = self._checked(images, bgr)
                 pixels = read_image(image, self._channels) if isinstance(image, str) else image
-                return named(self._detector.detect(pixels, Selection(thresh)), self.names)
-            sources, results = [self._checked(image, bgr) for image in images], []
-            for found in self._detector.detect_many(sources, Selection(thresh)):
+                return named(self._predictor.detect(pixels, Selection(thresh)), self.names)
+            sources = [self._checked(image, bgr) for image in images]
+            results = []
+            for found in self._predictor.detect_many(sources, Selection(thresh)):
                 if isinstance(found, FileError):
                     raise found
                 results.append(named(found, self.names))
@@ -89,7 +91,9 @@ class Detector:
         if isinstance(image, str | os.PathLike):
             return os.fspath(image)
         if not isinstance(image, np.ndarray):
-            hint = " cv2.imread gives None for a file that it cannot read." * (image is None)
+            hint = ""
+            if image is None:
+                hint = " cv2.imread gives None for a file that it cannot read."
             raise UsageError(
                 f"an image is a path or a numpy array, not {type(image).__name__}.{hint} "
                 "For a Pillow image, pass numpy.asarray(image.convert('RGB'))."

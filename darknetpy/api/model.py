@@ -15,10 +15,10 @@ from darknetpy import progress
 from darknetpy.api.compute import backend_for, parse_hardware
 from darknetpy.api.inputs import Overrides, PathLike, read_graph
 from darknetpy.errors import DeviceError, FileError, UsageError
-from darknetpy.evaluation.detect import decode
 from darknetpy.formats.labels import OVERHANG
 from darknetpy.formats.weights import read_weights, write_weights
 from darknetpy.graph.graph import Graph
+from darknetpy.inference.network import decode
 from darknetpy.model.layers import ROLLING_MOMENTUM, Pass
 from darknetpy.model.network import Network
 from darknetpy.model.parameters import fill_weights, snapshot

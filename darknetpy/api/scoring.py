@@ -11,7 +11,6 @@ from darknetpy.dataset.project import Project, ValidationSet
 from darknetpy.errors import UsageError
 from darknetpy.evaluation import mistakes
 from darknetpy.evaluation.coco import CocoScores, coco_report, coco_scores
-from darknetpy.evaluation.found import Found
 from darknetpy.evaluation.precision import (
     Scores,
     Scoring,
@@ -20,6 +19,7 @@ from darknetpy.evaluation.precision import (
     summarise,
     threshold_curve,
 )
+from darknetpy.inference.found import Found
 
 if TYPE_CHECKING:
     import torch
@@ -96,12 +96,13 @@ def evaluate(
         project.settle(skip_bad)
         folder = None if plots is None else make_folder(plots)
 
-        from darknetpy.api.compute import backend_for, load_detector, parse_hardware
+        from darknetpy.api.compute import backend_for, load_predictor, parse_hardware
         from darknetpy.evaluation.validation import detect_list, report
 
         with backend_for(parse_hardware(device, threads, precision, kernels), False) as backend:
-            detector, start = load_detector(graph, weights, backend), time.perf_counter()
-            found = list(detect_list(detector, images.truths))
+            predictor = load_predictor(graph, weights, backend)
+            start = time.perf_counter()
+            found = list(detect_list(predictor, images.truths))
         tally = match_all(found, images.truths, images.difficult, len(images.names), iou_thresh)
         scores = summarise([tally], Scoring(iou_thresh, thresh, points))
         result, seconds = _figures(scores, tally, images, len(found)), time.perf_counter() - start

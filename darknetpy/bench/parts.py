@@ -12,8 +12,8 @@ from darknetpy.bench import images
 from darknetpy.bench.profile import best_seconds
 from darknetpy.bench.trainers import Job
 from darknetpy.dataset.index import Dataset
-from darknetpy.evaluation.detect import Detector
 from darknetpy.graph.graph import Graph
+from darknetpy.inference.network import NetworkRuntime
 from darknetpy.loader.batches import Loader
 from darknetpy.model.network import Network
 from darknetpy.ops.backend import Backend
@@ -27,13 +27,13 @@ def inference_speeds(graph: Graph, backend: Backend, budget: float) -> dict[str,
     for layer in network.convolutions:
         if layer.rolling_variance is not None:
             layer.rolling_variance.fill_(1)
-    detector = Detector(network, backend)
+    runtime = NetworkRuntime(network, backend)
 
     def speed(count: int) -> float:
         batch = torch.rand(count, net.height, net.width, net.channels, device=backend.device)
-        return count / best_seconds(lambda: detector.predictions(batch), backend.device, budget)
+        return count / best_seconds(lambda: runtime.predictions(batch), backend.device, budget)
 
-    return {f"batch {count}": speed(count) for count in sorted({1, detector.batch})}
+    return {f"batch {count}": speed(count) for count in sorted({1, runtime.batch})}
 
 
 def loader_speeds(job: Job, folder: Path, budget: float) -> dict[str, float]:

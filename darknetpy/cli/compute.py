@@ -9,7 +9,7 @@ from darknetpy.graph.graph import Graph
 
 if TYPE_CHECKING:
     from darknetpy.api.detector import Detector
-    from darknetpy.evaluation import detect
+    from darknetpy.inference.predictor import Predictor
     from darknetpy.ops.devices import Hardware
 
 
@@ -52,10 +52,10 @@ def open_detector(values: Namespace, names: list[str]) -> "Detector":
     return detector
 
 
-def load_detector(values: Namespace, graph: Graph) -> "detect.Detector":
+def load_predictor(values: Namespace, graph: Graph) -> "Predictor":
     """For the commands that have no function in the API."""
     from darknetpy.api import compute
     from darknetpy.ops.devices import choose_backend
 
     backend = choose_backend(hardware(values), training=False)
-    return compute.load_detector(graph, values.weights, backend)
+    return compute.load_predictor(graph, values.weights, backend)

@@ -14,10 +14,10 @@ from darknetpy.cli.compute import open_detector
 from darknetpy.cli.inputs import class_names, peek_graph, read_data
 from darknetpy.cli.window import Window, why_no_window
 from darknetpy.errors import FileError, UsageError
-from darknetpy.evaluation import results
 from darknetpy.formats.image import Image, write_image
 from darknetpy.formats.paths import existing, tidy
 from darknetpy.formats.video import Frame, Video, video_writer
+from darknetpy.inference import results
 from darknetpy.training.interrupts import catching
 
 BATCH = 8  # frames of a file that go through the network together

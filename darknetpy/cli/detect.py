@@ -5,7 +5,6 @@ import sys
 import time
 from argparse import Namespace
 from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from pathlib import Path
 
@@ -18,11 +17,12 @@ from darknetpy.cli.inputs import class_names, peek_graph, read_data
 from darknetpy.cli.window import Window, why_no_window
 from darknetpy.dataset.listing import label_of, label_places
 from darknetpy.errors import FileError, UsageError
-from darknetpy.evaluation import results
 from darknetpy.formats.atomic import write_atomically
 from darknetpy.formats.image import Image, read_image, write_image
 from darknetpy.formats.paths import surroundings
 from darknetpy.graph.graph import Graph
+from darknetpy.inference import results
+from darknetpy.inference.prefetch import prefetch
 
 PICTURE = Path("predictions.jpg")
 COCO_NAMES = "data/coco.names"
@@ -127,19 +127,21 @@ class _Session:
 
     def _read(self, paths: list[str]) -> Iterator[list[tuple[str, Image]]]:
         """In batches. A bad image ends the command, after the results of those before it."""
-        with ThreadPoolExecutor(self.values.threads or BATCH) as pool:
-            for start in range(0, len(paths), BATCH):
-                chunk, batch = paths[start : start + BATCH], []
-                jobs = [pool.submit(read_image, path, self.channels) for path in chunk]
-                for path, job in zip(chunk, jobs, strict=True):
-                    try:
-                        batch.append((path, job.result()))
-                    except FileError as error:
-                        if not self.values.skip_bad:
-                            yield batch
-                            raise
-                        progress.warn(f"{error} It is left out, because of -skip_bad.")
-                yield batch
+
+        def load(path: str) -> tuple[str, Image]:
+            return path, read_image(path, self.channels)
+
+        for loaded in prefetch(load, paths, BATCH, self.values.threads or BATCH):
+            batch = []
+            for item in loaded:
+                if not isinstance(item, FileError):
+                    batch.append(item)
+                elif self.values.skip_bad:
+                    progress.warn(f"{item} It is left out, because of -skip_bad.")
+                else:
+                    yield batch
+                    raise item
+            yield batch
 
     def _report(self, path: str, image: Image, objects: results.Detections) -> None:
         found, (name, score) = results.shown(objects), objects.highest

@@ -3,7 +3,7 @@
 from argparse import Namespace
 
 from darknetpy import progress
-from darknetpy.cli.compute import load_detector
+from darknetpy.cli.compute import load_predictor
 from darknetpy.cli.inputs import read_both
 from darknetpy.dataset.index import index_list
 from darknetpy.dataset.problems import Problems
@@ -19,5 +19,5 @@ def run(values: Namespace) -> None:
 
     from darknetpy.evaluation.recall import recall_lines
 
-    for line in recall_lines(load_detector(values, graph), truths):
+    for line in recall_lines(load_predictor(values, graph), truths):
         progress.say(line)

@@ -5,12 +5,13 @@ from argparse import Namespace
 
 from darknetpy import progress
 from darknetpy.api.inputs import make_folder
-from darknetpy.cli.compute import load_detector
+from darknetpy.cli.compute import load_predictor
 from darknetpy.cli.inputs import read_both
 from darknetpy.dataset.listing import read_listing
 from darknetpy.dataset.problems import MISSING_IMAGE, Problems
 from darknetpy.errors import FileError, Place
 from darknetpy.evaluation.submission import write_coco, write_voc
+from darknetpy.inference.selection import Selection
 
 FORMATS = {"voc": (write_voc, "comp4_det_test_"), "coco": (write_coco, "coco_results")}
 
@@ -32,10 +33,9 @@ def run(values: Namespace) -> None:
     named = data.file("results")
     folder = make_folder(named.value if named else "results")
 
-    from darknetpy.evaluation.detect import Selection
-
-    results, selection = [], Selection(thresh=0.001, nms_thresh=0.6, in_pixels=True)
-    detections = load_detector(values, graph).detect_many(images, selection)
+    results = []
+    selection = Selection(thresh=0.001, nms_thresh=0.6, in_pixels=True)
+    detections = load_predictor(values, graph).detect_many(images, selection)
     with progress.bar("detecting", len(images)) as bar:
         for image, found in zip(images, detections, strict=True):
             if not isinstance(found, FileError):

@@ -1,1 +1,1 @@
-"""Detection, matching and average precision."""
+"""Scoring detections against labels: matching, average precision, plots and submissions."""

@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from darknetpy.dataset.project import ValidationSet
-from darknetpy.evaluation.found import Found, ious
 from darknetpy.evaluation.precision import Doubles, precision_at
+from darknetpy.inference.found import Found, ious
 
 # By linspace, as in pycocotools: where a recall equals a level, the last bit decides.
 IOU_LEVELS, RECALL_LEVELS = np.linspace(0.5, 0.95, 10), np.linspace(0, 1, 101)

@@ -7,9 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from darknetpy.dataset.project import ValidationSet
-from darknetpy.evaluation.found import Found, ious
 from darknetpy.evaluation.precision import Scoring, match_image
 from darknetpy.formats.labels import Boxes
+from darknetpy.inference.found import Found, ious
 
 
 @dataclass(frozen=True)

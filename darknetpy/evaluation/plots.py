@@ -15,11 +15,11 @@ from matplotlib.patches import Rectangle
 from numpy.typing import NDArray
 
 from darknetpy.anchors import Sizes, nearest
-from darknetpy.evaluation.found import corners
 from darknetpy.evaluation.mistakes import Verdict
 from darknetpy.evaluation.precision import Curve, Scores, Tally, precision_at
 from darknetpy.formats.atomic import atomic_file
 from darknetpy.formats.image import read_image
+from darknetpy.inference.found import corners
 
 MOST_CURVES, MOST_CLASSES, MOST_POINTS = 10, 24, 20000
 THUMBNAIL = 900

@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from darknetpy.dataset.index import Dataset
-from darknetpy.evaluation.found import Found, ious
 from darknetpy.formats.labels import Boxes
+from darknetpy.inference.found import Found, ious
 
 Doubles = NDArray[np.float64]
 # A detection, with the row of the labelled box that it overlaps most.

@@ -8,8 +8,8 @@ from pathlib import Path
 import numpy as np
 
 from darknetpy import progress
-from darknetpy.evaluation.found import Found, corners
 from darknetpy.formats.atomic import atomic_file
+from darknetpy.inference.found import Found, corners
 
 # COCO numbers its 80 classes from 1 to 90.
 COCO_IDS = [i for i in range(1, 91) if i not in (12, 26, 29, 30, 45, 66, 68, 69, 71, 83)]

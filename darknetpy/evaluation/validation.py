@@ -7,15 +7,16 @@ from darknetpy import progress
 from darknetpy.dataset.index import Dataset
 from darknetpy.dataset.project import ValidationSet
 from darknetpy.errors import FileError
-from darknetpy.evaluation.detect import Detector, Selection
-from darknetpy.evaluation.found import Found
 from darknetpy.evaluation.precision import Scores, Scoring, Tally, match_all, summarise
+from darknetpy.inference.found import Found
+from darknetpy.inference.predictor import Predictor
+from darknetpy.inference.selection import Selection
 
 FOR_MAP = Selection(thresh=0.005)
 
 
 def detect_list(
-    detector: Detector,
+    predictor: Predictor,
     truths: Dataset,
     selection: Selection = FOR_MAP,
     shard: tuple[int, int] = (0, 1),
@@ -24,7 +25,7 @@ def detect_list(
     """Each image's place in the list, and its boxes. Shard (i, n) is the i-th of n parts."""
     first, last = (len(truths) * part // shard[1] for part in (shard[0], shard[0] + 1))
     labels = (lambda position: truths.boxes_of(first + position)) if with_loss else None
-    results = detector.detect_many(truths.images[first:last], selection, labels)
+    results = predictor.detect_many(truths.images[first:last], selection, labels)
     with progress.bar("scoring", last - first) as bar:
         for image, found in enumerate(results, start=first):
             if isinstance(found, FileError):
@@ -35,7 +36,7 @@ def detect_list(
 
 
 def tally(
-    detector: Detector,
+    predictor: Predictor,
     images: ValidationSet,
     scoring: Scoring,
     should_stop: Callable[[], bool] = bool,
@@ -43,7 +44,7 @@ def tally(
     with_loss: bool = False,
 ) -> Tally:
     def until_stopped() -> Iterator[tuple[int, Found]]:
-        for result in detect_list(detector, images.truths, FOR_MAP, shard, with_loss):
+        for result in detect_list(predictor, images.truths, FOR_MAP, shard, with_loss):
             if should_stop():
                 return
             yield result
@@ -54,13 +55,13 @@ def tally(
 
 
 def validate(
-    detector: Detector,
+    predictor: Predictor,
     images: ValidationSet,
     scoring: Scoring,
     should_stop: Callable[[], bool] = bool,
     with_loss: bool = False,
 ) -> Scores:
-    return summarise([tally(detector, images, scoring, should_stop, (0, 1), with_loss)], scoring)
+    return summarise([tally(predictor, images, scoring, should_stop, (0, 1), with_loss)], scoring)
 
 
 def report(scores: Scores, names: Sequence[str]) -> list[str]:

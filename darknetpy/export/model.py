@@ -10,13 +10,13 @@ from onnx import helper
 
 from darknetpy import __version__
 from darknetpy.errors import FileError
-from darknetpy.evaluation.detect import Selection
 from darknetpy.export.heads import decode
 from darknetpy.export.layers import Stored, layer_outputs
 from darknetpy.export.nms import suppress
 from darknetpy.export.nodes import Nodes, Value, join
 from darknetpy.graph.graph import Graph
 from darknetpy.graph.layers import IMAGE
+from darknetpy.inference.selection import Selection
 from darknetpy.model.layers import SharedConvolution, Weighted
 from darknetpy.model.network import Network
 from darknetpy.model.parameters import load_weights

@@ -10,10 +10,11 @@ import numpy as np
 import torch
 
 from darknetpy.dataset.index import Dataset
-from darknetpy.evaluation.detect import Detector, Selection
 from darknetpy.evaluation.validation import detect_list
 from darknetpy.graph.graph import Graph
 from darknetpy.graph.heads import Head
+from darknetpy.inference.network import make_predictor
+from darknetpy.inference.selection import Selection
 from darknetpy.loader.batches import Loader
 from darknetpy.loader.cache import ImageCache
 from darknetpy.loader.plan import Planner
@@ -67,7 +68,7 @@ def time_scoring(network: Network, truths: Dataset, backend: Backend) -> float:
     each = truths.sizes.prod(axis=1).mean() if net.tile else area
     count = min(SCORED_PIXELS / each, 2 * MOST_FLOPS / (_flops(network.graph) * each / area))
     sample = _spread(truths, math.ceil(count))
-    detector = Detector(network, replace(backend, dtype=torch.float32))
+    detector = make_predictor(network, replace(backend, dtype=torch.float32))
     began = time.perf_counter()
     # An untrained net finds a box in every cell, and would spend its time on those. Ask for none.
     list(detect_list(detector, sample, Selection(thresh=1), with_loss=True))

@@ -11,12 +11,12 @@ import torch
 from darknetpy import distributed
 from darknetpy.dataset.project import ValidationSet
 from darknetpy.errors import FileError
-from darknetpy.evaluation.detect import Detector
 from darknetpy.evaluation.precision import Scoring, summarise
 from darknetpy.evaluation.validation import report, tally, validate
 from darknetpy.formats.resume import Progress
 from darknetpy.formats.weights import Weights, read_weights
 from darknetpy.graph.graph import Graph
+from darknetpy.inference.network import make_predictor
 from darknetpy.model.network import Network
 from darknetpy.model.parameters import fill_weights
 from darknetpy.ops.backend import Backend
@@ -60,7 +60,10 @@ class Scorer:
     ) -> Score | None:
         """Each rank takes a share of the images, and all get the score. None if it was stopped."""
         release_cached_memory(self.backend.device)
-        detector, shard = Detector(network, self.backend), (distributed.rank(), distributed.size())
+        detector, shard = (
+            make_predictor(network, self.backend),
+            (distributed.rank(), distributed.size()),
+        )
         share = tally(detector, self.images, self.scoring, should_stop, shard, with_loss=True)
         if distributed.agree(should_stop()):
             return None
@@ -92,7 +95,7 @@ class Scorer:
             if known is None or checksum(weights) != progress.best_checksum:
                 network = Network(self.graph, seed=None)
                 fill_weights(network, weights.values, str(path), backbone_allowed=False)
-                detector = Detector(network.to(self.backend.device), self.backend)
+                detector = make_predictor(network.to(self.backend.device), self.backend)
                 known = validate(detector, self.images, self.scoring).mean_average_precision
         except FileError as error:
             return f"{error} It will be replaced."

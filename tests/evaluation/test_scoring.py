@@ -14,17 +14,17 @@ from support import make_backend, run_cli
 from untrained import ALL_FILES, write_weights
 
 import darknetpy
-from darknetpy.api.compute import load_detector
+from darknetpy.api.compute import load_predictor
 from darknetpy.api.inputs import read_both
 from darknetpy.dataset.index import Dataset
 from darknetpy.dataset.project import Project, ValidationSet
 from darknetpy.evaluation import mistakes
 from darknetpy.evaluation.coco import coco_scores
-from darknetpy.evaluation.found import Found
 from darknetpy.evaluation.precision import Scoring, summarise
-from darknetpy.evaluation.resize import fit_image
 from darknetpy.evaluation.validation import tally, validate
 from darknetpy.formats.image import read_image
+from darknetpy.inference.found import Found
+from darknetpy.inference.resize import fit_image
 
 
 def by_pycocotools(truths, detections, classes, size):
@@ -133,8 +133,8 @@ def test_the_json_and_the_plots(project):
 def detector_and_images(**overrides):
     write_weights()
     data, graph = read_both("shapes.data", "tiny.cfg", overrides, training=False)
-    detector = load_detector(graph, "tiny.weights", make_backend("torch"))
-    detector.batch = 1
+    detector = load_predictor(graph, "tiny.weights", make_backend("torch"))
+    detector.runtime.batch = 1
     return detector, Project(data, 3).validation()
 
 

@@ -13,9 +13,6 @@ import pytest
 import torch
 from support import ROOT, TINY_CFG, assert_near, make_backend, run_cli
 
-from darknetpy.evaluation.detect import Detector, Selection
-from darknetpy.evaluation.found import corners
-from darknetpy.evaluation.resize import fit_image
 from darknetpy.export import activations, model
 from darknetpy.export.layers import layer_outputs
 from darknetpy.export.nodes import Nodes, Value
@@ -23,6 +20,10 @@ from darknetpy.formats.image import read_image
 from darknetpy.formats.weights import write_weights
 from darknetpy.graph import vocabulary
 from darknetpy.graph.graph import load_graph
+from darknetpy.inference.found import corners
+from darknetpy.inference.network import make_predictor
+from darknetpy.inference.resize import fit_image
+from darknetpy.inference.selection import Selection
 from darknetpy.model.layers import Pass
 from darknetpy.model.network import Network
 from darknetpy.model.parameters import load_weights, snapshot
@@ -81,7 +82,7 @@ def seeded(tmp_path):
             images = torch.from_numpy(np.stack([scene(96, 64, seed) for seed in range(8)]))
             network(images, Pass(make_backend("torch"), 96, 64, torch.tensor([0, 0]), momentum=1))
         write_weights(tmp_path / "net.weights", snapshot(network, 0))
-        return Detector(network, make_backend("torch"))
+        return make_predictor(network, make_backend("torch"))
 
     return seeded
 
@@ -89,7 +90,7 @@ def seeded(tmp_path):
 def detector_of(cfg, weights, **overrides):
     network = Network(load_graph(str(cfg), overrides), seed=None)
     load_weights(network, str(weights), backbone_allowed=False)
-    return Detector(network, make_backend("torch"))
+    return make_predictor(network, make_backend("torch"))
 
 
 def narrow(name):
@@ -104,13 +105,13 @@ def scene(width, height, seed=0):
 
 
 def inputs_for(detector, images):
-    pixels = np.stack([fit_image(image, detector.size, False) for image in images])
+    pixels = np.stack([fit_image(image, detector.framing.size, False) for image in images])
     return np.ascontiguousarray(pixels.transpose(0, 3, 1, 2))
 
 
 def assert_same_predictions(detector, images, tolerance=1e-4):
     pixels = inputs_for(detector, images)
-    ours = detector.predictions(torch.from_numpy(pixels).permute(0, 2, 3, 1).contiguous())
+    ours = detector.runtime.predictions(torch.from_numpy(pixels).permute(0, 2, 3, 1).contiguous())
     for runtime in RUNTIMES:
         boxes, scores = runtime("model.onnx", pixels)
         assert_near(boxes[..., :2], ours[..., :2], tolerance)
@@ -213,7 +214,7 @@ def example_rows(image, names):
 
 
 def assert_example_agrees(detector, path, names):
-    image = read_image(str(path), detector.net.channels)
+    image = read_image(str(path), detector.framing.channels)
     ours = detector.detect(image, Selection(0.25))
     rows = np.column_stack([corners(ours.boxes, image.shape[1::-1]), ours.scores, ours.classes])
     assert_same_rows(example_rows(path, names), rows, [0.1] * 4 + [2e-4] * 2)

@@ -7,8 +7,9 @@ from support import TINY_CFG, graph_of
 
 import darknetpy
 from darknetpy.dataset.index import Dataset
-from darknetpy.evaluation import tiles
-from darknetpy.evaluation.found import Found, corners
+from darknetpy.inference import tiles
+from darknetpy.inference.found import Found, corners
+from darknetpy.inference.views import Framing
 from darknetpy.loader import windows
 from darknetpy.loader.batches import Loader
 from darknetpy.loader.windows import Windows, epoch_size
@@ -130,7 +131,7 @@ def test_without_room_in_the_cache_an_image_is_decoded_about_once_an_epoch(tmp_p
 def merged(rows, size, overlap=0.2, noise=0.0):
     """What merging makes of a detector that boxes whatever part of each object it sees."""
     net = graph_of(TINY_CFG, width=128, height=96, tile_overlap=overlap).net
-    cut, parts, random = tiles.windows_of(size, net), [], np.random.default_rng(0)
+    cut, parts, random = tiles.windows_of(size, Framing.of(net)), [], np.random.default_rng(0)
     for left, top, width, height in cut:
         seen = (np.float32(rows) - (0, left, top, left, top)).clip(0, (9, *(width, height) * 2))
         seen = seen[(seen[:, 3:] - seen[:, 1:3] > 3).all(axis=1)]
@@ -170,7 +171,7 @@ def test_an_overhanging_window_and_no_boxes():
 )
 def test_two_windows_boxes_near_their_seam(second, score, expected):
     size = 224, 96
-    cut = tiles.windows_of(size, graph_of(TINY_CFG, width=128, height=96).net)
+    cut = tiles.windows_of(size, Framing.of(graph_of(TINY_CFG, width=128, height=96).net))
     parts = [
         Found(relative([0, *box], (128, 96))[:, 1:], np.float32([sureness]), np.int64([0]))
         for box, sureness in (((100, 10, 120, 40), 0.9), (np.array(second) - (96, 0, 96, 0), score))

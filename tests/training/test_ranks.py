@@ -26,14 +26,14 @@ ENDLESS = f"{TRAIN} -nogpu -gpus 0,1 -set max_batches=1000000 -quiet"
 # Loaded by every rank, to note which validation images it detects in.
 SPY = """
 import os
-from darknetpy.evaluation.detect import Detector
+from darknetpy.inference.predictor import Predictor
 
-def detect_many(self, images, *arguments, original=Detector.detect_many, **keywords):
+def detect_many(self, images, *arguments, original=Predictor.detect_many, **keywords):
     with open(f"scored by {os.environ.get('RANK', 0)}", "a") as file:
         print(*images, file=file)
     return original(self, images, *arguments, **keywords)
 
-Detector.detect_many = detect_many
+Predictor.detect_many = detect_many
 """
 
 

@@ -5,26 +5,26 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from darknetpy.evaluation.found import Found, Window, corners
-from darknetpy.evaluation.resize import Floats, Size
-from darknetpy.graph.net import Net
+from darknetpy.inference.found import Found, ImageWindow, corners
+from darknetpy.inference.resize import Floats, Size
+from darknetpy.inference.views import Framing
 from darknetpy.loader.windows import Integers, grid
 
 EDGE = 0.03  # of a window: a side this near to a seam counts as cut by it
 SAME_OBJECT = 0.45  # the IoU of two windows' boxes, short of the seams that cut either
-LEAST_SAY = 0.25  # of an object's best score: a box below this does not shape it
+LEAST_SCORE = 0.25  # of an object's best score: a box below this is left out of the average
 OUTWARDS = np.array([-1, -1, 1, 1])
 
 Corners = NDArray[np.float64]  # left, top, right, bottom, in the image's pixels
 
 
-def windows_of(size: Size, net: Net) -> list[Window]:
+def windows_of(size: Size, framing: Framing) -> list[ImageWindow]:
     """The window of an image smaller than the net overhangs it, so objects keep their size."""
-    sides = net.width, net.height
-    return [Window(left, top, *sides) for left, top in grid(size, sides, net.tile_overlap).tolist()]
+    places = grid(size, framing.size, framing.tile_overlap).tolist()
+    return [ImageWindow(left, top, *framing.size) for left, top in places]
 
 
-def merge(parts: Sequence[Found], windows: Sequence[Window], size: Size) -> Found:
+def merge(parts: Sequence[Found], windows: Sequence[ImageWindow], size: Size) -> Found:
     """From each window's boxes, relative to it, to one box for each object of the image."""
     regions = np.array(windows, np.float64)
     regions[:, 2:] += regions[:, :2]
@@ -32,12 +32,14 @@ def merge(parts: Sequence[Found], windows: Sequence[Window], size: Size) -> Foun
     scores = np.concatenate([part.scores for part in parts])
     classes = np.concatenate([part.classes for part in parts])
     with np.errstate(invalid="ignore"):  # an untrained net's boxes can be infinite
-        boxes = corners(np.concatenate([part.boxes for part in parts]), windows[0][2:])
+        boxes = corners(np.concatenate([part.boxes for part in parts]), windows[0].size)
     boxes += np.tile(regions[owners, :2], 2)
 
     merged, best = _objects(boxes, scores, classes, owners, regions, size)
     order = np.argsort(classes[best], kind="stable")
-    low, high, best = merged[order, :2] / size, merged[order, 2:] / size, best[order]
+    best = best[order]
+    low = merged[order, :2] / size
+    high = merged[order, 2:] / size
     relative = np.hstack([(low + high) / 2, high - low], dtype=np.float32)
     return Found(relative, scores[best], classes[best], size)
 
@@ -51,7 +53,8 @@ def _objects(
     size: Size,
 ) -> tuple[Corners, Integers]:
     """Each object's box and the index of its best given box, by falling score."""
-    own, margin = windows[owners], np.tile(EDGE * (windows[0, 2:] - windows[0, :2]), 2)
+    own = windows[owners]
+    margin = np.tile(EDGE * (windows[0, 2:] - windows[0, :2]), 2)
     boxes = _within(boxes, np.minimum(own, np.tile(size, 2)))
     is_cut = np.hstack([own[:, :2] > 0, own[:, 2:] < size]) & (np.abs(boxes - own) < margin)
     is_spare = (is_cut & _is_in_neighbour(boxes, own, windows, margin)).any(axis=1)
@@ -76,9 +79,11 @@ def _is_in_neighbour(
     """For each side: whether the next window that way holds the box too, and so sees it better."""
     inside = np.zeros(boxes.shape, bool)
     for axis in (0, 1):
-        starts, stops = np.unique(windows[:, axis]), np.unique(windows[:, axis + 2])
+        starts = np.unique(windows[:, axis])
+        stops = np.unique(windows[:, axis + 2])
         place = np.searchsorted(starts, own[:, axis])
-        before, after = np.append(-np.inf, stops)[place], np.append(starts, np.inf)[place + 1]
+        before = np.append(-np.inf, stops)[place]
+        after = np.append(starts, np.inf)[place + 1]
         inside[:, axis] = boxes[:, axis + 2] < before - margin[axis]
         inside[:, axis + 2] = boxes[:, axis] > after + margin[axis]
     return inside
@@ -103,8 +108,10 @@ def _matches(
                 touch &= boxes[first, low, None] < boxes[second, high]
                 touch &= boxes[first, high, None] > boxes[second, low]
             rows, columns = np.nonzero(touch)
-            first, second = first[rows], second[columns]
-            a, b = _within(boxes[first], seams[second]), _within(boxes[second], seams[first])
+            first = first[rows]
+            second = second[columns]
+            a = _within(boxes[first], seams[second])
+            b = _within(boxes[second], seams[first])
             shared = _areas(_within(a, b))
             same = shared > SAME_OBJECT * (_areas(a) + _areas(b) - shared)
             for i, j in zip(first[same].tolist(), second[same].tolist(), strict=True):
@@ -126,11 +133,13 @@ def _group(matches: list[list[int]], scores: list[float], owners: list[int]) -> 
     for best in range(len(scores)):
         if best in objects:
             continue
-        objects[best], members, windows = best, [best], {owners[best]}
+        objects[best] = best
+        members = [best]
+        windows = {owners[best]}
         for member in members:
             for box in sorted(box for box in matches[member] if box not in objects):
                 objects[box] = -1
-                if owners[box] not in windows and scores[box] >= LEAST_SAY * scores[best]:
+                if owners[box] not in windows and scores[box] >= LEAST_SCORE * scores[best]:
                     objects[box] = best
                     members.append(box)
                     windows.add(owners[box])
@@ -144,8 +153,9 @@ def _shapes(
     used = objects >= 0
     boxes, scores, is_cut = boxes[used], scores[used], is_cut[used]
     best, objects = np.unique(objects[used], return_inverse=True)
-    weights = (scores * _areas(boxes))[:, None] * ~is_cut
-    sums, totals = np.zeros((2, len(best), 4))
+    weights = np.where(is_cut, 0, (scores * _areas(boxes))[:, None])
+    sums = np.zeros((len(best), 4))
+    totals = np.zeros((len(best), 4))
     outermost = np.full((len(best), 4), -np.inf)
     np.add.at(sums, objects, boxes * weights)
     np.add.at(totals, objects, weights)

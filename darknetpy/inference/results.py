@@ -11,9 +11,9 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from darknetpy.evaluation.found import Found, corners
 from darknetpy.formats.atomic import atomic_file
 from darknetpy.formats.image import Image
+from darknetpy.inference.found import Found, corners
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,10 +55,13 @@ def shown(found: Detections) -> Detections:
 
 def text_lines(found: Detections, extended: bool) -> list[str]:
     place = "\t(left_x: {:4.0f}   top_y: {:4.0f}   width: {:4.0f}   height: {:4.0f})"
-    return [
-        f"{name}: {score:.0%}" + place.format(*box[:2], *box[2:] - box[:2]) * extended
-        for box, score, name in zip(found.boxes, found.scores, found.names, strict=True)
-    ]
+    lines = []
+    for box, score, name in zip(found.boxes, found.scores, found.names, strict=True):
+        line = f"{name}: {score:.0%}"
+        if extended:
+            line += place.format(*box[:2], *box[2:] - box[:2])
+        lines.append(line)
+    return lines
 
 
 def label_text(found: Detections) -> str:
@@ -73,7 +76,8 @@ def label_text(found: Detections) -> str:
 
 
 def _relative(boxes: NDArray[np.floating], size: tuple[int, int]) -> NDArray[np.float64]:
-    low, high = boxes[:, :2] / np.array(size), boxes[:, 2:] / np.array(size)
+    low = boxes[:, :2] / np.array(size)
+    high = boxes[:, 2:] / np.array(size)
     return np.hstack([(low + high) / 2, high - low])
 
 
@@ -95,12 +99,14 @@ def json_frames(path: str | None) -> Iterator[Callable[[str], None]]:
     if path is None:
         yield lambda frame: None
         return
-    count, failure = 0, None
+    count = 0
+    failure = None
     with atomic_file(Path(path)) as file:
 
         def add(frame: str) -> None:
             nonlocal count
-            file.write((", \n" * (count > 0) + frame).encode())
+            separator = ", \n" if count else ""
+            file.write((separator + frame).encode())
             count += 1
 
         file.write(b"[\n")
@@ -122,7 +128,8 @@ def draw(found: Detections, image: Image, bgr: bool = False) -> Image:
     boxes = found.boxes.clip(0, (width - 1, height - 1) * 2)
     # Text and lines grow with the image, unless they would hide its small objects.
     extent = min(height, 6 * int(np.median(boxes[:, 2] - boxes[:, 0]))) if len(boxes) else 0
-    font, scale = cv2.FONT_HERSHEY_SIMPLEX, max(extent / 1100, 0.35)
+    font = cv2.FONT_HERSHEY_SIMPLEX
+    scale = max(extent / 1100, 0.35)
     for i in np.argsort(found.scores):
         left, top, right, bottom = map(int, boxes[i])
         colour = [255 * part for part in colorsys.hsv_to_rgb(found.classes[i] * 0.618 % 1, 0.65, 1)]
@@ -130,7 +137,8 @@ def draw(found: Detections, image: Image, bgr: bool = False) -> Image:
         cv2.rectangle(canvas, (left, top), (right, bottom), colour, max(extent // 250, 1))
         text = f"{found.names[i]} {found.scores[i]:.0%}"
         (across, up), below = cv2.getTextSize(text, font, scale, 1)
-        left, top = max(min(left, width - across), 0), max(top, up + below)
+        left = max(min(left, width - across), 0)
+        top = max(top, up + below)
         cv2.rectangle(canvas, (left, top - up - below), (left + across, top), colour, cv2.FILLED)
         cv2.putText(canvas, text, (left, top - below), font, scale, (0, 0, 0), 1, cv2.LINE_AA)
     return canvas

@@ -11,6 +11,10 @@ Floats = NDArray[np.float32]
 Size = tuple[int, int]  # width, height
 
 
+def size_of(image: Image) -> Size:
+    return image.shape[1], image.shape[0]
+
+
 def fitted_size(image: Size, net: Size, letter_box: bool) -> Size:
     if not letter_box:
         return net
@@ -20,12 +24,13 @@ def fitted_size(image: Size, net: Size, letter_box: bool) -> Size:
 
 
 def fit_image(image: Image, net: Size, letter_box: bool) -> Floats:
-    width, height = fitted_size((image.shape[1], image.shape[0]), net, letter_box)
+    width, height = fitted_size(size_of(image), net, letter_box)
     resized = _resize(image, width, height)
     if (width, height) == net:
         return resized
     padded = np.full((net[1], net[0], image.shape[2]), 0.5, np.float32)
-    left, top = (net[0] - width) // 2, (net[1] - height) // 2
+    left = (net[0] - width) // 2
+    top = (net[1] - height) // 2
     padded[top : top + height, left : left + width] = resized
     return padded
 

@@ -1,4 +1,4 @@
-"""What a network finds in one image. No torch."""
+"""What a network finds in one image."""
 
 from dataclasses import dataclass, replace
 from typing import NamedTuple, TypeVar
@@ -6,18 +6,22 @@ from typing import NamedTuple, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from darknetpy.evaluation.resize import Floats, Size
+from darknetpy.inference.resize import Floats, Size
 
 Real = TypeVar("Real", np.float32, np.float64)
 
 
-class Window(NamedTuple):
+class ImageWindow(NamedTuple):
     """A part of an image, in pixels. It may reach past the image's edge."""
 
     left: int
     top: int
     width: int
     height: int
+
+    @property
+    def size(self) -> Size:
+        return self.width, self.height
 
 
 @dataclass(frozen=True)
@@ -39,13 +43,15 @@ class Found:
 
 def corners(boxes: Floats, size: Size) -> NDArray[np.float64]:
     """From relative x, y, w, h to left, top, right, bottom in pixels."""
-    centres, halves = boxes[:, :2].astype(np.float64), boxes[:, 2:].astype(np.float64) / 2
+    centres = boxes[:, :2].astype(np.float64)
+    halves = boxes[:, 2:].astype(np.float64) / 2
     return np.asarray(np.hstack([centres - halves, centres + halves]) * np.tile(size, 2))
 
 
 def ious(first: NDArray[Real], second: NDArray[Real]) -> NDArray[Real]:
     """Of each box of `first` with each of `second`, all as x, y, w, h."""
-    (x, y, w, h), (tx, ty, tw, th) = first.T[:, :, None], second.T
+    x, y, w, h = first.T[:, :, None]
+    tx, ty, tw, th = second.T
     result = np.zeros((len(first), len(second)), first.dtype)
     with np.errstate(all="ignore"):  # an untrained net's boxes can be infinite
         across = np.minimum(x + w / 2, tx + tw / 2) - np.maximum(x - w / 2, tx - tw / 2)

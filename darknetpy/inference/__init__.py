@@ -1,0 +1,1 @@
+"""Running a trained net on images. Only `network` needs torch or the extension."""

@@ -1,0 +1,47 @@
+"""What a predictor needs of whatever runs the net."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from darknetpy.formats.image import Image
+from darknetpy.inference import nms
+from darknetpy.inference.found import Found
+from darknetpy.inference.resize import Floats, Size, fit_image
+from darknetpy.inference.selection import Selection
+from darknetpy.inference.views import Framing, View
+
+BATCH_PIXELS = 8 * 416 * 416
+
+
+class Runtime(ABC):
+    """Resizing and NMS come in numpy. A runtime may replace them with kernels that do the same."""
+
+    def __init__(self, framing: Framing, nms_beta: float | None) -> None:
+        self.framing = framing
+        self.nms_beta = nms_beta  # DIoU's exponent, or None for plain IoU
+        self.batch = max(1, BATCH_PIXELS // (framing.width * framing.height))
+
+    @property
+    def size(self) -> Size:
+        return self.framing.size
+
+    @property
+    @abstractmethod
+    def threads(self) -> int:
+        """How many may read and resize images."""
+
+    @abstractmethod
+    def candidates(self, views: Sequence[View], selection: Selection) -> list[Found]:
+        """Each view's boxes over the threshold, relative to the net's input, slot by slot."""
+
+    def fit(self, image: Image) -> Floats:
+        """The net's input for an image. Any thread may call it."""
+        return fit_image(image, self.size, self.framing.letter_box)
+
+    def suppress(
+        self, boxes: Floats, starts: NDArray[np.intp], thresh: float, beta: float | None
+    ) -> NDArray[np.bool_]:
+        return nms.suppress(boxes, starts, thresh, beta)
