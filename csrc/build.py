@@ -61,7 +61,7 @@ class Project:
     def compile_bindings(self, source: Path, flags: Sequence[str] = ()) -> None:
         includes = ["-isystem", pybind11.get_include(), "-isystem", sysconfig.get_path("include")]
         command = [*CXX, *COMMON, "-O2", *includes, *flags]
-        self.compile("bindings", [source, *sorted(CSRC.glob("core/check*.cpp"))], command)
+        self.compile("bindings", [source, *sorted(CSRC.glob("ops/*.cpp"))], command)
 
     def link(self, name: str, command: Sequence[str], libraries: Sequence[str] = ()) -> Path:
         library = f"{name}{SUFFIX}"

@@ -7,7 +7,7 @@
 #include <stdexcept>
 #include <type_traits>
 
-#include "core/params.h"
+#include "ops/norm.h"
 
 namespace dn::bindings {
 

@@ -3,7 +3,7 @@
 
 #include <stdexcept>
 
-#include "core/kernels.h"
+#include "core/params.h"
 
 namespace dn::check {
 
@@ -14,6 +14,9 @@ inline bool same_grid(const View& a, const View& b) { return a.n == b.n && a.h =
 inline bool same_shape(const View& a, const View& b) { return same_grid(a, b) && a.c == b.c; }
 inline bool is_real(const View& v) { return v && (v.dtype == Dtype::f32 || v.dtype == Dtype::bf16 || v.dtype == Dtype::f16); }
 inline bool is_dense_f32(const View& v) { return v && v.dtype == Dtype::f32 && v.stride == v.c; }
+
+// Only a launch on a GPU has a workspace.
+inline bool on_gpu(const Launch& launch) { return bool(launch.workspace); }
 
 inline void table(const View& table, int channels) {
     REQUIRE(table && table.dtype == Dtype::f32 && table.h == 1 && table.w == TABLE_ROWS && table.c == channels);

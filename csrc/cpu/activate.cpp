@@ -2,6 +2,7 @@
 // Each direction reads its inputs once and writes once.
 #include "cpu/rows.h"
 #include "math/curve.h"
+#include "ops/activate.h"
 
 namespace dn::DN_TARGET {
 namespace {

@@ -3,6 +3,7 @@
 #include "math/dropout.h"
 
 #include "cpu/rows.h"
+#include "ops/dropout.h"
 
 namespace dn::DN_TARGET {
 

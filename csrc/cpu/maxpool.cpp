@@ -4,6 +4,7 @@
 #include <cfloat>
 
 #include "cpu/rows.h"
+#include "ops/pool.h"
 
 namespace dn::DN_TARGET {
 

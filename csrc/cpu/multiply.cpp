@@ -3,6 +3,7 @@
 #include <vector>
 
 #include "cpu/rows.h"
+#include "ops/multiply.h"
 
 namespace dn::DN_TARGET {
 namespace {

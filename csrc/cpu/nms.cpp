@@ -3,6 +3,7 @@
 #include "cpu/parallel.h"
 #include "cpu/vec.h"
 #include "math/box.h"
+#include "ops/nms.h"
 
 namespace dn::DN_TARGET {
 namespace {

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "cpu/rows.h"
+#include "ops/norm.h"
 
 namespace dn::DN_TARGET {
 

@@ -7,7 +7,7 @@
 #include <memory>
 #include <new>
 
-#include "core/kernels.h"
+#include "core/params.h"
 
 #if defined(__x86_64__)
 #include <xmmintrin.h>

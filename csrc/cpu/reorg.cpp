@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "cpu/rows.h"
+#include "ops/resample.h"
 
 namespace dn::DN_TARGET {
 namespace {

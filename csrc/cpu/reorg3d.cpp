@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "cpu/rows.h"
+#include "ops/resample.h"
 
 namespace dn::DN_TARGET {
 namespace {

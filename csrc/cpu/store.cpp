@@ -1,6 +1,7 @@
 // out = a + b, NHWC. This is route's copy, shortcut's sum, and batch norm with its activation
 // wherever their result has to exist in memory. Reads each input once and writes once.
 #include "cpu/rows.h"
+#include "ops/store.h"
 
 namespace dn::DN_TARGET {
 

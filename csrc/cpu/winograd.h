@@ -1,7 +1,7 @@
 // Dense 3x3 convolution at stride 1 with a quarter of the multiplications.
 #pragma once
 
-#include "core/kernels.h"
+#include "ops/conv.h"
 
 namespace dn::DN_TARGET::winograd {
 

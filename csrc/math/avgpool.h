@@ -2,7 +2,7 @@
 // gathers from the windows that it lies in. Either way a window weighs 1 / its pixels inside the image.
 #pragma once
 
-#include "core/layers.h"
+#include "ops/pool.h"
 
 namespace dn::DN_TARGET {
 

@@ -3,7 +3,8 @@
 
 #include <math.h>
 
-#include "core/params.h"
+#include "ops/heads.h"
+#include "ops/nms.h"
 
 namespace dn::DN_TARGET {
 

@@ -2,7 +2,6 @@
 // then objectness and the classes. Comments mark where its rules are not those of math/yolo.h.
 #pragma once
 
-#include "core/layers.h"
 #include "math/head.h"
 
 namespace dn::DN_TARGET {

@@ -3,7 +3,7 @@
 
 #include <math.h>
 
-#include "core/params.h"
+#include "ops/norm.h"
 
 namespace dn::DN_TARGET {
 

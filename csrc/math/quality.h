@@ -4,7 +4,6 @@
 // first term, with an IoU of 0.
 #pragma once
 
-#include "core/learning.h"
 #include "math/head.h"
 
 namespace dn::DN_TARGET {

@@ -3,7 +3,7 @@
 
 #include <math.h>
 
-#include "core/learning.h"
+#include "ops/update.h"
 
 namespace dn::DN_TARGET {
 

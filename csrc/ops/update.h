@@ -1,4 +1,4 @@
-// The kernels of the optimisers and of the tuned recipe's loss, and their parameter structs.
+// The optimisers' steps.
 #pragma once
 
 #include "core/params.h"
@@ -29,23 +29,10 @@ struct Adam {
 };
 
 // Both also clear the gradients.
-using sgd_t = void(const Launch&, const Sgd&, const Span<float>& parameters,
-                   const Span<float>& gradients, const Span<float>& velocities);
-using adam_t = void(const Launch&, const Adam&, const Span<float>& parameters,
-                    const Span<float>& gradients, const Span<float>& velocities, const Span<float>& squares);
+DN_KERNEL(sgd, const Launch&, const Sgd&, const Span<float>& parameters, const Span<float>& gradients,
+          const Span<float>& velocities)
 
-struct Quality {
-    Yolo yolo;
-    float anchor_ratio;
-    Span<const float> class_weights;
-    int classes;  // the same as the head's, where the heads' drivers look for it
-    DN_FIELDS(yolo, anchor_ratio, class_weights, classes)
-};
-
-// Writes the cost, and its gradient times delta_normalizer.
-using quality_loss_t = void(const Launch&, const View& x, const Quality&, const Truths&, const View& dx,
-                            const Span<float>& cost);
-
-#define DN_LEARNING_KERNELS(X) X(sgd) X(adam) X(quality_loss)
+DN_KERNEL(adam, const Launch&, const Adam&, const Span<float>& parameters, const Span<float>& gradients,
+          const Span<float>& velocities, const Span<float>& squares)
 
 }  // namespace dn

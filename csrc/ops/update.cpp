@@ -1,4 +1,6 @@
-// The argument checks of the kernels in core/learning.h.
+// The argument checks of the kernels in ops/update.h.
+#include "ops/update.h"
+
 #include "core/require.h"
 
 namespace dn::check {
@@ -14,12 +16,6 @@ void adam(const Launch&, const Adam& step, const Span<float>& parameters, const 
     REQUIRE(parameters && gradients.size == parameters.size && velocities.size == parameters.size);
     REQUIRE(squares.size == parameters.size && step.rate.size == ADAM_ENTRIES && step.unscale.size <= 1);
     REQUIRE(step.decayed >= 0 && step.decayed <= parameters.size);
-}
-
-void quality_loss(const Launch& launch, const View& x, const Quality& head, const Truths& truths, const View& dx,
-                  const Span<float>& cost) {
-    yolo_loss(launch, x, head.yolo, truths, dx, cost);
-    REQUIRE(head.classes == head.yolo.classes && head.class_weights.size == head.classes);
 }
 
 }  // namespace dn::check
