@@ -1,6 +1,7 @@
 """Sizes, far above real use, past which input is refused before any memory is taken."""
 
 TEXT_BYTES = 256 << 20
+JSON_BYTES = 2 << 30  # of a dataset's annotations; COCO's own are 470 MB
 IMAGE_PIXELS = 1 << 28
 LAYERS = 5000
 SIDE = 32768  # of the network's input, and of any layer's output

@@ -16,9 +16,9 @@ CPU, CUDA = "darknetpy._cpu", "darknetpy._cuda"
 NEEDED = {
     "numpy": "numpy",
     "cv2": "opencv-python-headless",
-    "charset_normalizer": "charset-normalizer",
+    "bs4": "beautifulsoup4",
 }
-WANTED = {"tqdm": "tqdm", "matplotlib": "matplotlib", "yaml": "pyyaml"}
+WANTED = {"tqdm": "tqdm", "matplotlib": "matplotlib", "yaml": "pyyaml", "lxml": "lxml"}
 TIMEOUT = 180  # seconds; torch loads slowly from a network disk
 FEATURES = ("sse2", "avx2", "fma", "avx512f", "avx512_bf16", "amx_bf16", "asimd", "bf16")
 

@@ -17,7 +17,10 @@ from darknetpy.formats.atomic import write_atomically
 Image = NDArray[np.uint8]
 Span = tuple[float, float]
 
-SUFFIXES = (".jpg", ".jpeg", ".jfif", ".png", ".bmp", ".webp", ".tif", ".tiff")
+SUFFIXES = (
+    *(".jpg", ".jpeg", ".jfif", ".mpo", ".png", ".bmp", ".webp", ".tif", ".tiff"),
+    *(".avif", ".jp2", ".ppm", ".pgm"),
+)
 _REDUCTIONS = (
     (8, cv2.IMREAD_REDUCED_GRAYSCALE_8),
     (4, cv2.IMREAD_REDUCED_GRAYSCALE_4),

@@ -1,35 +1,52 @@
 """Reading any of the text formats."""
 
+import codecs
 from collections.abc import Iterator
 
-import charset_normalizer
+from bs4 import UnicodeDammit
 
 from darknetpy import limits
 from darknetpy.errors import FileError, Place
 
-ENCODINGS = ["utf_8", "utf_16", "cp1252"]
+# Without a byte-order mark, the library takes the first of these that fits. Any bytes fit the last.
+ENCODINGS = ["utf-8", "windows-1252", "latin-1"]
+# What editors save for a file with nothing in it, which the library takes for a damaged one.
+EMPTY_FILES = (b"", codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
 
 
-def read_text(path: str, kind: str, named_at: Place | None = None) -> str:
+def read_text(path: str, kind: str, named_at: Place | None = None, limit: int | None = None) -> str:
     """`kind` says what the file is, and `named_at` where its name came from, for error messages."""
+    return decode(read_content(path, kind, named_at, limit), path, kind)
+
+
+def read_content(
+    path: str, kind: str, named_at: Place | None = None, limit: int | None = None
+) -> bytes:
+    limit = limit or limits.TEXT_BYTES
     try:
         with open(path, "rb") as file:
             content = file.read(1 << 16)
-            content += file.read(limits.TEXT_BYTES) if len(content) == 1 << 16 else b""
+            content += file.read(limit) if len(content) == 1 << 16 else b""
     except (OSError, ValueError) as error:
         reason = getattr(error, "strerror", error)
         problem = f"cannot read the {kind} {path} ({reason}). Check the name."
         raise FileError(named_at or path, problem) from error
-    if len(content) > limits.TEXT_BYTES:
-        problem = f"a text file may have {limits.TEXT_BYTES >> 20} MB at most. Is this the {kind}?"
-        raise FileError(path, problem)
-    # The threshold is for prose. Short lists of names and numbers would look like noise to it.
-    text = charset_normalizer.from_bytes(content, cp_isolation=ENCODINGS, threshold=10).best()
-    if text is None:
+    if len(content) > limit:
+        problem = f"a text file of this kind may have {limit >> 20:,} MB at most."
+        raise FileError(path, f"{problem} Is this the {kind}?")
+    return content
+
+
+def decode(content: bytes, path: str, kind: str) -> str:
+    if content in EMPTY_FILES:
+        return ""
+    decoded = UnicodeDammit(content, user_encodings=ENCODINGS)
+    text = decoded.unicode_markup or ""
+    if decoded.original_encoding == ENCODINGS[-1] or "\0" in text:
         raise FileError(
             path, f"this is not text. Check that it is the {kind}, and save it as UTF-8."
         )
-    return str(text)
+    return text
 
 
 def numbered_lines(text: str) -> Iterator[tuple[int, str]]:

@@ -18,7 +18,7 @@ from darknetpy import machine
 from darknetpy.bench import images
 from darknetpy.model.network import Network
 
-LACKING = ("charset_normalizer", "tqdm", "hypothesis", "PIL", "matplotlib", "yaml", "onnx")
+LACKING = ("bs4", "lxml", "tqdm", "hypothesis", "PIL", "matplotlib", "yaml", "onnx")
 ALSO_LACKING = ("onnxruntime", "tensorboard", "pycocotools")
 
 
