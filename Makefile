@@ -61,7 +61,9 @@ sanitize: build
 		-k "not emulated" tests/ops/test_ops.py tests/model/test_parity.py tests/test_properties.py
 
 # The table in docs/performance.md. DATA is a .data file of three classes whose lists are relative to
-# its own folder; without it the images are generated. Results go to build/bench.
+# its own folder; without it the images are generated. Results go to build/bench. With AVX2=1, a
+# newer processor runs only AVX2 code, ours and PyTorch's alike.
+HOLD := $(if $(AVX2),ATEN_CPU_CAPABILITY=avx2 ONEDNN_MAX_CPU_ISA=AVX2 MKL_ENABLE_INSTRUCTIONS=AVX2)
 BENCH := $(CURDIR)/build/bench
 bench: bench-yolo-fastest-16-320 bench-yolov4-tiny-8-416 bench-yolov4-4-416
 
@@ -69,7 +71,7 @@ bench-%: build
 	mkdir -p "$(BENCH)"
 	set -- $$(echo $* | sed -E 's/-([0-9]+)-([0-9]+)$$/ \1 \2/') && cd "$(dir $(or $(DATA),.))" && \
 	$(BIN)/darknetpy cfg $$1 -classes 3 -width $$3 -height $$3 > "$(BENCH)/$$1.cfg" && \
-	$(BIN)/darknetpy bench "$(BENCH)/$$1.cfg" $(notdir $(DATA)) -set batch=$$2 -set subdivisions=1 \
+	$(HOLD) $(BIN)/darknetpy bench "$(BENCH)/$$1.cfg" $(notdir $(DATA)) -set batch=$$2 -set subdivisions=1 \
 		-json "$(BENCH)/$$1.json" $(FLAGS)
 
 # Rewrites the published models in cfg/ from their builders, and docs/cfg.md from the parser's table.

@@ -1,4 +1,7 @@
 // darknetpy._cpu: a submodule for each instruction set that this processor runs, best first in `targets`.
+#include <cstdlib>
+#include <cstring>
+
 #include "bindings/bind.h"
 
 // clang-format off
@@ -17,7 +20,10 @@ PYBIND11_MODULE(_cpu, module) {
     };
 #if defined(__x86_64__)
     const bool avx2 = __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma");
-    const bool avx512 = avx2 && __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512bw") &&
+    // The setting that holds torch to AVX2 holds us too, so that the two can be compared there.
+    const char* capability = std::getenv("ATEN_CPU_CAPABILITY");
+    const bool held = capability && std::strcmp(capability, "avx2") == 0;
+    const bool avx512 = avx2 && !held && __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512bw") &&
                         __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512vl");
     if (avx512) add("avx512", dn::avx512::kernels);
     if (avx2) add("avx2", dn::avx2::kernels);

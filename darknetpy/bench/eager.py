@@ -1,4 +1,6 @@
-"""The baseline: a cfg's network in plain eager PyTorch, channels-last, without loader or loss."""
+"""The baseline: a cfg's network in plain eager PyTorch, without loader or loss."""
+
+from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
@@ -71,18 +73,30 @@ def _apply(spec: specs.Layer, module: nn.Module, inputs: list[Tensor]) -> Tensor
     return nchw(module([Source(nhwc(part)) for part in inputs], run).values)
 
 
+class EagerMode(NamedTuple):
+    precision: str
+    channels_last: bool
+
+    def __str__(self) -> str:
+        return f"{self.precision}, {'channels-last' if self.channels_last else 'NCHW'}"
+
+
 class EagerTrainer:
-    def __init__(self, graph: Graph, device: torch.device, dtype: torch.dtype) -> None:
-        net, self.dtype = graph.net, dtype
+    def __init__(
+        self, graph: Graph, device: torch.device, dtype: torch.dtype, channels_last: bool = True
+    ) -> None:
+        net = graph.net
+        self.dtype = dtype
+        layout = torch.channels_last if channels_last else torch.contiguous_format
         # At its best, but with no TF32, so that fp32 means the same on both sides.
         torch.backends.cudnn.benchmark = True
         torch.backends.cudnn.conv.fp32_precision = "ieee"  # type: ignore[attr-defined]
-        self.network = EagerNetwork(graph).to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.network = EagerNetwork(graph).to(device, memory_format=layout)  # type: ignore[call-overload]
         self.optimiser = torch.optim.SGD(
             self.network.parameters(), 0, net.momentum, weight_decay=net.decay
         )
         images = nchw(torch.rand(net.batch, net.height, net.width, net.channels, device=device))
-        self.subdivisions = images.tensor_split(net.subdivisions)
+        self.subdivisions = images.contiguous(memory_format=layout).tensor_split(net.subdivisions)
 
     def step(self) -> None:
         for images in self.subdivisions:

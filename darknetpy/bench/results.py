@@ -54,6 +54,9 @@ class Results:
                 line += f"   {ratio.mean:.2f}x ({ratio.low:.2f} to {ratio.high:.2f})"
                 line += f" in {len(speeds)} rounds"
             lines.append(line)
+        lines.append(f"  Eager PyTorch ran in its fastest mode: {self.machine['eager']}.")
+        if self.machine["held_to_avx2"]:
+            lines.append("  darknetpy and PyTorch were both held to AVX2.")
         lines += ["", *self._op_table()]
         for title, figures in (("Inference", self.inference), ("Loader", self.loader)):
             lines += ["", f"{title:<38}{'img/s':>8}"]
@@ -98,6 +101,8 @@ class Earlier:
             if saved["format"] > FORMAT:
                 raise FileError(path, "a newer darknetpy wrote these results. Upgrade this one.")
             ratios = {name: Ratio(**ratio) for name, ratio in saved["ratios"].items()}
+            if "eager" not in saved["machine"]:
+                ratios.pop("eager", None)  # that baseline had neither its best mode nor allocator
             return Earlier(path, dict(saved["settings"]), saved["machine"]["device"], ratios)
         except (ValueError, KeyError, TypeError, AttributeError) as error:
             raise FileError(path, "these are not bench results. Make some with -json.") from error

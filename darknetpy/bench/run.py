@@ -1,6 +1,7 @@
 """A whole benchmark, from top to bottom."""
 
 import hashlib
+import os
 import tempfile
 from collections.abc import Mapping
 from contextlib import ExitStack, closing
@@ -16,8 +17,9 @@ from darknetpy.bench.darknet import DarknetTrainer
 from darknetpy.bench.profile import machine_limits, profile_step
 from darknetpy.bench.race import race
 from darknetpy.bench.results import Results
-from darknetpy.bench.trainers import Job, TorchTrainer, Trainer
+from darknetpy.bench.trainers import Job, TorchTrainer, Trainer, fastest_eager_mode
 from darknetpy.dataset.index import Dataset
+from darknetpy.errors import UsageError
 from darknetpy.graph.graph import Graph
 from darknetpy.graph.heads import Head
 from darknetpy.loader.batches import Loader
@@ -26,6 +28,24 @@ from darknetpy.ops.devices import Hardware, choose_backend, device_name
 
 # A rate of 0 does the same work, and keeps an untrained net from diverging into NaN arithmetic.
 OVERRIDES = {"learning_rate": "0", "policy": "constant", "max_batches": "100000000"}
+
+# These hold torch, our kernels, oneDNN and MKL to AVX2, on a processor that has more.
+AVX2_SETTINGS = {
+    "ATEN_CPU_CAPABILITY": "avx2",
+    "ONEDNN_MAX_CPU_ISA": "AVX2",
+    "MKL_ENABLE_INSTRUCTIONS": "AVX2",
+}
+
+
+def is_held_to_avx2() -> bool:
+    held = [name for name, value in AVX2_SETTINGS.items() if os.environ.get(name) == value]
+    if 0 < len(held) < len(AVX2_SETTINGS):
+        settings = " ".join(f"{name}={value}" for name, value in AVX2_SETTINGS.items())
+        raise UsageError(
+            f"{held[0]} holds only some of the code to AVX2, so the race would be unfair. "
+            f"Set all of these, or none: {settings}"
+        )
+    return bool(held)
 
 
 def steady(graph: Graph) -> Graph:
@@ -37,6 +57,7 @@ def steady(graph: Graph) -> Graph:
 class Benchmark:
     def __init__(self, graph: Graph, hardware: Hardware) -> None:
         self.graph, self.hardware = steady(graph), hardware
+        self.held_to_avx2 = is_held_to_avx2()
         self.backend: Backend = choose_backend(hardware, training=True)
 
     def settings(self) -> dict[str, Any]:
@@ -70,8 +91,10 @@ class Benchmark:
                         closing(DarknetTrainer(darknet, job, overrides, folder))
                     )
                     peer.train(1)  # which also pauses it
-                for kind in ("ours", "torch", "eager"):
+                eager = fastest_eager_mode(job)
+                for kind in ("ours", "torch"):
                     trainers[kind] = stack.enter_context(closing(TorchTrainer(job, kind)))
+                trainers["eager"] = stack.enter_context(closing(TorchTrainer(job, eager)))
                 if darknet:
                     trainers["darknet"] = peer
                 speeds = race(trainers, graph.net.batch, seconds, settle)
@@ -85,6 +108,8 @@ class Benchmark:
         machine = {
             "device": device_name(backend),
             "kernels": backend.kernels and backend.kernels.name,
+            "held_to_avx2": self.held_to_avx2,
+            "eager": str(eager),
             "darknetpy": __version__,
             "torch": torch.__version__,
             "gflops": gflops,

@@ -1,6 +1,8 @@
 """`darknetpy bench`. No test here depends on how fast anything runs."""
 
 import json
+import os
+import subprocess
 import sys
 
 import numpy as np
@@ -8,14 +10,18 @@ import pytest
 import torch
 from support import ROOT, TINY_CFG, assert_near, graph_of, make_backend
 
+from darknetpy import native
+from darknetpy.bench import trainers
 from darknetpy.bench.eager import EagerNetwork
 from darknetpy.bench.profile import profile_step
 from darknetpy.bench.race import Ratio, race
 from darknetpy.bench.results import Earlier
+from darknetpy.bench.run import AVX2_SETTINGS
 from darknetpy.graph.graph import load_graph
 from darknetpy.loader.batches import Batch
 from darknetpy.model.layers import Pass
 from darknetpy.model.network import Network
+from darknetpy.ops.devices import Hardware
 from darknetpy.ops.source import nchw
 
 STAND_IN = """\
@@ -48,6 +54,7 @@ def test_a_whole_benchmark(project):
         assert part in result.out
     saved = json.loads((project.folder / "first.json").read_text())
     assert saved["format"] == 1 and set(saved["ratios"]) == {"torch", "eager", "darknet"}
+    assert f"fastest mode: {saved['machine']['eager']}." in result.out
     assert min(saved["peak_bytes"].values()) > 0
     first_layer = next(op for op in saved["ops"] if op["name"] == "conv 3x3/2 forward")
     assert (first_layer["calls"], first_layer["flops"]) == (2, 8 * 2 * 32 * 32 * 8 * 27)
@@ -87,6 +94,34 @@ def test_the_cuda_kernels_are_profiled():
 def test_results_of_format_1_open():
     earlier = Earlier.read(str(ROOT / "tests/formats/bench-1.json"))
     assert earlier.ratios["torch"].mean == pytest.approx(2.12, abs=0.01)
+    assert "eager" not in earlier.ratios  # which was over a slower baseline
+
+
+def test_holding_one_side_to_avx2_is_refused(project, monkeypatch):
+    monkeypatch.setenv("ONEDNN_MAX_CPU_ISA", "AVX2")
+    monkeypatch.delenv("ATEN_CPU_CAPABILITY", raising=False)
+    result = project.run("bench tiny.cfg -nogpu")
+    assert result.status == 2 and "ATEN_CPU_CAPABILITY=avx2" in result.err
+
+
+@pytest.mark.skipif("avx512" not in native.cpu_extension().targets, reason="needs AVX-512")
+def test_our_kernels_are_held_to_avx2_with_torch():
+    script = "from darknetpy import _cpu; print(_cpu.targets, _cpu.has_bf16)"
+    settings = os.environ | AVX2_SETTINGS
+    output = subprocess.check_output([sys.executable, "-c", script], env=settings, text=True)
+    assert output == "['avx2', 'sse2'] False\n"
+
+
+@pytest.mark.parametrize(
+    ("precision", "seconds", "fastest"),
+    [("auto", [4, 3, 2, 1], ("fp32", False)), ("bf16", [1, 2], ("bf16", True))],
+)
+def test_eager_runs_in_its_fastest_mode(monkeypatch, precision, seconds, fastest):
+    monkeypatch.setenv("THP_MEM_ALLOC_ENABLE", "0")
+    monkeypatch.setattr(trainers, "best_seconds", lambda *_: seconds.pop(0))
+    monkeypatch.setattr(torch.ops.mkldnn, "_is_mkldnn_bf16_supported", lambda: True)
+    job = trainers.Job(graph_of(TINY_CFG), None, Hardware(gpu=-1, precision=precision))
+    assert trainers._try_eager_modes(job) == fastest and not seconds
 
 
 def test_compare_tells_a_tenth_from_noise():
