@@ -3,6 +3,7 @@
 TEXT_BYTES = 256 << 20
 JSON_BYTES = 2 << 30  # of a dataset's annotations; COCO's own are 470 MB
 IMAGE_PIXELS = 1 << 28
+IMAGE_SIDE = 1_000_000  # libpng's own limit
 LAYERS = 5000
 SIDE = 32768  # of the network's input, and of any layer's output
 CHANNELS = 1 << 17  # of any layer's output, and so the most classes too

@@ -1,9 +1,10 @@
 """Progress bars, shown on a terminal only, and lines of text that do not tear them."""
 
+import functools
 import re
 import sys
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any, TextIO
@@ -68,6 +69,16 @@ def warn(text: str) -> None:
     if _quiet.get():
         warnings.warn(text, stacklevel=2)
     _write(f"warning: {text}", sys.stderr)
+
+
+def warner() -> Callable[[str], None]:
+    """`warn` as it works here and now, for use later or in another thread."""
+    return functools.partial(_warn_as, _quiet.get())
+
+
+def _warn_as(is_quiet: bool, text: str) -> None:
+    with quiet(is_quiet):
+        warn(text)
 
 
 def error(text: str) -> None:

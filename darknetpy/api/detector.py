@@ -11,14 +11,14 @@ from numpy.typing import NDArray
 from darknetpy import progress
 from darknetpy.api.inputs import Overrides, PathLike, check_shares, read_graph, read_names
 from darknetpy.errors import FileError, UsageError
-from darknetpy.formats.image import Image, read_image
+from darknetpy.formats.image import Image
 from darknetpy.inference.results import Detections, named
 from darknetpy.inference.selection import Selection
 
 if TYPE_CHECKING:
     import torch
 
-Picture = PathLike | NDArray[Any]  # of uint8, which OpenCV's own types do not promise
+Picture = PathLike | NDArray[Any]
 
 
 class Detector:
@@ -68,7 +68,8 @@ class Detector:
         """The objects that score over `thresh` in an image, or in each image of a list.
 
         An image is a path, or an array of bytes of any size: height x width x 3, or height x width
-        for grey. Its colours are in RGB order. Pass `bgr=True` for OpenCV's arrays.
+        for grey. Its colours are in RGB order. Pass `bgr=True` for OpenCV's arrays. If the cfg
+        has a `pixel_range`, an array may also hold the 16-bit numbers or floats that it maps.
         """
         from darknetpy.api.compute import using_threads
 
@@ -76,7 +77,7 @@ class Detector:
         with using_threads(self._threads):
             if isinstance(images, str | bytes) or not isinstance(images, Sequence):
                 image = self._checked(images, bgr)
-                pixels = read_image(image, self._channels) if isinstance(image, str) else image
+                pixels = self._predictor.reader.read(image) if isinstance(image, str) else image
                 return named(self._predictor.detect(pixels, Selection(thresh)), self.names)
             sources = [self._checked(image, bgr) for image in images]
             results = []
@@ -99,10 +100,15 @@ class Detector:
                 "For a Pillow image, pass numpy.asarray(image.convert('RGB'))."
             )
         pixels = image[..., None] if image.ndim == 2 else image
+        reader = self._predictor.reader
+        is_deep = pixels.dtype.kind in "iuf" and pixels.itemsize > 1
+        if is_deep and reader.pixel_range and pixels.shape[2:] in ((1,), (3,)) and pixels.size:
+            pixels = reader.to_bytes(pixels)
         if pixels.dtype != np.uint8 or pixels.shape[2:] not in ((1,), (3,)) or pixels.size == 0:
             raise UsageError(
                 "an image must be uint8, of height x width x 3 or of height x width, but this is "
-                f"{image.dtype} of shape {image.shape}. Put several images in a list."
+                f"{image.dtype} of shape {image.shape}. Put several images in a list. "
+                "For values of more than 8 bits, the cfg needs a pixel_range."
             )
         if pixels.shape[2] == 1:
             return np.broadcast_to(pixels, (*pixels.shape[:2], self._channels))

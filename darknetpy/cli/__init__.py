@@ -20,7 +20,7 @@ OUT_OF_MEMORY = (
 
 def main(arguments: Sequence[str] | None = None) -> int:
     arguments = sys.argv[1:] if arguments is None else arguments
-    # OpenCV reads this as it loads, and then refuses a larger image from its header alone.
+    # OpenCV reads this as it loads. It covers the rare formats whose headers we do not read.
     os.environ["OPENCV_IO_MAX_IMAGE_PIXELS"] = str(limits.IMAGE_PIXELS)
     seat = ranks.Seat.given() if "train" in arguments else ranks.Seat()
     try:

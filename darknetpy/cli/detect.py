@@ -18,7 +18,7 @@ from darknetpy.cli.window import Window, why_no_window
 from darknetpy.dataset.listing import label_of, label_places
 from darknetpy.errors import FileError, UsageError
 from darknetpy.formats.atomic import write_atomically
-from darknetpy.formats.image import Image, read_image, write_image
+from darknetpy.formats.image import Image, ImageReader, read_image, write_image
 from darknetpy.formats.paths import surroundings
 from darknetpy.graph.graph import Graph
 from darknetpy.inference import results
@@ -43,7 +43,8 @@ def run(values: Namespace) -> None:
     paths = finder.listed(piped) if piped else finder.images(values.image)
 
     with results.json_frames(values.out) as add_frame:
-        session = _Session(values, open_detector(values, names), graph.net.channels, add_frame)
+        reader = ImageReader(graph.net.channels, graph.net.pixel_range, progress.warn)
+        session = _Session(values, open_detector(values, names), reader, add_frame)
         try:
             if values.image:
                 session.detect(paths)
@@ -89,9 +90,15 @@ def _converse(session: "_Session", finder: sources.Finder) -> None:
 
 class _Session:
     def __init__(
-        self, values: Namespace, detector: Detector, channels: int, add_frame: Callable[[str], None]
+        self,
+        values: Namespace,
+        detector: Detector,
+        reader: ImageReader,
+        add_frame: Callable[[str], None],
     ) -> None:
-        self.values, self.detector, self.channels = values, detector, channels
+        self.values = values
+        self.detector = detector
+        self.reader = reader
         self.add_frame, self.count = add_frame, 0
         self.folder = make_folder(values.pictures) if values.pictures else None
         self.undrawn: tuple[results.Detections, Image] | None = None
@@ -129,7 +136,7 @@ class _Session:
         """In batches. A bad image ends the command, after the results of those before it."""
 
         def load(path: str) -> tuple[str, Image]:
-            return path, read_image(path, self.channels)
+            return path, self.reader.read(path)
 
         for loaded in prefetch(load, paths, BATCH, self.values.threads or BATCH):
             batch = []

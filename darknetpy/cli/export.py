@@ -44,5 +44,11 @@ def run(values: Namespace) -> None:
         progress.say(
             "It takes one window of an image at a time. docs/export.md shows how to slide it."
         )
+    if graph.net.pixel_range:
+        low, high = graph.net.pixel_range
+        progress.say(
+            f"For images of more than 8 bits, its inputs 0 and 1 stand for {low:.12g} and "
+            f"{high:.12g}. The metadata has these as pixel_range."
+        )
     if values.names is None:
         progress.notice("the classes are named by their numbers. Add -names FILE for your own.")

@@ -10,6 +10,7 @@ from darknetpy.loader.windows import Windows, epoch_size
 from darknetpy.project.advice.classes import class_counts, class_table
 from darknetpy.project.advice.sizes import small_box_advice
 from darknetpy.project.configure import Configured, configure
+from darknetpy.project.depth import with_pixel_range
 from darknetpy.project.folder import DATA, NAMES, refuse_if_taken, write_project
 from darknetpy.project.gather import Gathered, gather
 from darknetpy.project.sources.names import names_given
@@ -32,6 +33,7 @@ def run(values: Namespace) -> None:
     names, training = found.names.names, found.part(TRAIN)
     text, _ = starting_cfg(model, len(names), size)
     text = set_net(text, model, {"tile": 1} if values.tile else {})
+    text = with_pixel_range(text, model, training.images)
     cfg = configure(text, model, training, values.recipe)
     for remark in cfg.remarks:
         progress.notice(remark)

@@ -16,6 +16,7 @@ from darknetpy.dataset.problems import Problems
 from darknetpy.errors import FileError, Place
 from darknetpy.formats import labels
 from darknetpy.formats.datafile import DataFile
+from darknetpy.formats.depth import Levels
 from darknetpy.formats.image import Probe, probe
 from darknetpy.formats.labels import Boxes
 from darknetpy.formats.text import read_text
@@ -34,12 +35,23 @@ class Dataset:
     starts: NDArray[np.int64]
     usable: NDArray[np.bool_] | None = None  # which of the list's entries these are; None is all
     sizes: NDArray[np.int64] | None = None  # upright width and height, if the images were decoded
+    levels: NDArray[np.float64] | None = None  # likewise, each one's Levels, or NaN for 8 bits
 
     def __len__(self) -> int:
         return len(self.images)
 
     def boxes_of(self, image: int) -> Boxes:
         return self.boxes[self.starts[image] : self.starts[image + 1]]
+
+    def deep_images(self) -> list[tuple[str, Levels]]:
+        """Those of more than 8 bits."""
+        if self.levels is None:
+            return []
+        rows = np.flatnonzero(~np.isnan(self.levels[:, 0])).tolist()
+        return [
+            (self.images[row], Levels(low, high, bool(is_16_bit)))
+            for row, (low, high, is_16_bit) in zip(rows, self.levels[rows].tolist(), strict=True)
+        ]
 
     def only(self, keep: NDArray[np.bool_]) -> "Dataset":
         counts = np.diff(self.starts)
@@ -50,6 +62,7 @@ class Dataset:
             starts=np.cumsum([0, *counts[keep]], dtype=np.int64),
             usable=keep,
             sizes=None if self.sizes is None else self.sizes[keep],
+            levels=None if self.levels is None else self.levels[keep],
         )
 
 
@@ -58,7 +71,7 @@ def index_list(
 ) -> Dataset:
     """The list that a key names, less what is added to `problems`. `decode` tries each image."""
     path, listed = read_listing(data, key)
-    memo = Memo(path, listed, f"{classes} {decode} sizes")
+    memo = Memo(path, listed, f"{classes} {decode} sizes levels")
     found = memo.recall()
     if found is None:
         before = len(problems)
@@ -74,7 +87,9 @@ def index_list(
         )
     images = [entry.image for entry in listed]
     starts = np.append(0, found["counts"].cumsum())
-    dataset = Dataset(path, images, found["boxes"], starts, sizes=found.get("sizes"))
+    dataset = Dataset(
+        path, images, found["boxes"], starts, sizes=found.get("sizes"), levels=found.get("levels")
+    )
     return dataset if found["usable"].all() or key == "difficult" else dataset.only(found["usable"])
 
 
@@ -106,16 +121,18 @@ def _scan_labels(
 def _try_images(
     path: str, listed: list[Listed], problems: Problems, usable: np.ndarray
 ) -> dict[str, np.ndarray]:
-    """Clears `usable` for each that cannot be decoded. Returns sizes, and how many EXIF turns."""
+    """Clears `usable` for each that cannot be decoded. Returns what the others' probes found."""
+    levels = np.full((len(listed), len(Levels._fields)), np.nan)
     rotated, sizes = 0, np.zeros((len(listed), 2), np.int64)
     for position, result in enumerate(probe_images([entry.image for entry in listed])):
         if isinstance(result, Probe):
             rotated += any(result.turn)
             sizes[position] = result.width, result.height
+            levels[position] = result.levels or np.nan
         elif os.path.isfile(listed[position].image):
             usable[position] = False
             problems.add(kinds.BAD_IMAGE, str(result), Place(path, listed[position].line))
-    return {"rotated": np.array(rotated), "sizes": sizes}
+    return {"rotated": np.array(rotated), "sizes": sizes, "levels": levels}
 
 
 def probe_images(images: Sequence[str]) -> list[Probe | FileError]:

@@ -16,6 +16,8 @@ CPU, CUDA = "darknetpy._cpu", "darknetpy._cuda"
 NEEDED = {
     "numpy": "numpy",
     "cv2": "opencv-python-headless",
+    "simplejpeg": "simplejpeg",
+    "imagesize": "imagesize",
     "bs4": "beautifulsoup4",
 }
 WANTED = {"tqdm": "tqdm", "matplotlib": "matplotlib", "yaml": "pyyaml", "lxml": "lxml"}

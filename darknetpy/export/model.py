@@ -106,6 +106,7 @@ def _metadata(graph: Graph, names: Sequence[str]) -> dict[str, object]:
         "height": net.height,
         "colour": "RGB" if net.channels == 3 else "grey",
         "scale": 1 / 255,
+        "pixel_range": net.pixel_range,
         "resize": "bilinear, corners aligned",
         "letter_box": net.letter_box,
         "pad": 0.5,

@@ -1,18 +1,23 @@
 """Image files, as arrays of height x width x channels bytes: RGB, or one channel of grey."""
 
+import io
 import itertools
-import math
-import struct
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import cv2
+import imagesize
 import numpy as np
 from numpy.typing import NDArray
 
 from darknetpy import limits
 from darknetpy.errors import FileError
+from darknetpy.formats import depth, jpeg, png
 from darknetpy.formats.atomic import write_atomically
+from darknetpy.formats.depth import Levels, PixelRange
 
 Image = NDArray[np.uint8]
 Span = tuple[float, float]
@@ -21,11 +26,9 @@ SUFFIXES = (
     *(".jpg", ".jpeg", ".jfif", ".mpo", ".png", ".bmp", ".webp", ".tif", ".tiff"),
     *(".avif", ".jp2", ".ppm", ".pgm"),
 )
-_REDUCTIONS = (
-    (8, cv2.IMREAD_REDUCED_GRAYSCALE_8),
-    (4, cv2.IMREAD_REDUCED_GRAYSCALE_4),
-    (2, cv2.IMREAD_REDUCED_GRAYSCALE_2),
-)
+
+_decoders: list[int] = []  # OpenCV's log level from before, once for each thread that decodes
+_decoders_lock = threading.Lock()
 
 
 class Turn(NamedTuple):
@@ -36,7 +39,7 @@ class Turn(NamedTuple):
     upside_down: bool
 
     def pixels(self, stored: np.ndarray) -> np.ndarray:
-        stored = stored.T if self.transposed else stored
+        stored = stored.swapaxes(0, 1) if self.transposed else stored
         return stored[:: -1 if self.upside_down else 1, :: -1 if self.mirrored else 1]
 
     def spans(self, xs: Span, ys: Span) -> tuple[Span, Span]:
@@ -49,12 +52,57 @@ class Turn(NamedTuple):
 
 
 TURNS = [Turn(*steps) for steps in itertools.product((False, True), repeat=3)]
+_EXIF_TURNS = {
+    2: Turn(False, True, False),
+    3: Turn(False, True, True),
+    4: Turn(False, False, True),
+    5: Turn(True, False, False),
+    6: Turn(True, True, False),
+    7: Turn(True, True, True),
+    8: Turn(True, False, True),
+}
 
 
 class Probe(NamedTuple):
     width: int  # upright
     height: int
     turn: Turn
+    levels: Levels | None = None  # if it has more than 8 bits
+
+
+class ImageReader:
+    """Reads images as one network sees them. It warns of the first that loses its depth."""
+
+    def __init__(
+        self, channels: int, pixel_range: PixelRange | None, warn: Callable[[str], None]
+    ) -> None:
+        self.channels = channels
+        self.pixel_range = pixel_range
+        self._warners = [warn]  # of several threads, the one that pops it warns
+
+    def read(self, path: str) -> Image:
+        content = read_bytes(path)
+        if content.startswith(jpeg.START) or not self._warners:
+            return decode_image(content, path, self.channels, None, self.pixel_range)
+        values = _decode_values(content, path, self.channels)
+        image = _in_bytes(values, content, path, self.channels, self.pixel_range)
+        self._watch(values, path)
+        return image
+
+    def to_bytes(self, values: NDArray[Any]) -> Image:
+        """For an array of more than 8 bits. Its channels stay as they are."""
+        assert self.pixel_range is not None
+        self._watch(values, "the array")
+        return depth.to_bytes(values, self.pixel_range)
+
+    def _watch(self, values: NDArray[Any], name: str) -> None:
+        if values.dtype == np.uint8 or not self._warners:
+            return
+        levels = depth.levels_of(values)
+        if loss := depth.loss_of_depth(levels, self.pixel_range):
+            with suppress(IndexError):
+                warn = self._warners.pop()
+                warn(f"{name} loses depth: it has {loss}. {depth.cure(levels.low, levels.high)}")
 
 
 def read_bytes(path: str) -> bytes:
@@ -66,48 +114,41 @@ def read_bytes(path: str) -> bytes:
         ) from error
 
 
-def decode_image(content: bytes, path: str, channels: int, enough: int | None = None) -> Image:
+def decode_image(
+    content: bytes,
+    path: str,
+    channels: int,
+    enough: int | None = None,
+    pixel_range: PixelRange | None = None,
+) -> Image:
     """With `enough`, a JPEG is decoded at the least size whose sides are at least that long."""
-    flags = cv2.IMREAD_COLOR if channels == 3 else cv2.IMREAD_GRAYSCALE
-    if enough is not None:
-        side = min(_jpeg_sides(content))
-        flags |= next((flag for factor, flag in _REDUCTIONS if side >= factor * enough), 0)
-    pixels = _decode(content, path, flags)
-    if channels == 3:
-        cv2.cvtColor(pixels, cv2.COLOR_BGR2RGB, dst=pixels)
-    return np.asarray(pixels, np.uint8).reshape(*pixels.shape[:2], channels)
+    if content.startswith(jpeg.START):
+        return _decode_jpeg(content, path, channels, enough)
+    if pixel_range is None and (plain := _decode(content, path, _mode(channels))) is not None:
+        return _with_channels(plain, channels)
+    return _in_bytes(_decode_values(content, path, channels), content, path, channels, pixel_range)
 
 
-def read_image(path: str, channels: int) -> Image:
-    return decode_image(read_bytes(path), path, channels)
+def read_image(path: str, channels: int, pixel_range: PixelRange | None = None) -> Image:
+    return decode_image(read_bytes(path), path, channels, None, pixel_range)
 
 
 def probe(path: str) -> Probe:
     """Raises if the image cannot be read, at the least cost."""
     content = read_bytes(path)
-    sides = _jpeg_sides(content)
-    flags = cv2.IMREAD_REDUCED_GRAYSCALE_8 if min(sides) >= 64 else cv2.IMREAD_GRAYSCALE
-    upright = stored = _decode(content, path, flags)
+    if content.startswith(jpeg.START):
+        file = _open_jpeg(content, path)
+        file.pixels(channels=1, factor=8)
+        turn = _EXIF_TURNS.get(file.orientation(), TURNS[0])
+        sides = (file.height, file.width) if turn.transposed else (file.width, file.height)
+        return Probe(*sides, turn)
+    upright = _decode_values(content, path, None)
+    turn = TURNS[0]
     if any(tag in content for tag in (b"Exif", b"eXIf", b"EXIF")):
-        stored = _decode(content, path, flags | cv2.IMREAD_IGNORE_ORIENTATION)
-    turn = next((t for t in TURNS if np.array_equal(t.pixels(stored), upright)), TURNS[0])
-    height, width = sides if min(sides) else stored.shape
-    return Probe(height, width, turn) if turn.transposed else Probe(width, height, turn)
-
-
-def _decode(content: bytes, path: str, flags: int) -> cv2.typing.MatLike:
-    is_huge, pixels = math.prod(_jpeg_sides(content)) > limits.IMAGE_PIXELS, None
-    try:
-        pixels = None if is_huge else cv2.imdecode(np.frombuffer(content, np.uint8), flags)
-    except cv2.error as error:
-        is_huge = "CV_IO_MAX_IMAGE" in str(error)
-    if is_huge:
-        raise FileError(
-            path, f"an image may have {limits.IMAGE_PIXELS:,} pixels at most. Cut it up."
-        )
-    if pixels is None:
-        raise FileError(path, "this is damaged or not an image.")
-    return pixels
+        stored = _decode_values(content, path, None, cv2.IMREAD_IGNORE_ORIENTATION)
+        turn = next((t for t in TURNS if np.array_equal(t.pixels(stored), upright)), turn)
+    levels = None if upright.dtype == np.uint8 else depth.levels_of(upright)
+    return Probe(upright.shape[1], upright.shape[0], turn, levels)
 
 
 def write_image(path: Path, image: Image) -> None:
@@ -115,12 +156,109 @@ def write_image(path: Path, image: Image) -> None:
     write_atomically(path, encoded.tobytes())
 
 
-def _jpeg_sides(content: bytes) -> tuple[int, int]:
-    """From the frame header, since OpenCV tells no size without decoding. 0 for other formats."""
-    offset = 2
-    while content.startswith(b"\xff\xd8") and offset + 9 <= len(content):
-        marker, length, _, height, width = struct.unpack_from(">HHBHH", content, offset)
-        if marker in (0xFFC0, 0xFFC1, 0xFFC2):
-            return height, width
-        offset += 2 + length
-    return 0, 0
+def _open_jpeg(content: bytes, path: str) -> jpeg.Jpeg:
+    file = jpeg.Jpeg(content, path)
+    _check_size(file.width, file.height, path)
+    return file
+
+
+def _decode_jpeg(content: bytes, path: str, channels: int, enough: int | None) -> Image:
+    file = _open_jpeg(content, path)
+    side = min(file.width, file.height)
+    factor = next((n for n in (8, 4, 2) if enough is not None and side >= n * enough), 1)
+    pixels: NDArray[Any] = file.pixels(channels, factor)
+    # OpenCV turns an image several times faster than numpy copies a turned view.
+    turn = _EXIF_TURNS.get(file.orientation(), TURNS[0])
+    if turn.transposed:
+        pixels = cv2.transpose(pixels)
+    if turn.mirrored:
+        pixels = cv2.flip(pixels, 1)
+    if turn.upside_down:
+        pixels = cv2.flip(pixels, 0)
+    return pixels.reshape(*pixels.shape[:2], channels)
+
+
+def _mode(channels: int | None) -> int:
+    """None is the file's own."""
+    return {1: cv2.IMREAD_GRAYSCALE, 3: cv2.IMREAD_COLOR, None: cv2.IMREAD_ANYCOLOR}[channels]
+
+
+def _decode_values(content: bytes, path: str, channels: int | None, flags: int = 0) -> NDArray[Any]:
+    """At the file's own depth, in grey or BGR."""
+    is_photo = content[4:8] == b"ftyp"  # AVIF's 10 or 12 bits run from black to white
+    flags |= _mode(channels) | (0 if is_photo else cv2.IMREAD_ANYDEPTH)
+    values = _decode(content, path, flags)
+    # OpenCV converts no channels in a TIFF of 32 or 64 bits, and signed ones wrongly.
+    if values is None or (values.dtype == np.int16 and channels == 1):
+        values = _decode(content, path, cv2.IMREAD_UNCHANGED)
+    if values is None:
+        raise FileError(path, "this is damaged or not an image.")
+    values = np.atleast_3d(values)
+    return values[..., : 3 if values.shape[2] >= 3 else 1]
+
+
+def _in_bytes(
+    values: NDArray[Any], content: bytes, path: str, channels: int, pixel_range: PixelRange | None
+) -> Image:
+    if values.dtype != np.uint8:
+        # With no range, OpenCV reduces what it can, as it does for Darknet.
+        plain = None if pixel_range else _decode(content, path, _mode(channels))
+        if plain is not None:
+            return _with_channels(plain, channels)
+        ends = pixel_range or depth.usual_range_of(values, path)
+        values = depth.to_bytes(values, ends)
+    return _with_channels(values, channels)
+
+
+def _with_channels(pixels: NDArray[Any], channels: int) -> Image:
+    """From grey or BGR."""
+    pixels = np.ascontiguousarray(np.atleast_3d(pixels))
+    if pixels.shape[2] == 3 and channels == 3:
+        cv2.cvtColor(pixels, cv2.COLOR_BGR2RGB, dst=pixels)
+    elif pixels.shape[2] != channels:
+        pixels = cv2.cvtColor(pixels, cv2.COLOR_GRAY2RGB if channels == 3 else cv2.COLOR_BGR2GRAY)
+    return np.asarray(pixels, np.uint8).reshape(*pixels.shape[:2], channels)
+
+
+def _decode(content: bytes, path: str, flags: int) -> NDArray[Any] | None:
+    """Any format but JPEG. OpenCV's own limit is fixed as it loads, so the header is read here."""
+    width, height = imagesize.get(io.BytesIO(content), exif_rotation=False)
+    _check_size(width, height, path)
+    if content.startswith(png.START):
+        content = png.tidy_png(content, path)
+    try:
+        with _opencv_silent():
+            pixels = cv2.imdecode(np.frombuffer(content, np.uint8), flags)
+    except cv2.error as error:
+        if "CV_IO_MAX_IMAGE" in str(error):
+            raise _too_large(path) from error
+        return None
+    if pixels is not None:  # for the formats whose header is not known above
+        _check_size(pixels.shape[1], pixels.shape[0], path)
+    return pixels
+
+
+def _check_size(width: int, height: int, path: str) -> None:
+    if width * height > limits.IMAGE_PIXELS or max(width, height) > limits.IMAGE_SIDE:
+        raise _too_large(path)
+
+
+def _too_large(path: str) -> FileError:
+    return FileError(
+        path,
+        f"an image may have {limits.IMAGE_PIXELS:,} pixels at most, and {limits.IMAGE_SIDE:,} "
+        "along a side. Cut it up.",
+    )
+
+
+@contextmanager
+def _opencv_silent() -> Iterator[None]:
+    """It logs each tag of a TIFF that it does not know, at every reading and with no file name."""
+    logging = cv2.utils.logging if hasattr(cv2.utils, "logging") else cv2
+    with _decoders_lock:
+        _decoders.append(logging.setLogLevel(0))
+    try:
+        yield
+    finally:
+        with _decoders_lock:
+            logging.setLogLevel(_decoders.pop())

@@ -55,6 +55,7 @@ class Net:
     resize_step: int
     tile: bool
     tile_overlap: float  # a share of the window
+    pixel_range: tuple[float, float] | None  # of images with more than 8 bits
     place: Place
 
 
@@ -93,11 +94,21 @@ def read_net(keys: Keys) -> Net:
         resize_step=keys.integer("resize_step"),
         tile=keys.flag("tile"),
         tile_overlap=keys.real("tile_overlap", 0, 0.9),
+        pixel_range=_read_pixel_range(keys),
         place=keys.section.place,
     )
     _check_training(keys, net)
     keys.finish()
     return net
+
+
+def _read_pixel_range(keys: Keys) -> tuple[float, float] | None:
+    if not (ends := keys.reals("pixel_range")):
+        return None
+    if len(ends) != 2 or not 1e-30 < ends[1] - ends[0] < 1e30:
+        problem = "pixel_range takes a low value and then a higher one, as in pixel_range=0,4095."
+        raise keys.error("pixel_range", problem)
+    return ends[0], ends[1]
 
 
 def _read_schedule(keys: Keys) -> Schedule:

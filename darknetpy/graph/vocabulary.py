@@ -120,6 +120,9 @@ NET = {
     "resize_step": Key(32, "the sizes that a head's random= picks are multiples of this"),
     "tile": Key(0, "1 works on windows of large images at their own resolution", OURS),
     "tile_overlap": Key(0.2, "the share of a window that it has in common with the next", OURS),
+    "pixel_range": Key(
+        None, "the values that become 0 and 255 in images of more than 8 bits, as in 0,4095", OURS
+    ),
     "time_steps": Key(1, "sequences of frames for recurrent layers", REFUSED),
     "track": Key(0, "sequences of frames for recurrent layers", UNTRAINABLE),
     "contrastive": Key(0, "pairs of images for a contrastive loss", UNTRAINABLE),

@@ -7,8 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from darknetpy import progress
 from darknetpy.errors import FileError
-from darknetpy.formats.image import Image, read_image
+from darknetpy.formats.image import Image, ImageReader
 from darknetpy.formats.labels import Boxes
 from darknetpy.inference import tiles
 from darknetpy.inference.found import Found, ImageWindow
@@ -33,6 +34,9 @@ class Predictor:
     def __init__(self, runtime: Runtime) -> None:
         self.runtime = runtime
         self.framing = runtime.framing
+        self.reader = ImageReader(
+            self.framing.channels, self.framing.pixel_range, progress.warner()
+        )
 
     def detect(self, image: Image, selection: Selection) -> Found:
         return next(self._detect_prepared([self._prepare(image, None)], selection))
@@ -51,7 +55,7 @@ class Predictor:
         def load(position: int) -> _Prepared:
             image = images[position]
             if isinstance(image, str):
-                image = read_image(image, self.framing.channels)
+                image = self.reader.read(image)
             return self._prepare(image, labels(position) if labels else None)
 
         count = 1 if self.framing.tile else self.runtime.batch

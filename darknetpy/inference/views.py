@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from darknetpy.formats.depth import PixelRange
 from darknetpy.formats.image import Image
 from darknetpy.formats.labels import Boxes
 from darknetpy.graph.net import Net
@@ -23,6 +24,7 @@ class Framing(NamedTuple):
     letter_box: bool
     tile: bool
     tile_overlap: float
+    pixel_range: PixelRange | None = None
 
     @classmethod
     def of(cls, net: Net) -> "Framing":

@@ -50,10 +50,13 @@ class Loader:
         limit = machine.free_memory() // 4 if cache_bytes is None else cache_bytes
         if self.windows:
             in_use = 2 * (MIXED_PIXELS + int(self.windows.image_sizes.prod(axis=1).max()))
-            self.cache = ImageCache(net.channels, None, limit, in_use * net.channels)
+            self.cache = ImageCache(
+                net.channels, None, limit, in_use * net.channels, net.pixel_range
+            )
         else:
             # At twice the network's size, a crop of half the image has all the detail it can use.
-            self.cache = ImageCache(net.channels, 2 * max(self.planner.sizes()[-1]), limit)
+            enough = 2 * max(self.planner.sizes()[-1])
+            self.cache = ImageCache(net.channels, enough, limit, pixel_range=net.pixel_range)
         self._composer = Composer(graph, dataset, self.cache)
         self._reported = 0
         self._newest: list[Future[Boxes]] = []

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import cv2
 
+from darknetpy.formats.depth import PixelRange
 from darknetpy.formats.image import Image, decode_image, read_bytes
 
 
@@ -33,9 +34,17 @@ class ImageCache:
     An image's windows come close together, so for them it also keeps the latest of the others.
     """
 
-    def __init__(self, channels: int, enough: int | None, limit: int, latest: int = 0) -> None:
+    def __init__(
+        self,
+        channels: int,
+        enough: int | None,
+        limit: int,
+        latest: int = 0,
+        pixel_range: PixelRange | None = None,
+    ) -> None:
         """JPEGs are decoded at reduced size while their sides stay `enough`. The rest are bytes."""
         self.channels, self.enough, self.limit = channels, enough, limit
+        self.pixel_range = pixel_range
         self.used = 0
         self.is_full = limit == 0
         self._effort = Effort()
@@ -64,7 +73,7 @@ class ImageCache:
         start = time.perf_counter()
         content = read_bytes(path)
         read = time.perf_counter()
-        pixels = decode_image(content, path, self.channels, self.enough)
+        pixels = decode_image(content, path, self.channels, self.enough, self.pixel_range)
         pixels.flags.writeable = False
         image = Decoded(pixels, tuple(cv2.mean(pixels)))
         with self._lock:
