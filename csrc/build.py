@@ -114,11 +114,10 @@ def build_cpu(folder: Path) -> Path:
     return project.link("_cpu", [*CXX, "-shared", "-fopenmp"])
 
 
-def find_nvcc() -> str | None:
-    return next((compiler.path for compiler in nvidia.find_compilers()), None)
-
-
-def build_cuda(folder: Path, compiler: nvidia.Compiler, numbers: Sequence[int]) -> Path:
+def build_cuda(folder: Path, plan: nvidia.Plan) -> Path:
+    assert plan.compiler is not None
+    compiler = plan.compiler
+    numbers = plan.architectures
     codes = [f"-gencode=arch=compute_{number},code=sm_{number}" for number in numbers]
     codes.append(f"-gencode=arch=compute_{numbers[-1]},code=compute_{numbers[-1]}")
     project, nvcc = Project(folder / "cuda"), compiler.path
@@ -129,7 +128,7 @@ def build_cuda(folder: Path, compiler: nvidia.Compiler, numbers: Sequence[int]) 
     ]
     project.compile_bindings(CSRC / "bindings/cuda.cpp", defines)
     flags = ["-std=c++17", "-O3", "-Xcompiler=-fPIC,-fvisibility=hidden", "-DDN_TARGET=cuda"]
-    project.compile("cuda", kernel_sources("cuda/*.cu"), [nvcc, *flags, *codes])
+    project.compile("cuda", kernel_sources("cuda/*.cu"), [nvcc, *flags, *plan.flags, *codes])
     # The runtime is static and private, so it can neither go missing nor clash with torch's.
     private = ["-cudart=static", "-Xlinker=--exclude-libs,ALL"]
     # NVIDIA's wheels keep it in lib, where their nvcc looks in lib64.
@@ -149,7 +148,7 @@ def _plan() -> nvidia.Plan | None:
 def cuda_requirements() -> list[str]:
     """What pip must install before the build."""
     plan = _plan()
-    return [nvidia.WHEELS] if plan and not plan.compiler else []
+    return [nvidia.wheels()] if plan and not plan.compiler else []
 
 
 def build_into(package: Path) -> None:
@@ -158,18 +157,21 @@ def build_into(package: Path) -> None:
     package.mkdir(parents=True, exist_ok=True)
     with ThreadPoolExecutor(1 if os.environ.get("MAX_JOBS") else 2) as pool:
         builds = []
+        for rejection in plan.rejections if plan else ():
+            print(rejection, flush=True)
         if plan is None:
             print("Building without the CUDA kernels.", flush=True)
             (package / f"_cuda{SUFFIX}").unlink(missing_ok=True)
         elif plan.compiler is None:
             raise SystemExit(
-                "error: the CUDA kernels need nvcc 12 or newer, on PATH or in CUDA_HOME. "
-                f"To get it: {sys.executable} -m pip install '{nvidia.WHEELS}'"
+                "error: the CUDA kernels need nvcc 12 or newer that works here, on PATH or in "
+                f"CUDA_HOME. To get it: {sys.executable} -m pip install '{nvidia.wheels()}'\n"
+                f"{nvidia.WITHOUT}"
             )
         else:
             cards = ", ".join(f"sm_{number}" for number in plan.architectures)
             print(f"Building for {cards} and PTX, with {plan.compiler.path}.", flush=True)
-            builds.append(pool.submit(build_cuda, folder, plan.compiler, plan.architectures))
+            builds.append(pool.submit(build_cuda, folder, plan))
         for build in (pool.submit(build_cpu, folder), *builds):
             _place(build.result(), package)
 

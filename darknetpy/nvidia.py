@@ -4,17 +4,18 @@ The build reads this too, before anything is installed, so it imports only the s
 """
 
 import os
+import platform
 import re
 import shutil
 import subprocess
 import sys
+import tempfile
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from darknetpy.errors import DeviceError
 
-WHEELS = "cuda-toolkit[nvcc,crt,nvvm,cudart,cccl]==13.0.*"
 SETTING = "DARKNETPY_CUDA_ARCHS"
 # For a build without a card in sight. A cubin runs on every later card of its major version.
 COMMON_ARCHITECTURES = (60, 70, 75, 80, 90)
@@ -22,6 +23,19 @@ OLDEST_CARD, OLDEST_CARD_OF_13 = 60, 75
 OLDEST_DRIVER, OLDEST_DRIVER_OF_13 = 525, 580
 GET_CUDA_12 = "conda create -y -p ~/cuda12 -c conda-forge cuda-nvcc cuda-version=12.6"
 GET_DRIVER = "sudo ubuntu-drivers install && sudo reboot"
+# The system's headers that the kernels include. Where nvcc and the system disagree, it is in these.
+TRIAL_SOURCE = """\
+#include <cuda_runtime.h>
+#include <math.h>
+#include <numeric>
+#include <stdexcept>
+#include <string>
+#include <tuple>
+__global__ void trial(float* x) { *x = sqrtf(*x); }
+"""
+# glibc 2.41 declares sinpi, and 2.42 rsqrt, differently from the headers of CUDA before 13.2.
+# These flags hide glibc's declarations.
+WITHOUT_C23_MATH = ("-U_GNU_SOURCE", "-D_DEFAULT_SOURCE")
 
 
 @dataclass(frozen=True)
@@ -70,8 +84,16 @@ class Compiler:
 
 @dataclass(frozen=True)
 class Plan:
-    compiler: Compiler | None  # None until WHEELS are installed
+    compiler: Compiler | None  # None until `wheels()` are installed
     architectures: tuple[int, ...]  # the last also gets PTX, for later cards
+    flags: tuple[str, ...] = ()  # that the compiler needs on this system
+    rejections: tuple[str, ...] = ()  # why each earlier candidate could not compile
+
+
+def wheels() -> str:
+    """The pip requirement for the oldest nvcc 13 that supports this system's C library."""
+    version = tuple(map(int, re.findall(r"\d+", platform.libc_ver()[1])))
+    return f"cuda-toolkit[nvcc,crt,nvvm,cudart,cccl]=={'13.2' if version >= (2, 42) else '13.0'}.*"
 
 
 def _ask(*command: str) -> str:
@@ -104,6 +126,26 @@ def find_compilers() -> Iterator[Compiler]:
             yield Compiler(os.path.abspath(path), version[1], tuple(sorted(map(int, known))))
 
 
+def working_flags(compiler: Compiler, architecture: int) -> tuple[str, ...]:
+    """The flags with which it compiles a small kernel here. Raises DeviceError if none will do."""
+    with tempfile.TemporaryDirectory() as folder:
+        source = Path(folder, "trial.cu")
+        source.write_text(TRIAL_SOURCE)
+        command = [compiler.path, "-std=c++17", f"-arch=sm_{architecture}", "-c", str(source)]
+        for flags in (), WITHOUT_C23_MATH:
+            result = subprocess.run(
+                [*command, *flags], capture_output=True, text=True, errors="replace", cwd=folder
+            )
+            if result.returncode == 0:
+                return flags
+    complaint = re.search(r".*(error|fatal).*|$", result.stderr)
+    cause = complaint and complaint[0].strip()
+    raise DeviceError(
+        f"nvcc {compiler.version} at {compiler.path} cannot compile on this system: "
+        f"{cause or f'it exited with status {result.returncode}'}"
+    )
+
+
 def why_cuda_12(driver: Driver | None, architectures: Sequence[int]) -> str | None:
     """Why CUDA 13 will not do, for our build or for torch's. None if it will."""
     if architectures and min(architectures) < OLDEST_CARD_OF_13:
@@ -127,26 +169,36 @@ def plan_build(driver: Driver | None, compilers: Sequence[Compiler]) -> Plan | N
         require_usable(driver)
     wanted = named or [card.architecture for card in (driver.usable_cards() if driver else ())]
     reason = why_cuda_12(driver, wanted)
+    rejections: list[str] = []
     for compiler in compilers:
         if compiler.major == 12 or (compiler.major > 12 and not reason):
-            return Plan(compiler, tuple(named) or _nearest(compiler, wanted))
+            architectures = tuple(named) or _nearest(compiler, wanted)
+            try:
+                flags = working_flags(compiler, architectures[-1])
+            except DeviceError as error:
+                rejections.append(str(error))
+            else:
+                return Plan(compiler, architectures, flags, tuple(rejections))
     if reason:
-        raise DeviceError(
+        advice = (
             f"The CUDA kernels need a CUDA 12 toolkit here: {reason}. Get one, as with\n"
             f"    {GET_CUDA_12}\n"
-            f"and install again with CUDA_HOME=~/cuda12. {_WITHOUT}"
+            f"and install again with CUDA_HOME=~/cuda12. {WITHOUT}"
         )
-    return Plan(None, tuple(sorted(set(wanted)))) if wanted else None
+        raise DeviceError("\n".join([*rejections, advice]))
+    if wanted or rejections:
+        return Plan(None, tuple(sorted(set(wanted))), rejections=tuple(rejections))
+    return None
 
 
-_WITHOUT = f"Or set {SETTING}=none to build without them, and run with -nogpu or -kernels torch."
+WITHOUT = f"Or set {SETTING}=none to build without them, and run with -nogpu or -kernels torch."
 
 
 def require_usable(driver: Driver) -> None:
     if driver.series < OLDEST_DRIVER:
         raise DeviceError(
             f"The CUDA kernels need driver {OLDEST_DRIVER} or newer, and this one is "
-            f"{driver.version}. Update it (on Ubuntu: {GET_DRIVER}). {_WITHOUT}"
+            f"{driver.version}. Update it (on Ubuntu: {GET_DRIVER}). {WITHOUT}"
         )
     if driver.cards and not driver.usable_cards():
         raise DeviceError(

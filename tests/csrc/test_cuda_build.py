@@ -1,7 +1,6 @@
 """What nvcc makes of the main kernels, which the emulator cannot show."""
 
 import re
-import runpy
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
 from importlib import metadata
@@ -9,13 +8,17 @@ from importlib import metadata
 import pytest
 from support import ROOT
 
-NVCC = runpy.run_path(str(ROOT / "csrc/build.py"))["find_nvcc"]()
+from darknetpy import nvidia
+
+NVCC = next((compiler for compiler in nvidia.find_compilers() if compiler.major >= 12), None)
 TENSOR_CORES = ["conv_mma", "conv_mma_weights"]
 PASSES = ["store", "norm", "maxpool", "conv_first", "conv_depthwise"]
 BUILDS = [
     *((source, architecture) for source in TENSOR_CORES for architecture in (80, 90)),
     *((source, architecture) for source in PASSES for architecture in (75, 90)),
 ]
+if NVCC and 120 in NVCC.architectures:
+    BUILDS.append(("conv_mma_weights", 120))
 
 pytestmark = pytest.mark.skipif(NVCC is None, reason="there is no nvcc")
 
@@ -33,12 +36,13 @@ def output(*command, **options):
 def kernels_of(tmp_path_factory):
     """For each build, each kernel's bytes of stack and its machine code."""
     folder, environment = tmp_path_factory.mktemp("cubins"), {"PATH": tool("nvdisasm").parent}
+    nvcc = [NVCC.path, *nvidia.working_flags(NVCC, 75)]
 
     def compile_one(build):
         source, architecture = build
         cubin = folder / f"{source}-{architecture}.cubin"
         flags = ["-std=c++17", "-O3", "-DDN_TARGET=cuda", "-I.", f"-arch=sm_{architecture}"]
-        output(NVCC, *flags, "-cubin", f"cuda/{source}.cu", "-o", cubin, cwd=ROOT / "csrc")
+        output(*nvcc, *flags, "-cubin", f"cuda/{source}.cu", "-o", cubin, cwd=ROOT / "csrc")
         usage = output(tool("cuobjdump"), "-res-usage", cubin)
         stacks = dict(re.findall(r"Function (\w+):\s+REG:\d+ STACK:(\d+)", usage))
         listing = output(tool("cuobjdump"), "-sass", cubin, env=environment)
@@ -69,3 +73,18 @@ def test_passes_move_16_bytes_at_a_time(kernels_of, build):
     assert packed
     for name, code in packed.items():
         assert re.search(r"(LDG|STG)\.E\.128", code), name
+
+
+def test_the_flags_get_round_a_c_library_that_declares_rsqrt(tmp_path, monkeypatch):
+    """These two headers give the system's glibc the declaration that 2.42 added."""
+    (tmp_path / "bits").mkdir()
+    (tmp_path / "bits/mathcalls.h").write_text(
+        "#include_next <bits/mathcalls.h>\n"
+        "#ifdef __USE_GNU\n__MATHCALL (rsqrt,, (_Mdouble_ __x));\n#endif\n"
+    )
+    (tmp_path / "features.h").write_text(
+        "#include_next <features.h>\n#undef __GLIBC_MINOR__\n#define __GLIBC_MINOR__ 42\n"
+    )
+    monkeypatch.setenv("NVCC_PREPEND_FLAGS", f"-I{tmp_path}")
+    is_mended = tuple(map(int, NVCC.version.split("."))) >= (13, 2)
+    assert nvidia.working_flags(NVCC, 75) == (() if is_mended else nvidia.WITHOUT_C23_MATH)

@@ -2,6 +2,7 @@
 
 import json
 import os
+import platform
 import re
 import runpy
 import shutil
@@ -56,12 +57,32 @@ def test_the_architectures_follow_the_cards(on, driver, cards, nvcc, architectur
 @pytest.mark.parametrize("nvcc", [None, "11.5"])
 def test_a_driver_alone_asks_for_the_wheels_and_then_uses_them(on, tmp_path, monkeypatch, nvcc):
     on("580.65", [RTX_3060], nvcc)
+    monkeypatch.setattr(platform, "libc_ver", lambda: ("glibc", "2.39"))
     assert build.cuda_requirements() == ["cuda-toolkit[nvcc,crt,nvvm,cudart,cccl]==13.0.*"]
     with pytest.raises(SystemExit, match=r"need nvcc.*pip install 'cuda-toolkit"):
         build.build_into(tmp_path / "package")
     put_nvcc(tmp_path / "site/nvidia/cu13/bin", "13.0")
     monkeypatch.syspath_prepend(tmp_path / "site")
     assert (plan().compiler.version, plan().architectures) == ("13.0", (86,))
+
+
+@pytest.mark.parametrize(("glibc", "nvcc"), [("2.9", "13.0"), ("2.41", "13.0"), ("2.42", "13.2")])
+def test_the_wheels_suit_the_c_library(on, monkeypatch, glibc, nvcc):
+    on("580.65", [RTX_5090], None)
+    monkeypatch.setattr(platform, "libc_ver", lambda: ("glibc", glibc))
+    assert build.cuda_requirements()[0].endswith(f"=={nvcc}.*")
+
+
+def test_an_nvcc_that_cannot_compile_here_gives_way_to_the_next(on, tmp_path, monkeypatch, capsys):
+    on("580.65", [RTX_3060], None)
+    put_nvcc(tmp_path / "bin", "12.5", "echo 'error: unsupported GNU version!' >&2; exit 1")
+    assert build.cuda_requirements() == [nvidia.wheels()]
+    with pytest.raises(SystemExit, match="that works here"):
+        build.build_into(tmp_path / "package")
+    assert re.search(r"12\.5 at .* cannot compile .* unsupported GNU", capsys.readouterr().out)
+    put_nvcc(tmp_path / "site/nvidia/cu13/bin", "13.0")
+    monkeypatch.syspath_prepend(tmp_path / "site")
+    assert plan().compiler.version == "13.0"
 
 
 def test_cuda_home_comes_before_the_path(on, tmp_path, monkeypatch):
@@ -101,10 +122,11 @@ def test_the_architectures_can_be_named(on, monkeypatch):
 
 def test_nvcc_gets_a_cubin_for_each_card_and_ptx_for_the_newest(tmp_path, monkeypatch):
     monkeypatch.setattr(subprocess, "run", lambda *_, **__: None)
-    build.build_cuda(tmp_path, nvidia.Compiler("/cuda/bin/nvcc", "13.0", ()), (75, 86))
-    codes = {
-        word for word in (tmp_path / "cuda/build.ninja").read_text().split() if "code=" in word
-    }
+    compiler = nvidia.Compiler("/cuda/bin/nvcc", "13.0", ())
+    build.build_cuda(tmp_path, nvidia.Plan(compiler, (75, 86), ("-DNEEDED_HERE",)))
+    words = (tmp_path / "cuda/build.ninja").read_text().split()
+    codes = {word for word in words if "code=" in word}
+    assert "-DNEEDED_HERE" in words
     assert {code.rpartition("=")[2] for code in codes} == {"sm_75", "sm_86", "compute_86"}
 
 

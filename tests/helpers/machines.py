@@ -36,12 +36,14 @@ def put_driver(folder, version, cards):
     )
 
 
-def put_nvcc(folder, version):
+def put_nvcc(folder, version, compiling=":"):
+    """`compiling` is the shell command that stands for any compilation."""
     script(
         folder / "nvcc",
         f"""case "$1" in
             --version) echo 'Cuda compilation tools, release {version}, V{version}.88';;
             --list-gpu-arch) {_lines(f"compute_{number}" for number in KNOWN[version])};;
+            *) {compiling};;
         esac""",
     )
 
