@@ -107,6 +107,7 @@ def cpu_targets() -> list[tuple[str, int, int, list[str]]]:
 def build_cpu(folder: Path) -> Path:
     project = Project(folder / "cpu")
     project.compile_bindings(CSRC / "bindings/cpu.cpp")
+    project.compile("core", [CSRC / "core/buffers.cpp"], [*CXX, *COMMON, "-O2"])
     for name, lanes, registers, flags in cpu_targets():
         defines = [f"-DDN_TARGET={name}", f"-DDN_LANES={lanes}", f"-DDN_REGISTERS={registers}"]
         command = [*CXX, *COMMON, *KERNEL, *flags, *defines]

@@ -11,6 +11,7 @@ import subprocess
 from pathlib import Path
 
 ROOT = Path("/")
+LARGE_COPY = 64 << 20  # bytes; see passing_memory
 
 
 def _read(path: Path) -> str:
@@ -137,7 +138,7 @@ def keep_freed_memory() -> None:
 def passing_memory(size: int) -> mmap.mmap | bytearray:
     """Memory for a backup's copy. A large one takes the place of the freed blocks that are kept,
     and goes back to the system once it is written, so that it does not raise a run's peak."""
-    if size < 64 << 20 or platform.libc_ver()[0] != "glibc":
+    if size < LARGE_COPY or platform.libc_ver()[0] != "glibc":
         return bytearray(size)
     return_freed_memory()
     try:

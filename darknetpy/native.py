@@ -1,31 +1,35 @@
-"""The one door to the compiled extension, and the only module that takes a tensor's address."""
+"""The one door to the compiled extension."""
 
 import importlib
-import math
+import sys
 from collections.abc import Callable
 from functools import cached_property
 from types import ModuleType
 from typing import Any, TypeVar
 
-import numpy as np
 import torch
 from torch import Tensor
+from torch.utils.dlpack import from_dlpack
 
 from darknetpy.errors import DeviceError
 
 Result = TypeVar("Result")
-CACHE_LINE = 64
 
 # In the order of dn::Dtype.
-_DTYPES = (torch.float32, torch.bfloat16, torch.uint8, torch.int16, torch.int32, torch.int64)
-_GPU_DTYPES = (*_DTYPES, torch.float16)
+_DTYPES = (
+    *(torch.float32, torch.bfloat16),
+    *(torch.uint8, torch.int16, torch.int32, torch.int64),
+    torch.float16,
+)
+DTYPE_CODES = {dtype: code for code, dtype in enumerate(_DTYPES)}
+ON_CPU = -1  # a launch's device
 
 
 class Kernels:
     """One target's kernels, as csrc/core/kernels.h declares them.
 
     Arguments are tensors, numbers, None, and tuples of those for the parameter structs. The
-    extension checks their dtypes, layouts, alignment and shapes, and raises ValueError.
+    extension checks their devices, dtypes, layouts, alignment and shapes, and raises ValueError.
     """
 
     on_gpu = False
@@ -34,15 +38,18 @@ class Kernels:
         self.name = name
         self.target = target
         self.device = device
-        self._codes = {x: i for i, x in enumerate(_GPU_DTYPES if self.on_gpu else _DTYPES)}
 
     @cached_property
     def has_mma(self) -> bool:
         """Whether the code that runs here has the tensor-core convolutions."""
-        return self.on_gpu and bool(self.target.has_mma(self.device.index or 0))
+        if not self.on_gpu:
+            return False
+        index = self.device.index or 0
+        with torch.cuda.device(index):
+            return bool(self.target.has_mma(index))
 
     def call(self, kernel: str, *arguments: object) -> None:
-        getattr(self.target, kernel)(*self._encode((self.launch(), *arguments)))
+        getattr(self.target, kernel)(self.launch(), *arguments)
 
     def delegate(self, function: Callable[..., Result], *arguments: Any) -> Result:
         """Work that a library does in a kernel's place. It passes here so that it can be timed."""
@@ -52,41 +59,17 @@ class Kernels:
         return torch.empty(shape, dtype=dtype, device=self.device)
 
     def launch(self) -> tuple[int, int, int, Tensor | None]:
-        return torch.get_num_threads(), 0, 0, None
-
-    def address(self, tensor: Tensor) -> int:
-        return tensor.data_ptr()
-
-    def _encode(self, values: tuple[Any, ...]) -> tuple[Any, ...]:
-        return tuple(
-            [
-                self._describe(value)
-                if isinstance(value, Tensor)
-                else self._encode(value)
-                if isinstance(value, tuple)
-                else value
-                for value in values
-            ]
-        )
-
-    def _describe(self, tensor: Tensor) -> tuple[Any, ...]:
-        if tensor.device != self.device or tensor.dtype not in self._codes:
-            raise ValueError(
-                f"the {self.name} kernels cannot take a {tensor.dtype} tensor on {tensor.device}"
-            )
-        return self.address(tensor), self._codes[tensor.dtype], tensor.shape, tensor.stride()
+        return torch.get_num_threads(), ON_CPU, 0, None
 
 
 class CpuKernels(Kernels):
+    def __init__(self, name: str, target: ModuleType, device: torch.device) -> None:
+        super().__init__(name, target, device)
+        self._lend = cpu_extension().lend
+
     def empty(self, shape: tuple[int, ...], dtype: torch.dtype = torch.float32) -> Tensor:
-        # torch's aligned allocations leave slivers that keep glibc from joining freed blocks, which
-        # costs a large net a sixth more memory. numpy's are plain, and ask for huge pages.
-        count = math.prod(shape)
-        if count < 1 << 14:
-            return torch.empty(shape, dtype=dtype)
-        block = torch.from_numpy(np.empty(count * dtype.itemsize + CACHE_LINE, np.uint8))
-        start = -block.data_ptr() % CACHE_LINE // dtype.itemsize
-        return torch.empty(0, dtype=dtype).set_(block.untyped_storage(), start, shape, ())
+        """In memory that earlier tensors have used, and so has no pages left to fault in."""
+        return from_dlpack(self._lend(shape, DTYPE_CODES[dtype]))
 
 
 class CudaKernels(Kernels):
@@ -95,17 +78,32 @@ class CudaKernels(Kernels):
 
     def __init__(self, name: str, target: ModuleType, device: torch.device) -> None:
         super().__init__(name, target, device)
+        self._index = device.index or 0
         self._workspaces: dict[int, Tensor] = {}
 
+    def call(self, kernel: str, *arguments: object) -> None:
+        if torch.cuda.current_device() == self._index:
+            return super().call(kernel, *arguments)
+        # Our CUDA runtime makes its GPU the thread's current one, for torch as well.
+        with torch.cuda.device(self._index):
+            return super().call(kernel, *arguments)
+
     def stream(self) -> int:
-        return int(torch.cuda.current_stream(self.device).cuda_stream)
+        # As Triton reads it. torch.cuda.current_stream builds a Python object at each call.
+        return torch._C._cuda_getCurrentRawStream(self._index)
 
     def launch(self) -> tuple[int, int, int, Tensor | None]:
         # The stream is read at each call, since backward runs on another thread.
         stream = self.stream()
         if stream not in self._workspaces:
             self._workspaces[stream] = self.empty((self.workspace_floats,))
-        return 1, self.device.index or 0, stream, self._workspaces[stream]
+        return 1, self._index, stream, self._workspaces[stream]
+
+
+def release_buffers() -> None:
+    """Returns to the system the memory that the CPU kernels keep for their next tensors."""
+    if extension := sys.modules.get("darknetpy._cpu"):
+        extension.release_buffers()
 
 
 def as_pixels(tensor: Tensor) -> Tensor:

@@ -17,6 +17,7 @@ from darknetpy.graph.layers import IMAGE
 from darknetpy.model.layers import Convolution, Pass, conv_shape
 from darknetpy.model.network import Network
 from darknetpy.ops import conv_library
+from darknetpy.ops.activation import Activation
 from darknetpy.ops.source import Source
 from darknetpy.selfcheck import TOLERANCES, error_of
 from gpu_check.nets import TARGETS, Undetermined, backend_on, graph_of
@@ -76,7 +77,7 @@ def compare(layer, graph, backend):
     momentum = torch.full([net.subdivisions], 0.01, device=device) if backend.takes_groups else 0.01
     run = Pass(backend, net.width, net.height, torch.tensor([0, 0], device=device), momentum)
     # Linear, since rounding would put some values on different sides of an activation's kink.
-    with patch.object(layer, "spec", replace(layer.spec, activation="linear")):
+    with patch.object(layer, "settings", layer.settings._replace(fused=Activation.linear)):
         found, expected = (measure(layer, x, run, library, 0)[1] for library in (False, True))
     ours, theirs = (measure(layer, x, run, library)[0] for library in (False, True))
     free, _ = measure(layer, x, replace(run, backend=Undetermined(**vars(backend))), True)

@@ -1,47 +1,21 @@
-// Python values to kernel arguments. darknetpy/native.py sends a tensor as (address, dtype, shape,
-// strides), an absent one as None, and a parameter struct as a tuple of its fields.
+// Python values to kernel arguments. An absent one is None, and a parameter struct is a tuple of its fields.
 #pragma once
 
-#include <pybind11/pybind11.h>
-
-#include <stdexcept>
 #include <type_traits>
 
+#include "bindings/tensor.h"
 #include "ops/norm.h"
+#include "ops/update.h"
 
 namespace dn::bindings {
 
-namespace py = pybind11;
-
-inline void require(bool condition, const char* message) {
-    if (!condition) throw std::invalid_argument(message);
-}
-
-struct Tensor {
-    uintptr_t address;
-    Dtype dtype;
-    py::tuple shape, strides;
-
-    explicit Tensor(py::handle value) {
-        const auto parts = value.cast<py::tuple>();
-        address = parts[0].cast<uintptr_t>();
-        const int code = parts[1].cast<int>();
-        constexpr uintptr_t bytes[] = {4, 2, 1, 2, 4, 8, 2};
-        require(code >= 0 && code <= int(Dtype::f16), "unknown dtype");
-        require(address % bytes[code] == 0, "a tensor is not aligned to its element size");
-        dtype = Dtype(code);
-        shape = parts[2].cast<py::tuple>();
-        strides = parts[3].cast<py::tuple>();
-    }
-    int64_t size(size_t axis) const { return shape[axis].cast<int64_t>(); }
-    // The stride of an axis of one element means nothing, and torch fills it in freely.
-    int64_t stride(size_t axis, int64_t if_single) const { return size(axis) > 1 ? strides[axis].cast<int64_t>() : if_single; }
-};
+template <class T>
+void convert(py::handle value, T& out);
 
 inline void convert(py::handle value, View& view) {
     if (value.is_none()) return;
     const Tensor tensor(value);
-    require(tensor.shape.size() == 4, "expected an NHWC tensor");
+    require(tensor.axes == 4, "expected an NHWC tensor");
     int64_t sizes[4];
     for (int axis = 0; axis < 4; ++axis) {
         sizes[axis] = tensor.size(axis);
@@ -64,19 +38,33 @@ void convert(py::handle value, Span<T>& span) {
                                                                   : Dtype::i64;
     const Tensor tensor(value);
     require(tensor.dtype == expected, "a tensor has the wrong dtype");
-    int64_t size = 1;
-    bool contiguous = true;
-    for (size_t axis = tensor.shape.size(); axis-- > 0; size *= tensor.size(axis))
-        contiguous &= tensor.stride(axis, size) == size;
-    require(contiguous || size == 0, "a tensor is not contiguous");  // an empty one has any strides
-    span = {reinterpret_cast<T*>(tensor.address), size};
+    span = {reinterpret_cast<T*>(tensor.address), tensor.contiguous_size()};
+}
+
+inline void convert(py::handle value, Flat& flat) {
+    if (value.is_none()) return;
+    const Tensor tensor(value);
+    flat = {reinterpret_cast<void*>(tensor.address), tensor.dtype, tensor.contiguous_size()};
 }
 
 inline void convert(py::handle value, Momentum& momentum) {
-    if (py::isinstance<py::tuple>(value))
-        convert(value, momentum.of_group);
-    else
+    if (PyFloat_Check(value.ptr()) || PyLong_Check(value.ptr()))
         momentum.single = value.cast<float>();
+    else
+        convert(value, momentum.of_group);
+}
+
+// It comes first in a call, and says where the call's tensors must be.
+inline void convert(py::handle value, Launch& launch) {
+    tensors_device = value.cast<py::tuple>()[1].cast<int>();
+    convert<Launch>(value, launch);
+}
+
+template <class T, int MOST>
+void convert(py::handle value, List<T, MOST>& list) {
+    const auto items = value.cast<py::tuple>();
+    require(items.size() <= MOST, "a list is too long for one call");
+    for (const py::handle item : items) convert(item, list.items[list.size++]);
 }
 
 template <class T>
@@ -91,7 +79,7 @@ void convert(py::handle value, T& out) {
         std::apply(
             [&](auto&... field) {
                 require(parts.size() == sizeof...(field), "a parameter struct has the wrong number of fields");
-                (convert(parts[next++], field), ...);
+                (convert(py::handle(PyTuple_GET_ITEM(parts.ptr(), next++)), field), ...);
             },
             out.fields());
     }

@@ -3,6 +3,7 @@
 #include <cstring>
 
 #include "bindings/bind.h"
+#include "bindings/lend.h"
 
 // clang-format off
 namespace dn {
@@ -37,4 +38,6 @@ PYBIND11_MODULE(_cpu, module) {
     module.attr("has_bf16") = false;
 #endif
     module.attr("targets") = targets;
+    module.def("lend", dn::bindings::lend);
+    module.def("release_buffers", dn::buffers::release);
 }

@@ -26,7 +26,7 @@
     X(dropout) \
     X(yolo_decode) X(yolo_loss) X(region_decode) X(region_loss) X(gaussian_decode) X(gaussian_loss) X(quality_loss) \
     X(nms) \
-    X(sgd) X(adam)
+    X(sgd) X(adam) X(accumulate)
 // clang-format on
 
 namespace dn {

@@ -7,6 +7,7 @@
 #include <memory>
 #include <new>
 
+#include "core/buffers.h"
 #include "core/params.h"
 
 #if defined(__x86_64__)
@@ -53,17 +54,21 @@ class Floats {
     Floats() = default;
     static Floats unset(int64_t size) { return Floats(size, size); }
     static Floats zeros(int64_t size) { return Floats(size, 0); }
-    float* data() const { return aligned; }
-    float& operator[](int64_t i) const { return aligned[i]; }
+    float* data() const { return memory.get(); }
+    float& operator[](int64_t i) const { return memory[i]; }
 
   private:
     static constexpr int LINE = 16;
-    std::unique_ptr<float[]> memory;
-    float* aligned = nullptr;
+    struct GiveBack {
+        size_t bytes;
+        void operator()(float* block) const { buffers::give_back(block, bytes); }
+    };
+    std::unique_ptr<float[], GiveBack> memory;
 
-    Floats(int64_t size, int64_t first_zero) : memory(new float[size + 2 * LINE]) {
-        aligned = reinterpret_cast<float*>(round_up(reinterpret_cast<intptr_t>(memory.get()), LINE * sizeof(float)));
-        std::memset(aligned + first_zero, 0, (size + LINE - first_zero) * sizeof(float));
+    Floats(int64_t size, int64_t first_zero) {
+        const size_t bytes = (size + LINE) * sizeof(float);
+        memory = {static_cast<float*>(buffers::take(bytes)), GiveBack{bytes}};
+        std::memset(data() + first_zero, 0, bytes - first_zero * sizeof(float));
     }
 };
 

@@ -11,7 +11,7 @@ void gaussian_decode(const Launch& launch, const View& x, const Gaussian& head, 
 
 void gaussian_loss(const Launch& launch, const View& x, const Gaussian& head, const Truths& truths, const View& dx,
                    const Span<float>& cost) {
-    loss<GaussianSlot>(launch, x, head, truths, dx, cost.data);
+    loss<GaussianSlot>(launch, x, head, truths, dx, cost);
 }
 
 }  // namespace dn::DN_TARGET

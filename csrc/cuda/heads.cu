@@ -14,12 +14,12 @@ void region_decode(const Launch& launch, const View& x, const Region& head, cons
 }
 
 void yolo_loss(const Launch& launch, const View& x, const Yolo& head, const Truths& truths, const View& dx, const Span<float>& cost) {
-    loss<YoloSlot>(launch, x, head, truths, dx, cost.data);
+    loss<YoloSlot>(launch, x, head, truths, dx, cost);
 }
 
 void region_loss(const Launch& launch, const View& x, const Region& head, const Truths& truths, const View& dx,
                  const Span<float>& cost) {
-    loss<RegionSlot>(launch, x, head, truths, dx, cost.data);
+    loss<RegionSlot>(launch, x, head, truths, dx, cost);
 }
 
 }  // namespace dn::DN_TARGET

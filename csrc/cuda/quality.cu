@@ -7,7 +7,7 @@ namespace dn::DN_TARGET {
 
 void quality_loss(const Launch& launch, const View& x, const Quality& head, const Truths& truths, const View& dx,
                   const Span<float>& cost) {
-    loss<QualitySlot>(launch, x, head, truths, dx, cost.data);
+    loss<QualitySlot>(launch, x, head, truths, dx, cost);
 }
 
 }  // namespace dn::DN_TARGET

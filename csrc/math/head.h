@@ -9,7 +9,8 @@ namespace dn::DN_TARGET {
 
 struct Slot {
     int image, row, column, anchor;
-    int grid_w, grid_h, images;
+    int grid_w, grid_h;
+    int images;  // in the launch, up to the end of this slot's group
     const float* cell;  // the inputs of the cell's first anchor
     const float* in;
     float* out;

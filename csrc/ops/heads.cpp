@@ -11,8 +11,10 @@ void head(const View& x, int64_t anchors, int classes, const View& out) {
     REQUIRE(classes > 0 && x.c == anchors * (5 + classes));
 }
 
-void loss(const View& x, const Truths& truths, const Span<float>& cost) {
-    REQUIRE(truths.boxes.size % 5 == 0 && truths.starts.size == x.n + 1 && cost.size == 1);
+// On a GPU, several costs cut the images into as many equal groups, as if each came alone and in turn.
+void loss(const Launch& launch, const View& x, const Truths& truths, const Span<float>& cost) {
+    REQUIRE(truths.boxes.size % 5 == 0 && truths.starts.size == x.n + 1);
+    REQUIRE(cost.size == 1 || (on_gpu(launch) && cost && x.n % cost.size == 0));
 }
 
 }  // namespace
@@ -26,7 +28,7 @@ void yolo_decode(const Launch&, const View& x, const Yolo& yolo, const View& out
 void yolo_loss(const Launch& launch, const View& x, const Yolo& yolo, const Truths& truths,
                const View& dx, const Span<float>& cost) {
     yolo_decode(launch, x, yolo, dx);
-    loss(x, truths, cost);
+    loss(launch, x, truths, cost);
 }
 
 void region_decode(const Launch&, const View& x, const Region& region, const View& out) {
@@ -36,7 +38,7 @@ void region_decode(const Launch&, const View& x, const Region& region, const Vie
 void region_loss(const Launch& launch, const View& x, const Region& region, const Truths& truths,
                  const View& dx, const Span<float>& cost) {
     region_decode(launch, x, region, dx);
-    loss(x, truths, cost);
+    loss(launch, x, truths, cost);
     REQUIRE(region.clock.size == CLOCK_ENTRIES);
 }
 
@@ -51,7 +53,7 @@ void gaussian_decode(const Launch&, const View& x, const Gaussian& head, const V
 void gaussian_loss(const Launch& launch, const View& x, const Gaussian& head, const Truths& truths, const View& dx,
                    const Span<float>& cost) {
     gaussian_decode(launch, x, head, dx);
-    REQUIRE(truths.boxes.size % 5 == 0 && truths.starts.size == x.n + 1 && cost.size == 1);
+    loss(launch, x, truths, cost);
 }
 
 void quality_loss(const Launch& launch, const View& x, const Quality& head, const Truths& truths, const View& dx,

@@ -32,7 +32,7 @@ class Head(nn.Module):
     def decode(self, x: Tensor, run: Pass) -> Tensor:
         raise NotImplementedError
 
-    def loss(self, x: Tensor, truths: Truths, run: Pass) -> Loss:
+    def loss(self, x: Tensor, truths: Truths, run: Pass, groups: int = 1) -> Loss:
         raise NotImplementedError
 
 
@@ -52,8 +52,8 @@ class YoloHead(Head):
     def decode(self, x: Tensor, run: Pass) -> Tensor:
         return YOLO.decode(run.backend, x, self._parameters_for(run))
 
-    def loss(self, x: Tensor, truths: Truths, run: Pass) -> Loss:
-        return YOLO.loss(run.backend, x, self._parameters_for(run), truths)
+    def loss(self, x: Tensor, truths: Truths, run: Pass, groups: int = 1) -> Loss:
+        return YOLO.loss(run.backend, x, self._parameters_for(run), truths, groups)
 
     def set_priors(self, biases: Tensor) -> None:
         """Sets the fresh biases of the convolution before it, if the cfg has objectness_prior."""
@@ -89,9 +89,9 @@ class QualityHead(YoloHead):
     def balance_classes(self, counts: Sequence[int]) -> None:
         self.class_weights.copy_(class_weights(counts, self.spec.class_balance))
 
-    def loss(self, x: Tensor, truths: Truths, run: Pass) -> Loss:
+    def loss(self, x: Tensor, truths: Truths, run: Pass, groups: int = 1) -> Loss:
         rule = Quality(self._parameters_for(run), self.spec.anchor_ratio, self.class_weights)
-        return quality_loss(run.backend, x, rule, truths)
+        return quality_loss(run.backend, x, rule, truths, groups)
 
 
 class GaussianHead(YoloHead):
@@ -102,8 +102,8 @@ class GaussianHead(YoloHead):
         kept = slots.view(*x.shape[:3], len(self.mask), -1)[..., :-UNCERTAINTIES]
         return kept.flatten(3).contiguous()
 
-    def loss(self, x: Tensor, truths: Truths, run: Pass) -> Loss:
-        return GAUSSIAN.loss(run.backend, x, self._gaussian_for(run), truths)
+    def loss(self, x: Tensor, truths: Truths, run: Pass, groups: int = 1) -> Loss:
+        return GAUSSIAN.loss(run.backend, x, self._gaussian_for(run), truths, groups)
 
     def _gaussian_for(self, run: Pass) -> Gaussian:
         spec = self.spec
@@ -118,8 +118,8 @@ class RegionHead(Head):
     def decode(self, x: Tensor, run: Pass) -> Tensor:
         return REGION.decode(run.backend, x, self._parameters_for(run))
 
-    def loss(self, x: Tensor, truths: Truths, run: Pass) -> Loss:
-        return REGION.loss(run.backend, x, self._parameters_for(run), truths)
+    def loss(self, x: Tensor, truths: Truths, run: Pass, groups: int = 1) -> Loss:
+        return REGION.loss(run.backend, x, self._parameters_for(run), truths, groups)
 
     def _parameters_for(self, run: Pass) -> Region:
         values = vars(self.spec) | {"anchors": self.anchors, "clock": run.clock}

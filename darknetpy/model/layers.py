@@ -2,11 +2,13 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
 
 from darknetpy.graph import layers as specs
+from darknetpy.ops.activation import Activation
 from darknetpy.ops.avgpool import MeanWindow, avgpool
 from darknetpy.ops.backend import Backend
 from darknetpy.ops.conv import Block, Norm, conv_block
@@ -42,6 +44,19 @@ def conv_shape(spec: specs.Convolutional) -> ConvShape:
     return ConvShape(spec.stride_y, spec.stride_x, pad, spec.dilation, spec.groups)
 
 
+class ConvSettings(NamedTuple):
+    """What a convolution's spec means to the ops, worked out once."""
+
+    shape: ConvShape
+    fused: Activation
+    after: str  # the activation that needs a pass of its own, or "linear"
+    feeds_head: bool
+
+    @staticmethod
+    def of(spec: specs.Convolutional, feeds_head: bool) -> "ConvSettings":
+        return ConvSettings(conv_shape(spec), *split(spec.activation), feeds_head)
+
+
 class Weighted(nn.Module):
     """A layer that owns floats in a .weights file."""
 
@@ -61,8 +76,10 @@ class Convolution(Weighted):
 
     def __init__(self, spec: specs.Convolutional, channels: int, feeds_head: bool) -> None:
         super().__init__()
-        self.spec, self.feeds_head = spec, feeds_head
-        filters, normalised = spec.filters, spec.batch_normalize
+        self.spec = spec
+        self.settings = ConvSettings.of(spec, feeds_head)
+        filters = spec.filters
+        normalised = spec.batch_normalize
         self.weights = nn.Parameter(
             torch.empty(filters, spec.size, spec.size, channels // spec.groups)
         )
@@ -81,19 +98,19 @@ class Convolution(Weighted):
         self.weights.detach().uniform_(-bound, bound, generator=generator)
 
     def forward(self, inputs: Sequence[Source], run: Pass) -> Source:
-        return self.convolve(inputs[0], run, self.spec, self.feeds_head)
+        return self.convolve(inputs[0], run, self.settings)
 
-    def convolve(self, x: Source, run: Pass, spec: specs.Convolutional, feeds_head: bool) -> Source:
-        """These parameters, with the stride, dilation and activation of `spec`."""
+    def convolve(self, x: Source, run: Pass, settings: ConvSettings) -> Source:
+        """These parameters, with the stride, dilation and activation of `settings`."""
         norm = Norm(
             self.biases, self.scales, self.rolling_mean, self.rolling_variance, run.momentum
         )
         batch_statistics = run.clock is not None and self.spec.batch_normalize
         # In bf16 the logistic of 6.5 is exactly 1, which would silence a head.
-        dtype = torch.float32 if feeds_head else run.backend.dtype
-        fused, rest = split(spec.activation)
-        block = Block(conv_shape(spec), fused, batch_statistics, dtype)
-        return activate(run.backend, conv_block(run.backend, x, self.weights, norm, block), rest)
+        dtype = torch.float32 if settings.feeds_head else run.backend.dtype
+        block = Block(settings.shape, settings.fused, batch_statistics, dtype)
+        z = conv_block(run.backend, x, self.weights, norm, block)
+        return activate(run.backend, z, settings.after)
 
 
 class SharedConvolution(nn.Module):
@@ -101,7 +118,8 @@ class SharedConvolution(nn.Module):
 
     def __init__(self, spec: specs.Convolutional, owner: Convolution, feeds_head: bool) -> None:
         super().__init__()
-        self.spec, self.feeds_head = spec, feeds_head
+        self.spec = spec
+        self.settings = ConvSettings.of(spec, feeds_head)
         self._owner = (owner,)  # in a tuple, so that torch does not list its parameters twice
 
     @property
@@ -109,7 +127,7 @@ class SharedConvolution(nn.Module):
         return self._owner[0]
 
     def forward(self, inputs: Sequence[Source], run: Pass) -> Source:
-        return self.owner.convolve(inputs[0], run, self.spec, self.feeds_head)
+        return self.owner.convolve(inputs[0], run, self.settings)
 
 
 class WeightedShortcut(Weighted):

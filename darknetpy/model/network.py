@@ -97,12 +97,16 @@ class Network(nn.Module):
         live = {IMAGE: Source(images)}
         if run.backend.kernels is None:
             live[IMAGE] = Source(materialise(run.backend, live[IMAGE], run.backend.dtype))
-        cut, frozen_run = self._gradient_cut(iterations_done), replace(run, clock=None)
+        cut = self._gradient_cut(iterations_done)
+        frozen = self.graph.frozen
+        frozen_run = replace(run, clock=None)
+        placement = self._placement if run.backend.kernels and run.backend.kernels.on_gpu else None
         joints: dict[int, Joint] = {}
         for spec, layer in zip(self.graph.layers, self.layers, strict=True):
             inputs = [live[link] for link in spec.inputs]
-            here = frozen_run if spec.index < self.graph.frozen else run
-            here = self._placement.direct(spec.index, here, joints)
+            here = frozen_run if spec.index < frozen else run
+            if placement:
+                here = placement.direct(spec.index, here, joints)
             if spec.index > cut and not spec.onlyforward:
                 output = layer.forward(inputs, here)
             else:
@@ -110,7 +114,8 @@ class Network(nn.Module):
                 inputs = [x._replace(values=x.values.detach()) for x in inputs]
                 with torch.no_grad():
                     output = layer.forward(inputs, here)
-            output = self._placement.settle(spec.index, run, output)
+            if placement:
+                output = placement.settle(spec.index, run, output)
             for link in spec.inputs:
                 if self._last_reader[link] == spec.index:
                     live.pop(link, None)

@@ -8,7 +8,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from darknetpy import machine
+from darknetpy import machine, native
 from darknetpy.errors import FileError
 from darknetpy.formats.weights import Weights, read_weights
 from darknetpy.model.layers import Convolution, Counterpart, Weighted
@@ -31,7 +31,11 @@ def stored_floats(network: Network) -> int:
 
 def gather(network: Network, counterpart: Counterpart = Tensor.detach) -> Floats:
     """A copy that training does not touch."""
-    values, start = np.frombuffer(machine.passing_memory(4 * stored_floats(network)), np.float32), 0
+    size = 4 * stored_floats(network)
+    if size >= machine.LARGE_COPY:
+        native.release_buffers()
+    values = np.frombuffer(machine.passing_memory(size), np.float32)
+    start = 0
     for part in _stored(network.weighted, counterpart):
         torch.from_numpy(values[start : start + part.numel()]).view(part.shape).copy_(part)
         start += part.numel()

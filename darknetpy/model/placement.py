@@ -54,7 +54,7 @@ class Placement:
     def direct(self, index: int, run: Pass, joints: dict[int, Joint]) -> Pass:
         """The pass for one layer. `joints` starts empty for each run through the network."""
         kernels = run.backend.kernels
-        if index not in self.places or kernels is None or not kernels.on_gpu:
+        if index not in self.places or kernels is None:
             return run
         route, start, channels = self.places[index]
         joint = joints.setdefault(route, Joint(kernels, run.backend.dtype, channels))
@@ -65,7 +65,7 @@ class Placement:
     def settle(self, index: int, run: Pass, output: Source) -> Source:
         """A shared output is activated once and kept, not for each reader in each direction."""
         backend = run.backend
-        if index not in self.shared or backend.kernels is None or not backend.kernels.on_gpu:
+        if index not in self.shared:
             return output
         if output.table is None or output.values.dtype != backend.dtype:
             return output

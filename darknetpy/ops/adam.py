@@ -1,4 +1,4 @@
-"""The step of Adam or AdamW over flat buffers. It also clears the gradients."""
+"""The step of Adam or AdamW over flat buffers. The rest is as in ops/sgd.py."""
 
 from typing import NamedTuple
 
@@ -29,9 +29,10 @@ def adam(
     gradients: Tensor,
     velocities: Tensor,
     squares: Tensor,
+    rounded: Tensor | None = None,
 ) -> None:
     if backend.kernels is not None:
-        backend.kernels.call("adam", step, parameters, gradients, velocities, squares)
+        backend.kernels.call("adam", step, parameters, gradients, velocities, squares, rounded)
         return
     if admit(gradients, step.unscale):
         rate, first_correction, second_correction = step.rate
@@ -44,4 +45,6 @@ def adam(
         squares.lerp_(gradients.square(), 1 - step.b2)
         spread = (squares * second_correction).sqrt_().add_(step.eps)
         parameters.sub_(rate * first_correction * velocities / spread)
+        if rounded is not None:
+            rounded.copy_(parameters[: len(rounded)])
     gradients.zero_()

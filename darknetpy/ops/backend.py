@@ -1,6 +1,6 @@
 """Where and how ops run: the device, the precision and the kernel path."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 
@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 
 from darknetpy.native import Kernels
+from darknetpy.ops.accumulate import GradientAccumulator
 
 
 @dataclass(frozen=True)
@@ -18,6 +19,11 @@ class Backend:
     use_cudnn: bool = False  # for dense convolution on a GPU
     # For one layer only: from its output's sizes to its place in a route's buffer.
     place: Callable[[tuple[int, ...]], Tensor] | None = None
+    # The rest is set only within a training step.
+    rounded: Mapping[int, Tensor] | None = None  # weights in `dtype`, by the id of the fp32 ones
+    accumulator: GradientAccumulator | None = None
+    keeps_inputs: bool = False  # a convolution's activated input stays until backward
+    tunes_cudnn: bool = False  # it times its engines, and may take those that do not repeat
 
     @property
     def precision(self) -> str:
@@ -33,6 +39,10 @@ class Backend:
         assert self.kernels is not None
         return self.place(sizes) if self.place else self.kernels.empty(sizes, self.dtype)
 
+    def rounded_weights(self, weights: Tensor) -> Tensor:
+        """The copy in 16 bits that the optimiser keeps, or else the weights themselves."""
+        return self.rounded.get(id(weights), weights) if self.rounded else weights
+
     def references(self) -> "Backend":
         return Backend(self.device, self.dtype, None)
 
@@ -44,7 +54,9 @@ class Backend:
             return
         cudnn, conv = torch.backends.cudnn, torch.backends.cudnn.conv  # type: ignore[attr-defined]
         before = conv.fp32_precision, cudnn.deterministic, cudnn.benchmark
-        conv.fp32_precision, cudnn.deterministic, cudnn.benchmark = "ieee", True, False
+        conv.fp32_precision = "ieee"
+        cudnn.deterministic = not self.tunes_cudnn
+        cudnn.benchmark = self.tunes_cudnn
         try:
             yield
         finally:

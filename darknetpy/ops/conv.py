@@ -12,6 +12,7 @@ from torch import Tensor
 
 from darknetpy.native import as_pixels
 from darknetpy.ops import conv_library, conv_operands
+from darknetpy.ops.accumulate import GradientAccumulator
 from darknetpy.ops.activation import REFERENCE_ACTIVATIONS, Activation
 from darknetpy.ops.backend import Backend
 from darknetpy.ops.conv_library import ConvShape
@@ -47,14 +48,21 @@ class Block(NamedTuple):
 
 def conv_block(backend: Backend, x: Source, weights: Tensor, norm: Norm, block: Block) -> Source:
     groups = norm.groups if block.batch_statistics else 1
-    if len(x.values) % groups or (groups > 1 and not backend.takes_groups):
+    if groups > 1 and (len(x.values) % groups or not backend.takes_groups):
         raise ValueError(f"these kernels cannot run {len(x.values)} images as {groups} groups")
     if backend.kernels is None:
         return Source(reference(x.values, weights, norm, block))
-    table = backend.kernels.empty((groups, 1, TABLE_ROWS, len(weights)))
-    z = _ConvBlock.apply(
-        x.values, weights, norm.biases, norm.scales, (x, norm, table, block, backend)
-    )
+    table = backend.kernels.empty((groups, 1, TABLE_ROWS, weights.shape[0]))
+    accumulator = backend.accumulator
+    leaves: tuple[Tensor | None, ...]
+    if accumulator is not None and accumulator.takes(weights):
+        # Autograd is spared the parameters, unless nothing else would bring it to this layer.
+        leaves = None if x.values.requires_grad else weights, None, None
+    else:
+        accumulator = None
+        leaves = weights, norm.biases, norm.scales
+    layer = _Layer(backend, weights, norm, table, block, accumulator)
+    z = _ConvBlock.apply(x.values, *leaves, x, layer)
     return Source(z, table, block.activation)
 
 
@@ -85,60 +93,86 @@ def _normalise_group(z: Tensor, norm: Norm, momentum: Tensor) -> Tensor:
     return y
 
 
+class _Layer(NamedTuple):
+    backend: Backend
+    weights: Tensor
+    norm: Norm
+    table: Tensor
+    block: Block
+    accumulator: GradientAccumulator | None  # gets the parameters' gradients, in autograd's place
+
+
 class _ConvBlock(torch.autograd.Function):
     @staticmethod
     def forward(
         ctx: Any,
         values: Tensor,
-        weights: Tensor,
-        biases: Tensor,
-        scales: Tensor | None,
-        rest: tuple[Source, Norm, Tensor, Block, Backend],
+        weights_leaf: Tensor | None,
+        biases_leaf: Tensor | None,
+        scales_leaf: Tensor | None,
+        x: Source,
+        layer: _Layer,
     ) -> Tensor:
-        x, norm, table, block, backend = rest
-        kernels, shape = backend.kernels, block.shape
+        backend, weights, norm, table, block, _ = layer
+        kernels = backend.kernels
         assert kernels is not None
+        shape = block.shape
         statistics = (table, *norm) if block.batch_statistics else None
-        ctx.in_library = conv_library.is_faster(backend, weights.shape, shape)
-        if ctx.in_library:
-            z = kernels.delegate(
-                conv_library.forward, store(kernels, x, backend.dtype), weights, shape
-            )
+        in_library = conv_library.is_faster(backend, weights.shape, shape)
+        if backend.keeps_inputs and (in_library or (kernels.on_gpu and x.table is not None)):
+            x = Source(store(kernels, x, backend.dtype))
+        if in_library:
+            operands = store(kernels, x, backend.dtype), backend.rounded_weights(weights)
+            z = kernels.delegate(conv_library.forward, *operands, shape)
             z = store(kernels, Source(z), block.dtype)
             if statistics:
                 kernels.call("norm_statistics", z, statistics)
         else:
             z = kernels.empty(shape.output(values.shape, weights.shape), block.dtype)
-            operands = conv_operands.prepare(backend, x, weights, shape)
-            kernels.call("conv_forward", *operands, z, statistics)
+            prepared = conv_operands.prepare(backend, x, weights, shape)
+            kernels.call("conv_forward", *prepared, z, statistics)
         if not statistics:
             kernels.call("norm_fixed", (table, *norm))
-        ctx.save_for_backward(values, weights, z)
-        ctx.rest = x.table, x.activation, table, block, backend
+        ctx.save_for_backward(x.values, z, weights_leaf)
+        ctx.rest = x.table, x.activation, values.dtype, in_library, layer
         return z
 
     @staticmethod
     def backward(ctx: Any, dy: Tensor) -> tuple[Tensor | None, ...]:
-        values, weights, z = ctx.saved_tensors
-        x_table, x_activation, table, block, backend = ctx.rest
-        kernels, dtype = backend.kernels, backend.dtype
-        needs_dx, needs_dweights, _, needs_dscales, _ = ctx.needs_input_grad
+        values, z, _ = ctx.saved_tensors
+        x_table, x_activation, x_dtype, in_library, layer = ctx.rest
+        backend, weights, norm, table, block, accumulator = layer
+        kernels = backend.kernels
+        needs_dx = ctx.needs_input_grad[0]
+        needs_dweights = accumulator is not None or ctx.needs_input_grad[1]
         x = Source(values, x_table, x_activation)
         dz = Source(z, table, block.activation, as_pixels(dy))
 
-        dbiases = kernels.empty(z.shape[3:])
-        dscales = kernels.empty(z.shape[3:]) if needs_dscales else None
+        channels = (z.shape[3],)
+        dbiases = kernels.empty(channels)
+        dscales = None if norm.scales is None else kernels.empty(channels)
         kernels.call("norm_backward", dz, block.batch_statistics, dscales, dbiases)
-        if ctx.in_library:
-            operands = store(kernels, x, dtype), weights, store(kernels, dz, dtype)
+        if in_library:
             dx, dweights = kernels.delegate(
-                conv_library.backward, *operands, block.shape, needs_dx, needs_dweights
+                conv_library.backward,
+                store(kernels, x, backend.dtype),
+                backend.rounded_weights(weights),
+                store(kernels, dz, backend.dtype),
+                block.shape,
+                needs_dx,
+                needs_dweights,
             )
         else:
-            dx = kernels.empty(values.shape, values.dtype) if needs_dx else None
+            dx = kernels.empty(values.shape, x_dtype) if needs_dx else None
             dweights = kernels.empty(weights.shape) if needs_dweights else None
             if needs_dx or needs_dweights:
                 prepared = conv_operands.prepare(backend, x, weights, block.shape)
                 dz = conv_operands.prepare_gradient(kernels, prepared, dz, needs_dx)
                 kernels.call("conv_backward", *prepared, dz, dx, dweights)
-        return dx, dweights, dbiases, dscales, None
+        if accumulator is None:
+            return dx, dweights, dbiases, dscales, None, None
+        accumulator.add(weights, dweights)
+        accumulator.add(norm.biases, dbiases)
+        if dscales is not None:
+            accumulator.add(norm.scales, dscales)
+        return dx, None, None, None, None, None

@@ -79,4 +79,4 @@ def backward(
         *(nchw(dz), nchw(x), nchw(weights).to(x.dtype), None),
         *(stride, pad, dilation, False, (0, 0), groups, (needs_dx, needs_dweights, False)),
     )
-    return nhwc(dx) if needs_dx else None, nhwc(dweights).float() if needs_dweights else None
+    return nhwc(dx) if needs_dx else None, nhwc(dweights) if needs_dweights else None

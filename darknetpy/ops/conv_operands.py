@@ -28,7 +28,8 @@ def prepare(backend: Backend, x: Source, weights: Tensor, shape: ConvShape) -> O
     kernels = backend.kernels
     assert kernels is not None
     if backend.dtype == torch.bfloat16 and kernels.has_mma and _suits_mma(weights, shape):
-        return Operands(_in_chunks(kernels, x), _in_chunks(kernels, Source(weights)).values, shape)
+        rounded = _in_chunks(kernels, Source(backend.rounded_weights(weights))).values
+        return Operands(_in_chunks(kernels, x), rounded, shape)
     if kernels.on_gpu and x.table is not None:
         x = Source(store(kernels, x, backend.dtype))
     return Operands(x, weights, shape)

@@ -67,6 +67,8 @@ def release_cached_memory(device: torch.device) -> None:
     """A GPU loads each kernel at its first use, into memory that torch's cache must not hold."""
     if device.type == "cuda":
         torch.cuda.empty_cache()
+    else:
+        native.release_buffers()
 
 
 def device_name(backend: Backend) -> str:

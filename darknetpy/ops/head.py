@@ -32,9 +32,6 @@ class Truths(NamedTuple):
         rows = np.concatenate(boxes, dtype=np.float32)
         return Truths(torch.from_numpy(rows).to(device), torch.from_numpy(starts).to(device))
 
-    def images(self, start: int, stop: int) -> "Truths":
-        return Truths(self.boxes, self.starts[start : stop + 1])
-
 
 class Loss(NamedTuple):
     gradient: Tensor  # minus Darknet's delta
@@ -66,14 +63,19 @@ class HeadOp(Generic[Parameters]):
         backend.kernels.call(f"{self.name}_decode", x, head, out)
         return out
 
-    def loss(self, backend: Backend, x: Tensor, head: Parameters, truths: Truths) -> Loss:
+    def loss(
+        self, backend: Backend, x: Tensor, head: Parameters, truths: Truths, groups: int = 1
+    ) -> Loss:
+        """The CUDA kernels take several subdivisions as `groups`, and give a cost for each."""
         if backend.kernels is None:
             return self.reference(x, head).loss(Labelled(truths, *x.shape[1:3]))
-        return launch_loss(backend.kernels, self.name, x, head, truths)
+        return launch_loss(backend.kernels, self.name, x, head, truths, groups)
 
 
-def launch_loss(kernels: Kernels, name: str, x: Tensor, head: object, truths: Truths) -> Loss:
-    loss = Loss(kernels.empty(x.shape), kernels.empty(()))
+def launch_loss(
+    kernels: Kernels, name: str, x: Tensor, head: object, truths: Truths, groups: int
+) -> Loss:
+    loss = Loss(kernels.empty(x.shape), kernels.empty((groups,) if groups > 1 else ()))
     kernels.call(f"{name}_loss", x, head, truths, *loss)
     return loss
 

@@ -29,9 +29,13 @@ def class_weights(counts: Sequence[int], balance: float) -> Tensor:
     return (weights * boxes.sum() / (weights * boxes).sum()).clamp(max=HEAVIEST).float()
 
 
-def quality_loss(backend: Backend, x: Tensor, rule: Quality, truths: Truths) -> Loss:
+def quality_loss(
+    backend: Backend, x: Tensor, rule: Quality, truths: Truths, groups: int = 1
+) -> Loss:
     if backend.kernels is not None:
-        return launch_loss(backend.kernels, "quality", x, (*rule, rule.yolo.classes), truths)
+        return launch_loss(
+            backend.kernels, "quality", x, (*rule, rule.yolo.classes), truths, groups
+        )
     with torch.inference_mode(False), torch.enable_grad():
         x = x.detach().clone().requires_grad_()
         cost = _cost(x, rule, Labelled(truths, *x.shape[1:3]))

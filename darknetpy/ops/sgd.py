@@ -1,4 +1,7 @@
-"""Darknet's SGD step over flat buffers. It also clears the gradients."""
+"""Darknet's SGD step over flat buffers. It also clears the gradients.
+
+`rounded`, if given, gets as many of the first parameters as it holds, in its own 16 bits.
+"""
 
 from typing import NamedTuple
 
@@ -17,15 +20,22 @@ class Sgd(NamedTuple):
 
 
 def sgd(
-    backend: Backend, step: Sgd, parameters: Tensor, gradients: Tensor, velocities: Tensor
+    backend: Backend,
+    step: Sgd,
+    parameters: Tensor,
+    gradients: Tensor,
+    velocities: Tensor,
+    rounded: Tensor | None = None,
 ) -> None:
     if backend.kernels is not None:
-        backend.kernels.call("sgd", step, parameters, gradients, velocities)
+        backend.kernels.call("sgd", step, parameters, gradients, velocities, rounded)
         return
     if admit(gradients, step.unscale):
         velocities.mul_(step.momentum).add_(gradients, alpha=step.gradient_scale)
         velocities[: step.decayed].add_(parameters[: step.decayed], alpha=step.decay)
         parameters.addcmul_(velocities, step.rate, value=-1)
+        if rounded is not None:
+            rounded.copy_(parameters[: len(rounded)])
     gradients.zero_()
 
 

@@ -89,4 +89,8 @@ class _Sum(torch.autograd.Function):
         if table is not None:
             through = Source(ctx.saved_tensors[0], table, activation, as_pixels(gradient))
             gradient = store(kernels, through, gradient.dtype)
-        return None, *(embed(kernels, gradient[..., :width], 0, width) for width in widths)
+        channels = gradient.shape[3]
+        return None, *[
+            gradient if width == channels else embed(kernels, gradient[..., :width], 0, width)
+            for width in widths
+        ]

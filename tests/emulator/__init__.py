@@ -15,7 +15,7 @@ from pathlib import Path
 
 import torch
 
-from darknetpy.native import CudaKernels
+from darknetpy.native import DTYPE_CODES, CudaKernels
 
 HERE = Path(__file__).resolve().parent
 ROOT = HERE.parents[1]
@@ -75,6 +75,16 @@ class EmulatedKernels(CudaKernels):
         start = self._copies[original.data_ptr()][1].data_ptr() + GUARD
         return start + tensor.storage_offset() * tensor.element_size()
 
+    def describe(self, value):
+        """Each tensor as the extension takes it without asking torch, so at any address."""
+        if isinstance(value, tuple):
+            return tuple(map(self.describe, value))
+        if not isinstance(value, torch.Tensor):
+            return value
+        if value.device != self.device or value.dtype not in DTYPE_CODES:
+            raise ValueError(f"the emulator cannot take a {value.dtype} tensor on {value.device}")
+        return self.address(value), DTYPE_CODES[value.dtype], value.shape, value.stride()
+
     def call(self, kernel, *arguments):
         _bytes(self.launch()[3]).fill_(POISON)
         self.target.set_architecture(self.architecture)
@@ -83,7 +93,7 @@ class EmulatedKernels(CudaKernels):
             self._copies = {}
             self.target.clear_buffers()
             self.target.set_reversed(backwards)
-            super().call(kernel, *arguments)
+            getattr(self.target, kernel)(*self.describe((self.launch(), *arguments)))
             runs.append(list(self._copies.values()))
         for (_, first), (_, second) in zip(*runs, strict=True):
             if (first[:GUARD] != POISON).any() or (first[-GUARD:] != POISON).any():

@@ -19,6 +19,8 @@ namespace emulator {
 
 bool reversed = false;
 int architecture = 80;
+bool counting = false;
+int64_t launches = 0;
 std::vector<std::pair<uintptr_t, size_t>> buffers;  // the start and size of each that this call was given
 
 namespace {
@@ -176,6 +178,8 @@ void run_grid(dim3 blocks, int threads, size_t shared_bytes, const std::function
     if (count == 0 || blocks.x > INT32_MAX || blocks.y > 65535 || blocks.z > 65535 || threads < 1 || threads > 1024 ||
         shared_bytes > SHARED_LIMIT)
         throw std::runtime_error("emulator: a launch outside CUDA's limits");
+    ++launches;
+    if (counting) return;
     while (int(fibers.size()) < threads) add_fiber();
     gridDim = blocks;
     blockDim = dim3(threads);

@@ -3,6 +3,8 @@
 namespace emulator {
 extern bool reversed;
 extern int architecture;
+extern bool counting;
+extern int64_t launches;
 extern std::vector<std::pair<uintptr_t, size_t>> buffers;
 }  // namespace emulator
 
@@ -21,5 +23,7 @@ PYBIND11_MODULE(_emulated, module) {
     target.def("set_architecture", [](int architecture) { emulator::architecture = architecture; });
     target.def("clear_buffers", [] { emulator::buffers.clear(); });
     target.def("add_buffer", [](uintptr_t start, size_t bytes) { emulator::buffers.emplace_back(start, bytes); });
+    target.def("set_counting", [](bool counting) { emulator::counting = counting; });
+    target.def("launches", [] { return emulator::launches; });
     target.def("set_reversed", [](bool reversed) { emulator::reversed = reversed; });
 }

@@ -6,10 +6,15 @@ from comparison import conv_parameters
 from support import GPU_PATHS, assert_near, make_backend
 
 from darknetpy import native
+from darknetpy.doctor.kernels import every_layer
+from darknetpy.model.heads import GaussianHead, QualityHead, RegionHead, YoloHead
+from darknetpy.model.layers import Pass
+from darknetpy.model.network import build_layer
 from darknetpy.ops.activation import Activation
 from darknetpy.ops.conv import Block, Norm, conv_block
 from darknetpy.ops.conv_library import ConvShape
 from darknetpy.ops.dropout import dropout
+from darknetpy.ops.head import Truths
 from darknetpy.ops.maxpool import PoolShape, maxpool
 from darknetpy.ops.route import route
 from darknetpy.ops.shortcut import shortcut
@@ -76,3 +81,25 @@ def test_the_cpu_kernels_refuse_groups_and_fp16():
         run(make_backend(name), 6, together=True)
     with pytest.raises(ValueError, match=r"cannot take a torch\.float16"):
         run(make_backend(name, torch.float16), 6, together=False)
+
+
+@pytest.mark.parametrize("path", GPU_PATHS)
+@pytest.mark.parametrize("kind", [YoloHead, QualityHead, GaussianHead, RegionHead])
+def test_a_heads_groups_equal_subdivisions_in_turn(path, kind):
+    backend = make_backend(path)
+    graph = every_layer()
+    heads = (build_layer(graph, spec) for spec in graph.heads)
+    head = next(head for head in heads if type(head) is kind).to(backend.device)
+    x = torch.rand(6, 3, 4, head.spec.channels, device=backend.device)
+    boxes = [torch.rand(count, 5).numpy() * 0.8 for count in (1, 0, 3, 2, 0, 1)]
+
+    def loss(start, stop, groups):
+        # A region head's warm-up ends at 12,800 images, so between the second group and the third.
+        clock = torch.tensor([0, 12_795 + start], device=x.device)
+        truths = Truths.of(boxes[start:stop], x.device)
+        return head.loss(x[start:stop], truths, Pass(backend, 128, 96, clock), groups)
+
+    gradients, costs = zip(*(loss(start, start + 2, 1) for start in (0, 2, 4)), strict=True)
+    together = loss(0, 6, 3)
+    assert together.gradient.equal(torch.cat(gradients))
+    assert together.cost.equal(torch.stack(costs))

@@ -37,6 +37,8 @@ namespace emulator {
 
 extern bool reversed;     // run blocks and threads last to first
 extern int architecture;  // what the kernels count as compiled for
+extern bool counting;     // launches are only checked and counted
+extern int64_t launches;
 
 // Ends the launch with this error once the block has run.
 void fail(const char* reason);

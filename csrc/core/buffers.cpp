@@ -1,0 +1,137 @@
+// Best fit within large mappings, joining free neighbours, so that blocks of any sizes reuse the same
+// pages. The untouched end of a mapping is its largest gap, and so is used last.
+#include "core/buffers.h"
+
+#include <sys/mman.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cstdint>
+#include <map>
+#include <mutex>
+#include <new>
+#include <set>
+
+#include "core/view.h"
+
+namespace dn::buffers {
+namespace {
+
+constexpr size_t LINE = 64, HUGE_PAGE = 2 << 20;
+// Blocks whose sizes are powers of two would otherwise start in the same sets of the cache.
+constexpr size_t STAGGER = 3 * LINE;
+
+bool is_pooled(size_t bytes) {
+#ifdef __SANITIZE_ADDRESS__
+    return false;  // the sanitizer guards only malloc's blocks
+#else
+    return bytes >= 32 << 10;
+#endif
+}
+
+size_t padded(size_t bytes) { return round_up(bytes, LINE) + STAGGER; }
+
+class Pool {
+  public:
+    void* take(size_t bytes) {
+        const std::lock_guard lock(mutex);
+        if (by_size.lower_bound({bytes, 0}) == by_size.end()) grow(bytes);
+        const auto [size, start] = *by_size.lower_bound({bytes, 0});
+        remove_gap(start);
+        if (size > bytes) add_gap(start + bytes, size - bytes);
+        return reinterpret_cast<void*>(start);
+    }
+
+    void give_back(uintptr_t start, size_t bytes) {
+        const std::lock_guard lock(mutex);
+        const uintptr_t end = start + bytes;
+        if (gaps.count(end) && !mappings.count(end)) bytes += remove_gap(end);
+        if (auto before = gaps.lower_bound(start); before != gaps.begin() && !mappings.count(start)) {
+            --before;
+            if (before->first + before->second == start) {
+                start = before->first;
+                bytes += remove_gap(start);
+            }
+        }
+        add_gap(start, bytes);
+    }
+
+    void release() {
+        const std::lock_guard lock(mutex);
+        unmap_unused();
+        const int64_t page = sysconf(_SC_PAGESIZE);
+        for (const auto [start, size] : gaps) {
+            const uintptr_t first = round_up(start, page), end = (start + size) / page * page;
+            if (first < end) madvise(reinterpret_cast<void*>(first), end - first, MADV_DONTNEED);
+        }
+    }
+
+  private:
+    std::mutex mutex;
+    std::map<uintptr_t, size_t> mappings, gaps;  // sizes, by start
+    std::set<std::pair<size_t, uintptr_t>> by_size;  // the gaps again
+
+    void add_gap(uintptr_t start, size_t size) {
+        gaps.emplace(start, size);
+        by_size.emplace(size, start);
+    }
+
+    size_t remove_gap(uintptr_t start) {
+        const size_t size = gaps.extract(start).mapped();
+        by_size.erase({size, start});
+        return size;
+    }
+
+    void unmap_unused() {
+        for (auto mapping = mappings.begin(); mapping != mappings.end();) {
+            const auto [start, size] = *mapping;
+            if (!by_size.count({size, start})) {
+                ++mapping;
+                continue;
+            }
+            remove_gap(start);
+            munmap(reinterpret_cast<void*>(start), size);
+            mapping = mappings.erase(mapping);
+        }
+    }
+
+    void grow(size_t bytes) {
+        unmap_unused();
+        // Untouched pages cost nothing, unless `ulimit -v` counts them.
+        rlimit limit;
+        const bool is_limited = getrlimit(RLIMIT_AS, &limit) != 0 || limit.rlim_cur != RLIM_INFINITY;
+        const size_t needed = round_up(bytes, HUGE_PAGE), roomy = is_limited ? 32 << 20 : 1 << 30;
+        for (const size_t size : {std::max(needed, roomy), needed}) {
+            void* start = mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+            if (start == MAP_FAILED) continue;
+#ifdef MADV_HUGEPAGE
+            madvise(start, size, MADV_HUGEPAGE);
+#endif
+            mappings.emplace(reinterpret_cast<uintptr_t>(start), size);
+            return add_gap(reinterpret_cast<uintptr_t>(start), size);
+        }
+        throw std::bad_alloc();
+    }
+};
+
+// Never destroyed: tensors may outlive this library's static objects.
+Pool& pool() {
+    static Pool& only = *new Pool;
+    return only;
+}
+
+}  // namespace
+
+void* take(size_t bytes) { return is_pooled(bytes) ? pool().take(padded(bytes)) : operator new(bytes, std::align_val_t(LINE)); }
+
+void give_back(void* block, size_t bytes) {
+    if (is_pooled(bytes))
+        pool().give_back(reinterpret_cast<uintptr_t>(block), padded(bytes));
+    else
+        operator delete(block, std::align_val_t(LINE));
+}
+
+void release() { pool().release(); }
+
+}  // namespace dn::buffers
