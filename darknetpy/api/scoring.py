@@ -19,6 +19,7 @@ from darknetpy.evaluation.precision import (
     summarise,
     threshold_curve,
 )
+from darknetpy.formats.coco_ids import category_ids_for
 from darknetpy.inference.found import Found
 
 if TYPE_CHECKING:
@@ -94,6 +95,8 @@ def evaluate(
         project = Project(file, graph.last_head.classes, graph.last_head.classes_place)
         images = project.validation()
         project.settle(skip_bad)
+        sources = file.coco_ids(len(images.names)) if coco else []
+        category_ids = category_ids_for(images.truths.images[0], sources)
         folder = None if plots is None else make_folder(plots)
 
         from darknetpy.api.compute import backend_for, load_predictor, parse_hardware
@@ -109,7 +112,7 @@ def evaluate(
         progress.say("\n".join(["", *report(scores, images.names)]))
         progress.say(f" the best F1 is {result.best_f1:.4f}, at -thresh {result.best_thresh:g}")
         if coco:
-            figures = coco_scores(found, images)
+            figures = replace(coco_scores(found, images), category_ids=category_ids)
             result = replace(result, coco=figures)
             progress.say("\n".join(["", *coco_report(figures), ""]))
         speed = len(found) / seconds

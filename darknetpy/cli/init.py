@@ -11,10 +11,10 @@ from darknetpy.project.advice.classes import class_counts, class_table
 from darknetpy.project.advice.sizes import small_box_advice
 from darknetpy.project.configure import Configured, configure
 from darknetpy.project.depth import with_pixel_range
-from darknetpy.project.folder import DATA, NAMES, refuse_if_taken, write_project
+from darknetpy.project.folder import DATA, NAMES, STORE, is_kept_in, new_project, write_project
 from darknetpy.project.gather import Gathered, gather
 from darknetpy.project.sources.names import names_given
-from darknetpy.project.sources.source import TEST, TRAIN, VALID
+from darknetpy.project.sources.source import TEST, TRAIN, VALID, ImportOptions
 from darknetpy.zoo.backbones import backbone_for
 from darknetpy.zoo.models import MODELS
 from darknetpy.zoo.retarget import set_net
@@ -22,16 +22,35 @@ from darknetpy.zoo.starting import check_model, starting_cfg
 
 
 def run(values: Namespace) -> None:
-    model, folder = values.model, Path(values.out)
+    model = values.model
+    folder = Path(values.out)
     size = {side: getattr(values, side) for side in ("width", "height") if getattr(values, side)}
     check_model(model, size)
-    refuse_if_taken(folder)
     given = names_given(values.names) if values.names else None
-    found = gather(
-        values.source, values.format, values.valid, given, values.seed or 0, values.skip_bad
-    )
-    names, training = found.names.names, found.part(TRAIN)
-    text, _ = starting_cfg(model, len(names), size)
+    cfg_name = f"{model if model in MODELS else Path(model).stem}.cfg"
+    with new_project(folder) as store:
+        options = ImportOptions(store, values.format, values.shapes)
+        seed = values.seed or 0
+        found = gather(values.source, options, values.valid, given, seed, values.skip_bad)
+        names = found.names.names
+        training = found.part(TRAIN)
+        cfg = _fitted_cfg(values, size, len(names), training)
+        write_project(folder, found.examples, names, cfg_name, cfg.text)
+    lines = [
+        *_dataset_lines(found),
+        *_cfg_lines(cfg, cfg_name, training, values.recipe),
+        *_written_lines(found, folder, cfg_name),
+        *(f"\n{advice}" for advice in small_box_advice(cfg.graph, training, names)),
+        *_next_commands(cfg, model, folder / DATA, folder / cfg_name),
+    ]
+    progress.say("\n".join(lines))
+
+
+def _fitted_cfg(
+    values: Namespace, size: dict[str, int], classes: int, training: Dataset
+) -> Configured:
+    model = values.model
+    text, _ = starting_cfg(model, classes, size)
     text = set_net(text, model, {"tile": 1} if values.tile else {})
     text = with_pixel_range(text, model, training.images)
     cfg = configure(text, model, training, values.recipe)
@@ -39,26 +58,29 @@ def run(values: Namespace) -> None:
         progress.notice(remark)
     for warning in cfg.graph.warnings(training=True):
         progress.warn(warning)
-    cfg_name = f"{model if model in MODELS else Path(model).stem}.cfg"
-    write_project(folder, found.examples, names, cfg_name, cfg.text)
-    lines = [
-        *_dataset_lines(found),
-        *_cfg_lines(cfg, cfg_name, training, values.recipe),
-        f"Wrote {DATA}, {NAMES}, {cfg_name}, the lists and the labels in {folder}. Its images are "
-        "links, so leave the originals where they are.",
-        *(f"\n{advice}" for advice in small_box_advice(cfg.graph, training, names)),
-        *_next_commands(cfg, model, folder / DATA, folder / cfg_name),
-    ]
-    progress.say("\n".join(lines))
+    return cfg
+
+
+def _written_lines(found: Gathered, folder: Path, cfg_name: str) -> list[str]:
+    if all(is_kept_in(example.image, folder) for example in found.examples):
+        images = f"Its images are links into {folder / STORE}, and move with it."
+    else:
+        images = "Its images are links, so leave the originals where they are."
+    lines = [f"Wrote {DATA}, {NAMES}, {cfg_name}, the lists and the labels in {folder}. {images}"]
+    if any(example.coco for example in found.examples):
+        lines.append(
+            f"With eval = coco in {DATA}, `detector valid` writes results with the source's ids."
+        )
+    return lines
 
 
 def _dataset_lines(found: Gathered) -> list[str]:
     training, valid, test = map(found.part, (TRAIN, VALID, TEST))
     names = found.names.names
+    apart = f", and {len(test):,} kept apart in test.txt" if len(test) else ""
     lines = [
-        f"Split ({found.split_by}): {len(training):,} images to train on, {len(valid):,} to score"
-        + f", and {len(test):,} kept apart in test.txt" * bool(len(test))
-        + ".",
+        f"Split ({found.split_by}): {len(training):,} images to train on, "
+        f"{len(valid):,} to score{apart}.",
         f"Classes, in the order of {found.names.origin}:",
         *class_table(names, training, valid),
     ]
@@ -66,12 +88,14 @@ def _dataset_lines(found: Gathered) -> list[str]:
         counts = class_counts(dataset, len(names))
         if len(dataset) and (absent := [x for x, n in zip(names, counts, strict=True) if not n]):
             lines.append(f"No {side} image has a box of {', '.join(absent[:10])}.")
-    return lines
+    return lines + found.strays
 
 
 def _cfg_lines(cfg: Configured, name: str, training: Dataset, recipe: str) -> list[str]:
-    net, unit = cfg.graph.net, "windows" if cfg.graph.net.tile else "images"
-    iterations, size = net.schedule.max_batches, (net.width, net.height)
+    net = cfg.graph.net
+    unit = "windows" if net.tile else "images"
+    iterations = net.schedule.max_batches
+    size = net.width, net.height
     epochs = iterations * net.batch / epoch_size(training, net)
     return [
         *([Windows(training, size, net.tile_overlap).describe()] if net.tile else []),

@@ -13,7 +13,7 @@ from darknetpy.errors import FileError, Place
 from darknetpy.evaluation.submission import write_coco, write_voc
 from darknetpy.inference.selection import Selection
 
-FORMATS = {"voc": (write_voc, "comp4_det_test_"), "coco": (write_coco, "coco_results")}
+FORMATS = {"voc": "comp4_det_test_", "coco": "coco_results"}  # with their files' names
 
 
 def run(values: Namespace) -> None:
@@ -22,6 +22,7 @@ def run(values: Namespace) -> None:
     if (kind := data.text("eval", "voc").lower()) not in FORMATS:
         place = data.require("eval", "voc").place
         raise FileError(place, f"eval = {kind} is not supported. Use voc or coco.")
+    sources = data.coco_ids(len(names)) if kind == "coco" else []
     # A test set has no labels, so only the images are checked.
     (path, listed), problems, images = read_listing(data, "valid"), Problems(), []
     for entry in listed:
@@ -45,8 +46,11 @@ def run(values: Namespace) -> None:
             else:
                 raise FileError(image, f"{found.args[1]} Replace it, or add -skip_bad.")
             bar.advance()
-    write, stem = FORMATS[kind]
-    first, *others = write(results, names, f"{folder}/{values.out or stem}")
+    stem = f"{folder}/{values.out or FORMATS[kind]}"
+    if kind == "coco":
+        first, *others = write_coco(results, names, stem, sources)
+    else:
+        first, *others = write_voc(results, names, stem)
     count = sum(len(found.scores) for _, found in results)
     more = f" and {len(others)} more, a file for each class" * bool(others)
     progress.say(f"Wrote {count} detections in {len(results)} images to {first}{more}.")

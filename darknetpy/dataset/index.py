@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from darknetpy import machine, progress
 from darknetpy.dataset import problems as kinds
+from darknetpy.dataset.doubts import warn_of_poses, warn_of_rivals
 from darknetpy.dataset.listing import Listed, label_places, read_listing
 from darknetpy.dataset.memo import Memo
 from darknetpy.dataset.problems import Problems
@@ -97,6 +98,7 @@ def _scan_labels(
     path: str, listed: list[Listed], classes: int | None, problems: Problems, need_images: bool
 ) -> dict[str, np.ndarray]:
     parts, counts, usable = [np.empty((0, 5), np.float32)], [], np.ones(len(listed), bool)
+    long_rows: list[list[float]] = []
     with progress.bar("reading labels", len(listed)) as bar:
         for first in range(0, len(listed), CHUNK):
             chunk = listed[first : first + CHUNK]
@@ -106,6 +108,8 @@ def _scan_labels(
             if plain := labels.parse_plain(texts, classes):
                 parts.append(plain[0])
                 counts += plain[1]
+            elif len(long_rows) < labels.LONG_ROWS:
+                long_rows += labels.long_rows(texts)
             for position, text in enumerate(() if plain else texts, start=first):
                 boxes, faults = labels.parse_labels(text, classes)
                 for kind, line, words in faults:
@@ -115,6 +119,8 @@ def _scan_labels(
                 parts.append(boxes)
                 counts.append(len(boxes))
             bar.advance(len(chunk))
+    warn_of_poses(path, long_rows)
+    warn_of_rivals(listed)
     return {"boxes": np.concatenate(parts), "counts": np.array(counts, np.int64), "usable": usable}
 
 

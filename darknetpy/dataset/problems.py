@@ -28,7 +28,10 @@ FIXES = {
     LOST_IMAGE: "Put the images in the source's folder, or correct their paths.",
     UNKNOWN_CLASS: "Correct each, or give every class with -names.",
     WRONG_SIZE: "Turn each image back, or correct the annotation's width and height.",
-    LABELLED_TWICE: "Delete one annotation, or put back the image that it was made for.",
+    LABELLED_TWICE: (
+        "Each has two sets of labels that differ. Delete one, or give the folder or file of the "
+        "set that you want as the source. If one was made for another image, put that image back."
+    ),
 }
 
 

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from darknetpy.dataset.project import ValidationSet
 from darknetpy.evaluation.precision import Doubles, precision_at
+from darknetpy.formats.coco_ids import CocoId
 from darknetpy.inference.found import Found, ious
 
 # By linspace, as in pycocotools: where a recall equals a level, the last bit decides.
@@ -29,6 +30,7 @@ class CocoScores:
     ap_medium: float | None
     ap_large: float | None
     ap_by_class: list[float | None]
+    category_ids: list[CocoId | None] | None = None  # of those classes, in a COCO source
 
 
 def coco_scores(detections: Iterable[tuple[int, Found]], images: ValidationSet) -> CocoScores:

@@ -6,10 +6,11 @@ from dataclasses import replace
 
 from darknetpy.errors import FileError, Place, suggestion
 from darknetpy.formats.cfg import Entry, Section, parse_entry, statements
+from darknetpy.formats.coco_ids import CocoFile, read_coco_ids
 from darknetpy.formats.paths import Base, choose_base, existing, surroundings, tidy
 from darknetpy.formats.text import read_list, read_text
 
-FILE_KEYS = ("train", "valid", "difficult", "names")
+FILE_KEYS = ("train", "valid", "difficult", "names", "coco_ids")
 KEYS = (
     *(*FILE_KEYS, "root", "classes", "backup", "savelast", "saveweights"),
     *("eval", "results", "labels", "map", "top"),  # for `valid`, or for Darknet alone
@@ -83,6 +84,11 @@ class DataFile:
         """The class names, of which there must be as many as the cfg has classes."""
         entry = self.require("names", "obj.names")
         return read_names(entry.value, classes, cfg_place, entry.place)
+
+    def coco_ids(self, classes: int) -> list[CocoFile]:
+        """Empty unless init made the project from COCO files."""
+        entry = self.file("coco_ids")
+        return read_coco_ids(entry.value, classes) if entry else []
 
 
 def read_names(

@@ -1,18 +1,20 @@
 """Label files: a row of class, x, y, w, h per box, relative to the image."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from darknetpy import limits
+from darknetpy.formats.keypoints import is_surely_pose
 from darknetpy.formats.text import numbered_lines
 
 Boxes = NDArray[np.float32]
 # Rounding leaves real labels a little over the edge; pixel coordinates are far over it.
 OVERHANG = 0.1
+LONG_ROWS = 2000  # enough to tell polygons from poses
 
 MALFORMED, CLASS, NOT_FINITE, EMPTY, PIXELS = (
     "lines that are not boxes",
@@ -23,7 +25,7 @@ MALFORMED, CLASS, NOT_FINITE, EMPTY, PIXELS = (
 )
 
 
-class Fault(NamedTuple):
+class LabelFault(NamedTuple):
     kind: str
     line: int
     text: str
@@ -42,18 +44,41 @@ def parse_plain(texts: Sequence[str], classes: int | None) -> tuple[Boxes, list[
     return boxes, list(map(len, rows))
 
 
-def parse_labels(text: str, classes: int | None) -> tuple[Boxes, list[Fault]]:
+def parse_labels(
+    text: str, classes: int | None, is_pose: bool = False
+) -> tuple[Boxes, list[LabelFault]]:
     """One file's sound boxes, in any of the forms that people and their tools write."""
-    lines = [(number, line.partition("#")[0].strip()) for number, line in numbered_lines(text)]
-    lines = [(number, line) for number, line in lines if line]
-    if lines and _is_header(lines[0][1]):
-        del lines[0]
-    rows = [_parse_line(line) for _, line in lines]
+    lines = _lines(text)
+    rows = [_box(_numbers(line), is_pose) for _, line in lines]
     boxes = _table([row or [0] * 5 for row in rows])
     masks = {MALFORMED: np.array([row is None for row in rows], bool), **_faulty(boxes, classes)}
     kinds = [next((kind for kind in masks if masks[kind][i]), None) for i in range(len(rows))]
-    faults = [Fault(kind, *line) for kind, line in zip(kinds, lines, strict=True) if kind]
+    faults = [LabelFault(kind, *line) for kind, line in zip(kinds, lines, strict=True) if kind]
     return boxes.compress([kind is None for kind in kinds], axis=0), faults
+
+
+def long_rows(texts: Iterable[str]) -> list[list[float]]:
+    """The first rows of these files that have more than a box, without their classes."""
+    rows: list[list[float]] = []
+    for text in texts:
+        if len(rows) >= LONG_ROWS:
+            break
+        if re.search(r"\d(?:[ \t,;]+[^\s,;]+){6}", text):  # spares most files the parsing
+            rows += [row[1:] for _, line in _lines(text) if len(row := _numbers(line)) > 6]
+    return rows
+
+
+def have_same_boxes(first: str, second: str) -> bool:
+    """Whether two files' texts agree, whatever their order and their rounding."""
+    ours, theirs = (parse_labels(text, None)[0] for text in (first, second))
+    is_near = np.asarray((abs(ours[:, None] - theirs) < 1e-3).all(axis=2))
+    return bool(is_near.any(axis=0).all() and is_near.any(axis=1).all())
+
+
+def _lines(text: str) -> list[tuple[int, str]]:
+    lines = [(number, line.partition("#")[0].strip()) for number, line in numbered_lines(text)]
+    lines = [(number, line) for number, line in lines if line]
+    return lines[1:] if lines and _is_header(lines[0][1]) else lines
 
 
 def _table(rows: list[list[float]]) -> Boxes:
@@ -68,25 +93,33 @@ def _is_header(line: str) -> bool:
     return not is_other_layout and not re.search(r"(?<!\w)\d|\b(nan|inf)\b", words)
 
 
-def _parse_line(line: str) -> list[float] | None:
+def _numbers(line: str) -> list[float]:
+    """Empty if the line holds anything else."""
     line = line.replace('"', " ")
     fields = [field.strip(",") for field in re.split(r"[\s;]+", line) if field.strip(",")]
     # Between spaces or semicolons a comma is a decimal one. With neither, it separates.
     if len(fields) < 5:
         fields = line.strip(", ").split(",")
         if len(fields) > 5 and "." not in line:
-            return None  # decimal commas between commas
+            return []  # decimal commas between commas
     try:
-        label, *numbers = (float(field.replace(",", ".")) for field in fields)
+        return [float(field.replace(",", ".")) for field in fields]
     except ValueError:
+        return []
+
+
+def _box(row: list[float], is_pose: bool) -> list[float] | None:
+    if len(row) < 5:
         return None
-    if len(numbers) == 4:
-        return [label, *numbers]
+    label, *numbers = row
+    if len(numbers) == 4 or is_pose or is_surely_pose(numbers):
+        return row[:5]
     if len(numbers) < 6 or len(numbers) % 2:
         return None
     with np.errstate(all="ignore"):
         corners = np.reshape(numbers, (-1, 2))  # of a polygon
-        low, high = corners.min(axis=0), corners.max(axis=0)
+        low = corners.min(axis=0)
+        high = corners.max(axis=0)
         return [label, *((low + high) / 2).tolist(), *(high - low).tolist()]
 
 

@@ -9,15 +9,19 @@ from pathlib import Path
 
 from darknetpy import progress
 from darknetpy.errors import FileError
+from darknetpy.formats.coco_ids import CocoFile, coco_ids_text
 from darknetpy.formats.labels import Boxes
 from darknetpy.project.labelled import Example
-from darknetpy.project.sources.source import TEST, TRAIN, VALID
-from darknetpy.project.sources.tree import PROJECT_MARK
+from darknetpy.project.sources.source import PROJECT_MARK, TEST, TRAIN, VALID, Store
+from darknetpy.project.sources.tree import is_within
 
-DATA, NAMES = "obj.data", "obj.names"
+DATA = "obj.data"
+NAMES = "obj.names"
+COCO_IDS = "coco_ids.json"
+STORE = "source"
 
 
-def refuse_if_taken(folder: Path) -> None:
+def _refuse_if_taken(folder: Path) -> None:
     if os.path.lexists(folder) and not (os.path.isdir(folder) and not _entries(folder)):
         raise FileError(
             str(folder),
@@ -28,20 +32,20 @@ def refuse_if_taken(folder: Path) -> None:
 def write_project(
     folder: Path, examples: list[Example], names: list[str], cfg_name: str, cfg: str
 ) -> None:
+    """Inside `new_project`."""
     links = _link_names(examples)
     lists = {
         part: [f"images/{links[x.image]}" for x in examples if x.part == part]
         for part in (TRAIN, VALID, TEST)
     }
     valid = [x for x in examples if x.part == VALID]
-    with _filling(folder), progress.bar("linking images", len(links)) as bar:
-        _write(folder / PROJECT_MARK, ["darknetpy init made this folder."])
+    with progress.bar("linking images", len(links)) as bar:
         # Labels go beside the links, which is where Darknet looks too.
         (folder / "images").mkdir()
         (folder / "backup").mkdir()
         for example in {x.image: x for x in examples}.values():
             link = folder / "images" / links[example.image]
-            _link(link, example.image)
+            _link(link, example.image, folder)
             _write(link.with_suffix(".txt"), _label_lines(example.boxes))
             bar.advance()
         if any(len(x.difficult) for x in valid):
@@ -55,10 +59,29 @@ def write_project(
         _write(folder / NAMES, names)
         (folder / cfg_name).write_bytes(cfg.encode())
         keys = [f"{key} = {key}.txt" for key in lists if key != TEST]
+        if coco_files := _coco_files(examples, links, names):
+            _write(folder / COCO_IDS, [coco_ids_text(coco_files)])
+            keys.append(f"coco_ids = {COCO_IDS}")
         _write(
             folder / DATA,
             [f"classes = {len(names)}", *keys, f"names = {NAMES}", "backup = backup", "root = ."],
         )
+
+
+def is_kept_in(image: str, folder: Path) -> bool:
+    return is_within(os.path.realpath(image), os.path.realpath(folder))
+
+
+def _coco_files(examples: list[Example], links: dict[str, str], names: list[str]) -> list[CocoFile]:
+    files: dict[str, CocoFile] = {}
+    for example in examples:
+        if origin := example.coco:
+            if origin.file not in files:
+                files[origin.file] = CocoFile(
+                    origin.file, [*map(origin.category_ids.get, names)], {}
+                )
+            files[origin.file].image_ids[f"images/{links[example.image]}"] = origin.image_id
+    return list(files.values())
 
 
 def _entries(folder: Path) -> list[Path]:
@@ -70,26 +93,34 @@ def _entries(folder: Path) -> list[Path]:
 
 
 @contextmanager
-def _filling(folder: Path) -> Iterator[None]:
-    refuse_if_taken(folder)
+def new_project(folder: Path) -> Iterator[Store]:
+    """Makes the folder, and leaves nothing in it if anything goes wrong."""
+    _refuse_if_taken(folder)
     existed = os.path.isdir(folder)
     try:
         folder.mkdir(parents=True, exist_ok=True)
-        yield
+        _write(folder / PROJECT_MARK, ["darknetpy init made this folder."])
+        yield Store(folder / STORE)
     except BaseException as error:
         for entry in _entries(folder) if existed else [folder]:
             if entry.is_file():
                 entry.unlink()
             shutil.rmtree(entry, ignore_errors=True)
-        if isinstance(error, OSError):
+        if isinstance(error, OSError) and not isinstance(error, BrokenPipeError):
+            file = os.fsdecode(error.filename2 or error.filename or folder)
+            if not is_within(file, str(folder)) and not is_within(str(folder), file):
+                raise FileError(file, f"cannot read this ({error.strerror}).") from error
             problem = f"cannot write the project ({error.strerror}). Give -out another folder."
             raise FileError(str(folder), problem) from error
         raise
 
 
-def _link(link: Path, image: str) -> None:
+def _link(link: Path, image: str, folder: Path) -> None:
+    target = os.path.realpath(image)
+    if is_kept_in(image, folder):  # so that it moves with the project
+        target = os.path.relpath(target, os.path.realpath(link.parent))
     try:
-        link.symlink_to(os.path.realpath(image))
+        link.symlink_to(target)
     except OSError as error:
         raise FileError(
             str(link),
@@ -108,7 +139,8 @@ def _link_names(examples: list[Example]) -> dict[str, str]:
         while name.lower() in counts:
             counts[stem.lower()] += 1
             name = f"{stem}_{counts[stem.lower()]}"
-        counts[name.lower()], names[image] = 1, name + ending
+        counts[name.lower()] = 1
+        names[image] = name + ending
     return names
 
 

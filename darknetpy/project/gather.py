@@ -10,9 +10,20 @@ from darknetpy.dataset.index import Dataset
 from darknetpy.dataset.listing import path_on
 from darknetpy.errors import FileError, Place
 from darknetpy.formats.text import read_list
-from darknetpy.project.labelled import Example, choose_names, examples_of, note_unlabelled
+from darknetpy.project.advice.classes import stray_advice, stray_classes
+from darknetpy.project.labelled import Example, choose_names, examples_of
+from darknetpy.project.sources.leftovers import count_leftovers
 from darknetpy.project.sources.recognise import read_source
-from darknetpy.project.sources.source import TRAIN, VALID, Findings, Item, Names, Source
+from darknetpy.project.sources.source import (
+    TEST,
+    TRAIN,
+    VALID,
+    Findings,
+    ImportOptions,
+    Item,
+    Names,
+    SourceDataset,
+)
 from darknetpy.project.sources.tree import is_image
 from darknetpy.project.split import split, with_validation
 
@@ -22,6 +33,7 @@ class Gathered:
     examples: list[Example]
     names: Names
     split_by: str
+    strays: list[str]  # a sentence for each class with one box
 
     def part(self, part: str) -> Dataset:
         examples = [example for example in self.examples if example.part == part]
@@ -36,7 +48,7 @@ class Gathered:
 
 def gather(
     path: str,
-    wanted: str | None,
+    options: ImportOptions,
     valid: float | str | None,
     names: Names | None,
     seed: int,
@@ -44,12 +56,14 @@ def gather(
 ) -> Gathered:
     """`valid` is a share, a list of the source's images, or a second source."""
     findings = Findings()
-    source, second = _read(path, wanted, findings), list[Item]()
-    if isinstance(valid, str):
-        second = _listed(valid, source.items) or _join(source, _read(valid, None, findings))
+    source = _read(path, options, findings)
+    source.items = _without_blank_test(source.items, findings)
+    has_training = TRAIN in findings.parts | {item.part for item in source.items}
+    second: list[Item] = []
+    if isinstance(valid, str) and not (second := _listed(valid, source.items)):
+        second = _join(source, _read(valid, replace(options, format=None), findings))
     names = choose_names(replace(source, items=source.items + second), names, findings)
-    if not findings.problems:  # whose images would pass for unlabelled
-        note_unlabelled(source.items + second, findings)
+    count_leftovers(source.files, findings)
     taken = {os.path.realpath(item.image) for item in second}
     first = [item for item in source.items if os.path.realpath(item.image) not in taken]
     examples = examples_of(first, names, findings)
@@ -57,11 +71,18 @@ def gather(
     for line in findings.account():
         progress.say(line)
     findings.problems.settle(skip_bad)
+    if has_training and examples and not any(x.part in (None, TRAIN) for x in examples):
+        raise FileError(
+            path,
+            "none of its training images can be used, and the others are for scoring. Mend the "
+            "training part, or give the part that you mean to train on as the source.",
+        )
+    strays = _strays(first + second, examples + scored, names)
     if isinstance(valid, str):
-        gathered = Gathered(with_validation(examples, scored), names, f"-valid {valid}")
+        gathered = Gathered(with_validation(examples, scored), names, f"-valid {valid}", strays)
     else:
         parted, split_by = split(examples, valid, seed)
-        gathered = Gathered(parted, names, split_by)
+        gathered = Gathered(parted, names, split_by, strays)
     if len(gathered.part(TRAIN).boxes) == 0:
         problem = "no image to train on has a box. Check that the labels came with the images."
         raise FileError(path, problem)
@@ -74,16 +95,39 @@ def gather(
     return gathered
 
 
-def _read(path: str, wanted: str | None, findings: Findings) -> Source:
-    source = read_source(path, wanted, findings)
+def _read(path: str, options: ImportOptions, findings: Findings) -> SourceDataset:
+    source = read_source(path, options, findings)
     items = {item.image: item for item in source.items}.values()
     boxes = sum(len(item.boxes) for item in items)
     progress.say(f"Found {source.kind} in {path}: {len(items):,} images with {boxes:,} boxes.")
     return source
 
 
-def _join(source: Source, other: Source) -> list[Item]:
+def _without_blank_test(items: list[Item], findings: Findings) -> list[Item]:
+    """A test part with no box at all has had its labels withheld."""
+    if any(item.boxes for item in items if item.part == TEST):
+        return items
+    for item in items:
+        if item.part == TEST:
+            findings.leave_out_unlabelled(item)
+    return [item for item in items if item.part != TEST]
+
+
+def _strays(items: list[Item], examples: list[Example], names: Names) -> list[str]:
+    unique = list({example.image: example for example in examples}.values())
+    labels = np.concatenate([np.empty(0), *(example.boxes[:, 0] for example in unique)])
+    counts = np.bincount(labels.astype(np.int64), minlength=len(names.names))
+    places = {item.image: item.place.file for item in items}
+    sentences = []
+    for label in stray_classes(counts):
+        image = next(example.image for example in unique if label in example.boxes[:, 0])
+        sentences.append(stray_advice(names.names[label], image, places[image]))
+    return sentences
+
+
+def _join(source: SourceDataset, other: SourceDataset) -> list[Item]:
     """Gives `source` any classes that only the other has, and returns the other's items."""
+    source.files += other.files
     ours, theirs = (x.names.names if x.names else [] for x in (source, other))
     if source.names and theirs:
         source.names = replace(source.names, names=ours + [x for x in theirs if x not in ours])

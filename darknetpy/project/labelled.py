@@ -1,6 +1,5 @@
 """From what a source says to checked examples: numbered classes, and boxes from 0 to 1."""
 
-import os
 import re
 import unicodedata
 from collections import Counter
@@ -13,23 +12,28 @@ from darknetpy.dataset.index import probe_images
 from darknetpy.errors import FileError
 from darknetpy.formats.image import Probe
 from darknetpy.formats.labels import Boxes
+from darknetpy.project.frames import SLACK, Frames
 from darknetpy.project.sources.names import PLACEHOLDERS
 from darknetpy.project.sources.source import (
+    CROWD,
     DIFFICULT,
     INVERTED,
+    ONLY_CROWDS,
     OUTSIDE,
-    UNLABELLED,
+    UNDECODABLE,
     ZERO_SIZE,
     Box,
+    CocoOrigin,
     Findings,
     Item,
     Names,
-    Source,
+    SourceDataset,
     class_name,
 )
-from darknetpy.project.sources.tree import is_image
+from darknetpy.project.sources.tree import is_decodable
 
 MOST_ASTRAY = 0.2  # past this share of impossible boxes, the columns mean something else
+CUT = "Boxes that cross their image's edge: {}. They are cut there."
 
 
 @dataclass(frozen=True)
@@ -39,9 +43,10 @@ class Example:
     boxes: Boxes
     difficult: Boxes
     part: str | None
+    coco: CocoOrigin | None = None
 
 
-def choose_names(source: Source, given: Names | None, findings: Findings) -> Names:
+def choose_names(source: SourceDataset, given: Names | None, findings: Findings) -> Names:
     labels = {box.label for item in source.items for box in item.boxes if _is_kept(box)}
     numbers = [label for label in labels if isinstance(label, int)]
     if names := given or source.names:
@@ -64,26 +69,17 @@ def examples_of(items: list[Item], names: Names, findings: Findings) -> list[Exa
     images = list(dict.fromkeys(item.image for item in items))
     probes = dict(zip(images, probe_images(images), strict=True))
     _check_units(items)
-    converter, twice = _Converter(names, findings), _labelled_twice(items, findings)
-    examples = []
-    for item in items:
-        probe = probes[item.image]
-        if isinstance(probe, FileError):
+    probed = [(item, probe) for item in items if isinstance(probe := probes[item.image], Probe)]
+    for image, probe in probes.items():
+        if isinstance(probe, FileError) and is_decodable(image):
             findings.problems.add(problems.BAD_IMAGE, str(probe))
-        elif item.image not in twice and (example := converter.convert(item, probe)):
-            examples.append(example)
-    converter.finish(sum(len(item.boxes) for item in items))
-    return examples
-
-
-def note_unlabelled(items: list[Item], findings: Findings) -> None:
-    """The other images in the folders of those that are labelled."""
-    known = {os.path.abspath(item.image) for item in items}
-    for folder in dict.fromkeys(os.path.dirname(item.image) for item in items):
-        for name in sorted(os.listdir(folder or ".")):
-            path = os.path.join(folder, name)
-            if is_image(name) and name[0] != "." and os.path.abspath(path) not in known:
-                findings.leave_out(UNLABELLED, path)
+        elif isinstance(probe, FileError):
+            findings.leave_out(UNDECODABLE, image)
+    twice = _labelled_twice(items, findings)
+    converter = _Converter(names, Frames(probed, findings), findings)
+    examples = [converter.convert(item, probe) for item, probe in probed if item.image not in twice]
+    _check_astray(sum(len(item.boxes) for item in items), findings)
+    return [example for example in examples if example]
 
 
 def _is_kept(box: Box) -> bool:
@@ -115,38 +111,52 @@ def _labelled_twice(items: list[Item], findings: Findings) -> set[str]:
     twice = set()
     for item in items:
         first = firsts.setdefault(item.image, item)
-        if first is not item and [x[:2] for x in first.boxes] != [x[:2] for x in item.boxes]:
+        if first is not item and {x[:2] for x in first.boxes} != {x[:2] for x in item.boxes}:
             twice.add(item.image)
             text = f"{item.image} has other boxes in {first.place}"
             findings.problems.add(problems.LABELLED_TWICE, text, item.place)
     return twice
 
 
+def _check_astray(total: int, findings: Findings) -> None:
+    astray = findings.left_out.get(INVERTED, []) + findings.left_out.get(OUTSIDE, [])
+    if len(astray) > max(MOST_ASTRAY * total, 2):
+        raise FileError(
+            astray[0],
+            f"{len(astray):,} of the {total:,} boxes are inside out or outside their image. "
+            "Check that the images are the ones labelled, and the order of the coordinates: "
+            "CSV and VOC give two corners, and COCO a corner and a size. A CSV's header, such as "
+            "image,ymin,xmin,ymax,xmax,class, can give another order.",
+        )
+
+
 class _Converter:
-    def __init__(self, names: Names, findings: Findings) -> None:
-        self.names, self.findings = names, findings
+    def __init__(self, names: Names, frames: Frames, findings: Findings) -> None:
+        self.names = names
+        self.frames = frames
+        self.findings = findings
         self.numbers: dict[str | int, int] = {name: i for i, name in enumerate(names.names)}
         self.numbers |= {number: number for number in range(len(names.names))}
-        self.changes: dict[str, list[str]] = {}
         self.done: dict[str, Example] = {}
 
     def convert(self, item: Item, probe: Probe) -> Example | None:
         if item.image in self.done:
-            return replace(self.done[item.image], part=item.part)
+            return replace(self.done[item.image], part=item.part, coco=item.coco)
         unknown = [box for box in item.boxes if _is_kept(box) and box.label not in self.numbers]
         for box in unknown:
             text = f"{box.label!r} is not among the {len(self.names.names)} classes"
             self.findings.problems.add(
                 problems.UNKNOWN_CLASS, f"{text} of {self.names.origin}", box.place
             )
-        if unknown or (frame := self._frame(item, probe)) is None:
+        if unknown or (frame := self.frames.of(item, probe)) is None:
             return None
-        width, height, is_stored = frame
         rows: dict[str | None, list[list[float]]] = {None: [], DIFFICULT: []}
         for box in item.boxes:
             left, top, right, bottom = box.corners
-            xs, ys = (left / width, right / width), (top / height, bottom / height)
-            if is_stored:
+            width, height = box.size or frame[:2]
+            xs = left / width, right / width
+            ys = top / height, bottom / height
+            if frame.is_stored:
                 xs, ys = probe.turn.spans(xs, ys)
             fault = _fault(*xs, *ys)
             if reason := box.left_out or fault:
@@ -154,51 +164,19 @@ class _Converter:
             if _is_kept(box) and not fault:
                 rows[box.left_out].append([self.numbers[box.label], *self._row(xs, ys, probe, box)])
         boxes, difficult = (np.array(x, np.float32).reshape(-1, 5) for x in rows.values())
-        self.done[item.image] = Example(item.image, probe[:2], boxes, difficult, item.part)
-        return self.done[item.image]
-
-    def finish(self, total: int) -> None:
-        left_out = self.findings.left_out
-        astray = left_out.get(INVERTED, []) + left_out.get(OUTSIDE, [])
-        if len(astray) > max(MOST_ASTRAY * total, 2):
-            raise FileError(
-                astray[0],
-                f"{len(astray):,} of the {total:,} boxes are inside out or outside their image. "
-                "Check that the images are the ones labelled, and the order of the coordinates: "
-                "CSV and VOC give two corners, and COCO a corner and a size.",
-            )
-        for change, places in self.changes.items():
-            self.findings.notes.append(change.format(f"{len(places):,}, the first in {places[0]}"))
-
-    def _frame(self, item: Item, probe: Probe) -> tuple[float, float, bool] | None:
-        """The size that the corners are for, and whether that is before EXIF's turn."""
-        if item.is_relative:
-            return 1, 1, False
-        if item.size in (None, probe[:2]):
-            return probe.width, probe.height, False
-        assert item.size is not None
-        is_swapped = item.size == (probe.height, probe.width)
-        if is_swapped and not probe.turn.transposed:
-            text = f"it says {item.size[0]:g} x {item.size[1]:g}, but {item.image} is "
-            self.findings.problems.add(
-                problems.WRONG_SIZE, f"{text}{probe.width} x {probe.height}", item.place
-            )
+        if not len(boxes) and any(box.left_out == CROWD for box in item.boxes):
+            self.findings.leave_out(ONLY_CROWDS, item.image)
             return None
-        change = (
-            "Images labelled before their EXIF rotation: {}. Their boxes are turned with them."
-            if is_swapped
-            else "Images of another size than their annotation says: {}. Their boxes are scaled."
-        )
-        self.changes.setdefault(change, []).append(str(item.place))
-        return *item.size, is_swapped
+        example = Example(item.image, probe[:2], boxes, difficult, item.part, item.coco)
+        self.done[item.image] = example
+        return example
 
     def _row(
         self, xs: tuple[float, float], ys: tuple[float, float], probe: Probe, box: Box
     ) -> list[float]:
         over = max(max(-xs[0], xs[1] - 1) * probe.width, max(-ys[0], ys[1] - 1) * probe.height)
-        if over > 1.5:  # tools disagree on whether pixels count from 0 or 1
-            change = "Boxes that cross their image's edge: {}. They are cut there."
-            self.changes.setdefault(change, []).append(str(box.place))
+        if over > SLACK:
+            self.findings.change(CUT, box.place)
         left, right, top, bottom = (min(max(side, 0), 1) for side in (*xs, *ys))
         return [(left + right) / 2, (top + bottom) / 2, right - left, bottom - top]
 

@@ -23,7 +23,8 @@ def split(examples: list[Example], share: float | None, seed: int) -> tuple[list
     elif share is None and (parts[VALID] or (parts[TEST] and parts[TRAIN])):
         renamed = {None: TRAIN, TRAIN: TRAIN, VALID: VALID, TEST: TEST if parts[VALID] else VALID}
         kept = [replace(x, part=renamed[x.part]) for x in examples]
-        return kept, "the source's own" + ", with its test images to score" * (not parts[VALID])
+        scored = "" if parts[VALID] else ", with its test images to score"
+        return kept, f"the source's own{scored}"
     held = [x for x in examples if x.part == TEST and parts[TRAIN]]
     pool = [x for x in examples if not (x.part == TEST and parts[TRAIN])]
     unique = list({x.image: x for x in pool}.values())

@@ -91,7 +91,7 @@ def roboflow_ultralytics(root, pictures, names):
     put(root / "data.yaml", [*keys, f"nc: {len(names)}", f"names: {list(names)}"])
 
 
-def voc_xml(picture, names, filename=None, extra=""):
+def voc_xml(picture, names, filename=None, extra="", database="Unknown"):
     objects = "".join(
         f"<object><name>{names[label]}</name><difficult>0</difficult><bndbox><xmin>{x1}</xmin>"
         f"<ymin>{y1}</ymin><xmax>{x2}</xmax><ymax>{y2}</ymax></bndbox></object>\n"
@@ -100,7 +100,7 @@ def voc_xml(picture, names, filename=None, extra=""):
     return (
         f"<annotation>\n<filename>{filename or picture.path.name}</filename><size><width>"
         f"{picture.size[0]}</width><height>{picture.size[1]}</height></size>\n{objects}{extra}"
-        "</annotation>"
+        f"<source><database>{database}</database></source></annotation>"
     )
 
 

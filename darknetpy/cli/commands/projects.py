@@ -53,6 +53,10 @@ COMMANDS = (
             "names": Flag("the classes in order: a file, or as in cat,dog", "FILE|NAMES"),
             "recipe": choice("ours, which trains a better detector, or Darknet's", *RECIPES),
             "format": replace(choice("for a folder that holds several", *FORMATS), default=None),
+            "shapes": replace(
+                choice("what a label file's long rows are, if they fit both", "polygon", "pose"),
+                default=None,
+            ),
             **shared("width", "height", "tile", "seed", "skip_bad"),
         },
         "my-dataset -model yolov4-tiny -out project",

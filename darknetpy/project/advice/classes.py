@@ -6,10 +6,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from darknetpy.dataset.index import Dataset
+from darknetpy.dataset.listing import label_of
 from darknetpy.graph.net import Net
 from darknetpy.project.advice.topic import Topic, some
 
 MOST_ROWS = 20
+MOST_STRAYS = 5
 UNEVEN, FEW = 10, 50  # a ratio between classes, and a number of boxes
 SIDES = "left|right|clockwise|anticlockwise|counterclockwise|east|west"
 COLOURS = "red|orange|amber|yellow|green|blue|purple|pink|brown|ripe|unripe"
@@ -31,13 +33,34 @@ def class_table(names: list[str], training: Dataset, valid: Dataset | None) -> l
     return rows + [f"     and {len(names) - MOST_ROWS} more"] * (len(names) > MOST_ROWS)
 
 
+def stray_classes(counts: NDArray[np.int64]) -> list[int]:
+    """A class with one box beside classes with more is often a typing mistake."""
+    is_stray = (counts == 1) & (counts.max(initial=0) > 1)
+    return list(map(int, np.flatnonzero(is_stray)[:MOST_STRAYS]))
+
+
+def stray_advice(name: str, image: str, labels: str) -> str:
+    return (
+        f"{name} has only one box, in {image}. If that is a slip, correct its class in {labels}. "
+        "If not, label more of it."
+    )
+
+
 def balance(
     names: list[str], training: Dataset, valid: Dataset | None, is_weighted: bool = False
 ) -> Topic:
     """`is_weighted` if the loss favours rare classes by itself."""
-    counts, advice = class_counts(training, len(names)), []
-    present = np.flatnonzero(counts)
-    most, least = counts.argmax(), present[counts[present].argmin()]
+    counts = class_counts(training, len(names))
+    advice = []
+    strays = stray_classes(counts if valid is None else counts + class_counts(valid, len(names)))
+    for label in strays:
+        dataset = valid if valid is not None and not counts[label] else training
+        box = np.flatnonzero(dataset.boxes[:, 0] == label)[0]
+        image = dataset.images[int(np.searchsorted(dataset.starts, box, side="right")) - 1]
+        advice.append(stray_advice(names[label], image, label_of(image)))
+    most = counts.argmax()
+    present = np.array([x for x in np.flatnonzero(counts) if x not in strays or x == most])
+    least = present[counts[present].argmin()]
     if absent := [names[label] for label in np.flatnonzero(counts == 0)]:
         advice.append(f"{some(absent)} cannot be learnt, with no training boxes. Label some.")
     if counts[most] >= UNEVEN * counts[least]:

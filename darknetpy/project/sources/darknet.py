@@ -7,66 +7,84 @@ from collections.abc import Iterator
 from darknetpy.dataset import problems
 from darknetpy.dataset.listing import label_of, label_places, path_on
 from darknetpy.errors import FileError, Place
-from darknetpy.formats import labels
-from darknetpy.formats.datafile import read_entries
-from darknetpy.formats.text import numbered_lines
+from darknetpy.formats.cfg import Entry
+from darknetpy.formats.coco_ids import place_of, read_coco_ids
+from darknetpy.formats.datafile import KEYS, read_entries
+from darknetpy.formats.text import numbered_lines, read_text
+from darknetpy.project.sources.label_files import with_boxes, without_unlabelled_parts
 from darknetpy.project.sources.names import names_near, read_class_names
-from darknetpy.project.sources.parts import part_by_folder, part_named
-from darknetpy.project.sources.source import TRAIN, ZERO_SIZE, Box, Item, Source
-from darknetpy.project.sources.tree import Tree, is_image, stem
+from darknetpy.project.sources.parts import part_by_folder, part_in, part_named
+from darknetpy.project.sources.source import (
+    DIFFICULT,
+    TRAIN,
+    VALID,
+    CocoOrigin,
+    Item,
+    Names,
+    SourceDataset,
+)
+from darknetpy.project.sources.subsets import read_subsets
+from darknetpy.project.sources.tree import Tree, is_image, sample_of, stem
 
 KIND = "Darknet labels"
+LINES_TO_RECOGNISE = 200
 
 
 def find_data(tree: Tree) -> Iterator[str]:
-    return tree.matching(r"(?im)^\s*(train|names)\s*=", ".data")
+    return tree.matching(r"(?i)(^|[\r\n])\W*(train|names)\W*=", ".data")
 
 
 def find(tree: Tree) -> Iterator[str]:
     """A list that was given as the source, or else the label files."""
     if tree.is_file:
-        yield from (file for file in tree.ending(".txt") if _is_list(tree, file))
+        yield from filter(is_list, tree.ending(".txt"))
         return
     yield from (label for _, label in _pairs(tree))
     yield from _strays(tree)
 
 
-def read_data(files: list[str], tree: Tree) -> Source:
+def read_data(files: list[str], tree: Tree) -> SourceDataset:
     path = the_one(files, "obj.data")
-    entries, names = read_entries(path).entries, None
+    entries = {key: entry for key, entry in read_entries(path).entries.items() if entry.value}
+    if TRAIN in entries:
+        tree.allow_start([entries[TRAIN].value], path, TRAIN)
+    names = None
+    if "names" in entries and (found := _located(tree, entries["names"])):
+        count = entries["classes"].value if "classes" in entries else ""
+        names = read_class_names(found, int(count) if count.isdecimal() else None)
     lists: dict[str, str | None] = {}
     for key, entry in entries.items():
         # CVAT writes a key for each subset, by the subset's own name.
-        if not entry.value or not (part_named(key) or key == "names"):
-            continue
-        found = tree.locate(entry.value, path)
-        if found is None:
-            tree.findings.notes.append(f"{entry.place} names {entry.value}, which is not there.")
-        elif key == "names":
-            count = entries["classes"].value if "classes" in entries else ""
-            names = read_class_names(found, int(count) if count.isdecimal() else None)
-        else:
+        is_subset = part_named(key) or (key not in KEYS and entry.value.lower().endswith(".txt"))
+        if is_subset and (found := _located(tree, entry)):
             lists[found] = lists.get(found) or part_named(key)
-    if TRAIN not in lists.values():
-        folder = Tree(os.path.dirname(path) or ".", tree.findings)
-        source = read(list(find(folder)), folder)
-        return Source(source.kind, source.items, names or source.names)
-    items = [item for file, part in lists.items() for item in _read_list(tree, file, part)]
-    return Source(_kind(tree, items), items, names or names_near(tree, path))
+    if not {TRAIN, None} & set(lists.values()):
+        folder = tree.of_folder(os.path.dirname(path) or ".")
+        dataset = read(list(find(folder)), folder)
+        return SourceDataset(dataset.kind, dataset.items, names or dataset.names)
+    items = _read_lists(tree, _lists_beside(path, lists) | lists)
+    names = names or names_near(tree, path)
+    if "difficult" in entries and (found := _located(tree, entries["difficult"])):
+        _add_difficult(tree, items, found)
+    if names and "coco_ids" in entries and (found := _located(tree, entries["coco_ids"])):
+        _add_coco_ids(items, names, found)
+    return SourceDataset(_kind(tree, items), items, names)
 
 
-def read(files: list[str], tree: Tree) -> Source:
-    named = (file for file in tree.ending(".txt") if tree.is_file or part_named(stem(file)))
-    lists = {file: part_named(stem(file)) for file in named if _is_list(tree, file)}
+def read(files: list[str], tree: Tree) -> SourceDataset:
+    # A list with no part in its name may well be of rejects. Its images are counted as unlisted.
+    named = (file for file in tree.ending(".txt") if tree.is_file or part_in(stem(file)))
+    lists = {file: _part(file) for file in named if is_list(file)}
     if tree.is_file or TRAIN in lists.values():
-        items = [item for file, part in lists.items() for item in _read_list(tree, file, part)]
+        items = _read_lists(tree, lists)
     else:
         pairs = list(_pairs(tree)) or [
             (image, label) for label in _strays(tree) if (image := tree.image_of(label, ""))
         ]
-        found = (read_item(tree, *pair, part_by_folder(pair[0], tree.root)) for pair in pairs)
-        items = [item for item in found if item]
-    return Source(_kind(tree, items), items, names_near(tree, (files or [tree.source])[0]))
+        images = [(Item(x, Place(x), part_by_folder(x, tree.root)), label) for x, label in pairs]
+        items = with_boxes(tree, images)
+        _apply_lists(tree, items, lists)
+    return SourceDataset(_kind(tree, items), items, names_near(tree, (files or [tree.source])[0]))
 
 
 def the_one(files: list[str], usual_name: str) -> str:
@@ -79,47 +97,80 @@ def the_one(files: list[str], usual_name: str) -> str:
     return top[0]
 
 
-def listed_images(tree: Tree, path: str) -> Iterator[tuple[str, Place]]:
-    for number, line in numbered_lines(tree.text(path)):
-        place = Place(path, number)
-        if (written := path_on(line)) and (image := tree.image_named(written, place)):
-            yield image, place
+def is_list(file: str) -> bool:
+    lines = sample_of(file).splitlines()[:LINES_TO_RECOGNISE]
+    return any(is_image(path_on(line.strip())) for line in lines)
 
 
-def read_item(
-    tree: Tree, image: str, label: str, part: str | None, has_keypoints: bool = False
-) -> Item | None:
-    findings, before = tree.findings, len(tree.findings.problems)
-    text, place = tree.text(label), Place(label)
-    if has_keypoints:
-        text = "\n".join(" ".join(line.split()[:5]) for line in text.splitlines())
-    plain = labels.parse_plain([text], None)
-    rows, faults = (plain[0], []) if plain else labels.parse_labels(text, None)
-    for kind, line, words in faults:
-        if kind == labels.EMPTY:
-            findings.leave_out(ZERO_SIZE, Place(label, line))
+def listed_images(tree: Tree, path: str, part: str | None) -> list[Item]:
+    lines = numbered_lines(read_text(path, "image list"))
+    written = {Place(path, number): image for number, line in lines if (image := path_on(line))}
+    tree.allow_start(list(written.values()), path, part)
+    found = ((tree.image_named(image, place), place) for place, image in written.items())
+    return [Item(image, place, part) for image, place in found if image]
+
+
+def _part(file: str) -> str | None:
+    return part_named(stem(file))
+
+
+def _located(tree: Tree, entry: Entry) -> str | None:
+    found = tree.locate(entry.value, entry.place.file)
+    if found is None:
+        tree.findings.notes.append(f"{entry.place} names {entry.value}, which is not there.")
+    return found
+
+
+def _lists_beside(data: str, named: dict[str, str | None]) -> dict[str, str | None]:
+    """A test list, for which a .data file has no key. It is tried as any other subset is."""
+    folder = os.path.dirname(data)
+    files = (os.path.normpath(os.path.join(folder, x)) for x in sorted(os.listdir(folder or ".")))
+    known = set(map(os.path.abspath, named))
+    lists = (x for x in files if x.lower().endswith(".txt") and _part(x) not in (None, TRAIN))
+    return dict.fromkeys(x for x in lists if os.path.abspath(x) not in known and is_list(x))
+
+
+def _read_lists(tree: Tree, lists: dict[str, str | None]) -> list[Item]:
+    items = read_subsets(lists, tree, lambda path, part: listed_images(tree, path, part))
+    pairs = []
+    for item, label in without_unlabelled_parts(tree, [(x, label_of(x.image)) for x in items]):
+        if os.path.isfile(label):
+            pairs.append((item, label))
         else:
-            findings.problems.add(kind, repr(words[:60]), Place(label, line))
-    if len(findings.problems) > before or any(fault.kind != labels.EMPTY for fault in faults):
-        return None
-    boxes = [
-        Box(int(number), (x - w / 2, y - h / 2, x + w / 2, y + h / 2), place)
-        for number, x, y, w, h in rows.tolist()
-    ]
-    return Item(image, place, part, boxes, is_relative=True)
+            text = f"there is no {' or '.join(label_places(item.image))}"
+            tree.findings.problems.add(problems.MISSING_LABELS, text, item.place)
+    return with_boxes(tree, pairs)
 
 
-def _read_list(tree: Tree, path: str, part: str | None) -> Iterator[Item]:
-    for image, place in listed_images(tree, path):
-        if not os.path.isfile(label := label_of(image)):
-            places = " or ".join(label_places(image))
-            tree.findings.problems.add(problems.MISSING_LABELS, f"there is no {places}", place)
-        elif item := read_item(tree, image, label, part):
-            yield item
+def _apply_lists(tree: Tree, items: list[Item], lists: dict[str, str | None]) -> None:
+    """With no training list, a validation or test list still sets its images apart."""
+    parts: dict[str | None, str] = {}
+    for path, part in lists.items():
+        for _, line in numbered_lines(tree.text(path) or "") if part else ():
+            parts[tree.locate(path_on(line), path)] = part or TRAIN
+    if any(item.image in parts for item in items):
+        for item in items:
+            item.part = parts.get(item.image) or item.part or TRAIN
 
 
-def _is_list(tree: Tree, file: str) -> bool:
-    return any(is_image(path_on(line)) for _, line in numbered_lines(tree.text(file)))
+def _add_difficult(tree: Tree, items: list[Item], path: str) -> None:
+    """The list's lines stand for label files, which are named as the validation images are."""
+    written = (path_on(line) for _, line in numbered_lines(read_text(path, "difficult list")))
+    files = {stem(x): tree.locate(f"{os.path.splitext(x)[0]}.txt", path) for x in written}
+    for item in items:
+        if item.part == VALID and (label := files.get(stem(item.image))):
+            for marked in with_boxes(tree, [(item, label)]):
+                item.boxes += [box._replace(left_out=DIFFICULT) for box in marked.boxes]
+    tree.findings.meet(*filter(None, files.values()))
+
+
+def _add_coco_ids(items: list[Item], names: Names, path: str) -> None:
+    origins: dict[str, CocoOrigin] = {}
+    for file in read_coco_ids(path, len(names.names)):
+        categories = dict(zip(names.names, file.category_ids, strict=True))
+        origins |= {x: CocoOrigin(file.name, i, categories) for x, i in file.image_ids.items()}
+    for item in items:
+        item.coco = origins.get(place_of(item.image))
 
 
 def _pairs(tree: Tree) -> Iterator[tuple[str, str]]:
@@ -129,7 +180,7 @@ def _pairs(tree: Tree) -> Iterator[tuple[str, str]]:
 
 def _strays(tree: Tree) -> Iterator[str]:
     """Label files that are named as images are, in whatever folder."""
-    return (file for file in tree.ending(".txt") if stem(file).lower() in tree.images)
+    return (file for file in tree.ending(".txt") if tree.images_called(stem(file)))
 
 
 def _kind(tree: Tree, items: list[Item]) -> str:

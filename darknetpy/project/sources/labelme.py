@@ -1,8 +1,11 @@
 """LabelMe: a JSON file of shapes for each image."""
 
+import base64
 import math
+import os
 from collections.abc import Iterator
 from itertools import chain
+from pathlib import Path
 from typing import Any
 
 from darknetpy.dataset import problems
@@ -18,7 +21,7 @@ from darknetpy.project.sources.source import (
     NO_AREA,
     Box,
     Item,
-    Source,
+    SourceDataset,
     bounds,
     class_name,
     fault,
@@ -26,40 +29,77 @@ from darknetpy.project.sources.source import (
     numbers,
     stated_size,
 )
-from darknetpy.project.sources.tree import Tree
+from darknetpy.project.sources.tree import Tree, is_image, is_within, stem
 
 KIND = "LabelMe JSON"
+EMBEDDED = "Images that are only inside their JSON file: {}. They are saved in the project."
 
 
 def find(tree: Tree) -> Iterator[str]:
     return tree.matching(r'"shapes"\s*:', ".json")
 
 
-def read(files: list[str], tree: Tree) -> Source:
-    items, add_problem = [], tree.findings.problems.add
+def read(files: list[str], tree: Tree) -> SourceDataset:
+    items = []
+    folder = None
     for file in files:
         try:
             content = read_json(file)
             boxes = _boxes(content["shapes"], Place(file))
-        except FileError as error:
-            add_problem(problems.BAD_ANNOTATION, str(error))
+            written = tidy(str(content.get("imagePath") or ""))
+            image: str | None
+            if content.get("imageData") and not _has_image_file(tree, file, written):
+                folder = folder or tree.options.store.new_folder("embedded")
+                image = _extract(content["imageData"], file, tree.root, folder)
+                tree.findings.change(EMBEDDED, Place(file))
+            else:
+                image = tree.image_of(file, written)
+        except (FileError, *MISREAD) as error:
+            text = str(error) if isinstance(error, FileError) else f"{file}: {fault(error)}"
+            tree.findings.problems.add(problems.BAD_ANNOTATION, text)
+            tree.pass_over(file)
             continue
-        except MISREAD as error:
-            add_problem(problems.BAD_ANNOTATION, fault(error), Place(file))
-            continue
-        if image := tree.image_of(file, tidy(str(content.get("imagePath") or ""))):
+        if image:
             size = stated_size(content.get("imageWidth"), content.get("imageHeight"))
             items.append(Item(image, Place(file), part_by_folder(file, tree.root), boxes, size))
-    return Source(KIND, items, names_near(tree, files[0]))
+    return SourceDataset(KIND, items, names_near(tree, files[0]))
+
+
+def _has_image_file(tree: Tree, file: str, written: str) -> bool:
+    """A namesake elsewhere may be another picture, but the embedded one is surely the right one."""
+    folder = os.path.dirname(file)
+    alike = [image for image in tree.images_called(stem(file)) if is_within(image, tree.top)]
+    if any(os.path.dirname(image) == folder for image in alike):
+        return True
+    if not alike:
+        return is_image(written) and os.path.isfile(os.path.join(folder, written))
+    beside = os.path.splitext(alike[0])[0] + ".json"
+    return len(alike) == 1 and not os.path.exists(beside)
+
+
+def _extract(data: str, file: str, root: str, folder: Path) -> str:
+    try:
+        content = base64.b64decode(data.rpartition("base64,")[2])
+    except ValueError as error:
+        raise ValueError("its imageData is not an image in base64") from error
+    # LabelMe embeds any image as a JPEG or a PNG.
+    ending = ".png" if content.startswith(b"\x89PNG") else ".jpg"
+    path = folder / f"{os.path.splitext(os.path.relpath(file, root))[0]}{ending}"
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_bytes(content)
+    return str(path)
 
 
 def _boxes(shapes: Any, place: Place) -> list[Box]:
     boxes: dict[object, Box] = {}
     for position, shape in enumerate(shapes):
-        kind, name = shape.get("shape_type") or "polygon", class_name(shape["label"])
-        points, reason = numbers(chain.from_iterable(shape["points"])), None
+        kind = shape.get("shape_type") or "polygon"
+        name = class_name(shape["label"])
+        points = numbers(chain.from_iterable(shape["points"]))
+        reason = None
         if kind == "circle":  # its centre, and a point on it
-            (x, y), radius = points[:2], math.dist(points[:2], points[2:])
+            x, y = points[:2]
+            radius = math.dist(points[:2], points[2:])
             points = x - radius, y - radius, x + radius, y + radius
         if name in PLACEHOLDERS:
             reason = IGNORED

@@ -3,7 +3,7 @@
 import os
 import re
 
-from darknetpy.project.sources.source import TEST, TRAIN, VALID, Findings
+from darknetpy.project.sources.source import TEST, TRAIN, VALID
 
 WORDS = {
     **dict.fromkeys(("train", "training", "trainval"), TRAIN),
@@ -17,12 +17,12 @@ FILLERS = {
 }
 
 
-def _words(name: str) -> list[str]:
+def words_of(name: str) -> list[str]:
     return re.findall("[a-z]+", name.lower())
 
 
 def part_named(name: str) -> str | None:
-    words = [word for word in _words(name) if word not in FILLERS]
+    words = [word for word in words_of(name) if word not in FILLERS]
     return WORDS.get(words[0]) if len(words) == 1 else None
 
 
@@ -31,20 +31,11 @@ def part_by_folder(path: str, root: str) -> str | None:
     return next(filter(None, map(part_named, reversed(folders))), None)
 
 
+def part_in(name: str) -> str | None:
+    """For a name that has other words too, such as instances_val2017.json."""
+    return next(filter(None, map(WORDS.get, reversed(words_of(name)))), None)
+
+
 def part_of_set(path: str, root: str) -> str | None:
-    """For a file of many images' boxes, such as instances_val2017.json."""
-    named = (WORDS.get(word) for word in reversed(_words(os.path.basename(path))))
-    return next(filter(None, named), None) or part_by_folder(path, root)
-
-
-def parted_sets(files: list[str], root: str, findings: Findings) -> list[tuple[str, str | None]]:
-    """Beside the files of a split, another is most likely the whole that they were cut from."""
-    sets = [(file, part_of_set(file, root)) for file in files]
-    if TRAIN not in (part for _, part in sets):
-        return sets
-    findings.notes += [
-        f"{file} is not read, since its name puts it in no part of the split."
-        for file, part in sets
-        if part is None
-    ]
-    return [(file, part) for file, part in sets if part]
+    """For a file of many images' boxes."""
+    return part_in(os.path.basename(path)) or part_by_folder(path, root)

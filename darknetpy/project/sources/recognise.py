@@ -3,17 +3,17 @@
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
-from darknetpy.errors import FileError
-from darknetpy.project.sources import coco, darknet, labelme, retinanet, ultralytics, voc
-from darknetpy.project.sources.source import Findings, Source
-from darknetpy.project.sources.tree import Tree, is_image
+from darknetpy.errors import FileError, Place
+from darknetpy.project.sources import archives, coco, darknet, labelme, tables, ultralytics, voc
+from darknetpy.project.sources.source import Findings, ImportOptions, SourceDataset
+from darknetpy.project.sources.tree import Tree, is_image, is_within
 
 
 class Format(NamedTuple):
     flag: str  # for -format
     kind: str
     find: Callable[[Tree], Iterator[str]]
-    read: Callable[[list[str], Tree], Source]
+    read: Callable[[list[str], Tree], SourceDataset]
 
 
 # In a folder that holds several, the first is read: those that describe a whole dataset lead.
@@ -23,13 +23,22 @@ FORMATS = (
     Format("coco", coco.KIND, coco.find, coco.read),
     Format("voc", voc.KIND, voc.find, voc.read),
     Format("labelme", labelme.KIND, labelme.find, labelme.read),
-    Format("csv", retinanet.KIND, retinanet.find, retinanet.read),
+    Format("csv", tables.KIND, tables.find, tables.read),
     Format("darknet", darknet.KIND, darknet.find, darknet.read),
 )
+ELSEWHERE = "Images outside the source's folder: {}. Check that they are the ones labelled."
+OTHER_EXPORTS = {  # by a pattern in their text
+    r"<annotations>": "CVAT's own XML",
+    r'"(rectanglelabels|polygonlabels|original_width)"': "Label Studio's own JSON",
+    r'"coordinates"\s*:\s*\{': "CreateML's JSON",
+    r'"boundingBox"': "VoTT's own JSON",
+    r'"shape_attributes"': "VIA's own JSON",
+}
 
 
-def read_source(path: str, wanted: str | None, findings: Findings) -> Source:
-    tree = Tree(path, findings)
+def read_source(path: str, options: ImportOptions, findings: Findings) -> SourceDataset:
+    tree = Tree(archives.opened(path, options.store), options, findings)
+    wanted = options.format
     present = [x for x in FORMATS if wanted in (None, x.flag) and next(x.find(tree), None)]
     if not present:
         raise FileError(path, _nothing_found(tree, wanted))
@@ -41,18 +50,24 @@ def read_source(path: str, wanted: str | None, findings: Findings) -> Source:
         for other in present
         if other.flag not in same
     ]
-    # What went wrong in the files of other formats does not matter.
-    tree.findings = Findings(left_out=findings.left_out, notes=findings.notes)
-    source = chosen.read(list(chosen.find(tree)), tree)
-    findings.problems.extend(tree.findings.problems)
-    return source
+    dataset = chosen.read(list(chosen.find(tree)), tree)
+    dataset.files = tree.files
+    homes = tree.top, str(options.store.folder)
+    for item in dataset.items:
+        if not any(is_within(item.image, home) for home in homes):
+            findings.change(ELSEWHERE, Place(item.image))
+    return dataset
 
 
 def _nothing_found(tree: Tree, wanted: str | None) -> str:
-    if tree.ending(".zip", ".tar", ".gz", ".7z", ".rar") and not any(map(is_image, tree.files)):
-        return "this holds only an archive. Unpack it, and give the folder."
-    if next(tree.matching("<annotations>", ".xml"), None):
-        return "this is CVAT's own XML. Export the task as YOLO, COCO or PASCAL VOC instead."
+    if not any(map(is_image, tree.files)):
+        if zipped := tree.ending(".zip"):
+            return f"this holds only an archive. Give {zipped[0]} as the source."
+        if tree.ending(".tar", ".tgz", ".gz", ".xz", ".7z", ".rar"):
+            return "this holds only an archive that is no .zip. Unpack it, and give the folder."
+    for pattern, kind in OTHER_EXPORTS.items():
+        if next(tree.matching(pattern, ".xml", ".json"), None):
+            return f"this is {kind}. Export the task as YOLO, COCO or PASCAL VOC instead."
     kinds = ", ".join(dict.fromkeys(x.kind for x in FORMATS if wanted in (None, x.flag)))
     images = sum(map(is_image, tree.files))
     held = f"there are {images:,} images here, but" if images > 1 else "there are"

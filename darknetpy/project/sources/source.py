@@ -1,19 +1,34 @@
 """What every format is read into, and the account of what was left out on the way."""
 
 import math
+import os
 import unicodedata
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from itertools import count
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from darknetpy.dataset.problems import Problems
 from darknetpy.errors import Place
+from darknetpy.formats.coco_ids import CocoId
 
 TRAIN, VALID, TEST = "train", "valid", "test"
+PROJECT_MARK = ".darknetpy-project"  # so that a project inside its source is not read as more of it
 
-CROWD, DIFFICULT, IGNORED = "crowd boxes", "difficult boxes", "boxes marked to be ignored"
-ZERO_SIZE, INVERTED, OUTSIDE = "zero-size boxes", "inside-out boxes", "boxes outside their image"
-NO_AREA, UNLABELLED, UNLISTED = "points and lines", "unlabelled images", "unlisted annotations"
+CROWD = "crowd boxes"
+DIFFICULT = "difficult boxes"
+IGNORED = "boxes marked to be ignored"
+ZERO_SIZE = "zero-size boxes"
+INVERTED = "inside-out boxes"
+OUTSIDE = "boxes outside their image"
+NO_AREA = "points and lines"
+ONLY_CROWDS = "images with nothing but crowds"
+UNLABELLED = "unlabelled images"
+UNDECODABLE = "images in a format that this OpenCV cannot decode"
+UNLISTED = "unlisted annotations"
+NO_IMAGE = "label files with no image"
+SECOND_SET = "second sets of labels"
 REASONS = {
     CROWD: "Each covers many objects, and would be learnt as one.",
     DIFFICULT: "VOC neither trains on them nor scores them.",
@@ -22,9 +37,16 @@ REASONS = {
     INVERTED: "Their width or height is negative.",
     OUTSIDE: "No part of them can be seen.",
     NO_AREA: "They have no area.",
-    UNLABELLED: "No annotation or list names them. Taken as background, they could hide objects.",
+    ONLY_CROWDS: "Without those boxes, they would be learnt as background.",
+    UNLABELLED: "They have no annotations. Taken as background, they could hide objects.",
+    UNDECODABLE: "Convert them to JPEG or PNG.",
     UNLISTED: "They are in none of the lists that give the split.",
+    NO_IMAGE: "No image that was read has their name.",
+    SECOND_SET: "Each image has another label file, which is used. For these, give their folder.",
 }
+# What was changed on the way. Each takes a count and the first place.
+ROTATED = "Rotated boxes: {}. Each is replaced by the upright box round it."
+MASKS = "Masks that CVAT marks as crowds: {}. Each is taken as one object, and gives its box."
 
 
 class Box(NamedTuple):
@@ -32,6 +54,13 @@ class Box(NamedTuple):
     corners: tuple[float, ...]  # left, top, right, bottom
     place: Place
     left_out: str | None = None  # why
+    size: tuple[float, float] | None = None  # of the image that it is scaled to, if not its item's
+
+
+class CocoOrigin(NamedTuple):
+    file: str
+    image_id: CocoId
+    category_ids: dict[str, CocoId | None]  # by class name
 
 
 @dataclass
@@ -42,6 +71,8 @@ class Item:
     boxes: list[Box] = field(default_factory=list)
     size: tuple[float, float] | None = None  # the width and height that the annotation states
     is_relative: bool = False  # whether the corners run from 0 to 1, rather than in pixels
+    is_upright: bool = False  # whether its tool is known to apply EXIF, whatever size it states
+    coco: CocoOrigin | None = None
 
 
 @dataclass(frozen=True)
@@ -51,26 +82,78 @@ class Names:
 
 
 @dataclass
-class Source:
+class SourceDataset:
     kind: str
     items: list[Item]
     names: Names | None = None
+    files: list[str] = field(default_factory=list)  # all that it holds, used or not
+
+
+@dataclass(frozen=True)
+class Store:
+    """A lasting place for images that have no file of their own, since projects link to theirs."""
+
+    folder: Path
+
+    def new_folder(self, name: str) -> Path:
+        self.folder.mkdir(exist_ok=True)
+        (self.folder / PROJECT_MARK).touch()
+        name = name.strip(".") or "dataset"
+        places = (self.folder / (f"{name}_{n}" if n > 1 else name) for n in count(1))
+        place = next(place for place in places if not place.exists())
+        place.mkdir()
+        return place
+
+
+@dataclass(frozen=True)
+class ImportOptions:
+    store: Store
+    format: str | None = None
+    shapes: str | None = None  # what the long rows of label files are
 
 
 @dataclass
 class Findings:
     problems: Problems = field(default_factory=Problems)
     left_out: dict[str, list[str]] = field(default_factory=dict)  # the places, by reason
+    changes: dict[str, list[str]] = field(default_factory=dict)  # the places, by sentence
     notes: list[str] = field(default_factory=list)
+    met: dict[str, str] = field(default_factory=dict)  # files used or reported, by absolute path
+    parts: set[str | None] = field(default_factory=set)  # of the split, as the source names them
 
     def leave_out(self, reason: str, place: Place | str) -> None:
         self.left_out.setdefault(reason, []).append(str(place))
 
+    def leave_out_unlabelled(self, item: Item) -> None:
+        self.leave_out(UNLABELLED, item.image)
+        self.notes.append(f"The source's {item.part} part has no labels, so it is passed over.")
+
+    def change(self, sentence: str, place: Place) -> None:
+        self.changes.setdefault(sentence, []).append(str(place))
+
+    def meet(self, *files: str) -> None:
+        self.met.update((os.path.abspath(file), file) for file in files)
+
+    def has_met(self, file: str) -> bool:
+        return os.path.abspath(file) in self.met
+
+    def extend(self, other: "Findings") -> None:
+        self.problems.extend(other.problems)
+        for ours, theirs in (self.left_out, other.left_out), (self.changes, other.changes):
+            for key, places in theirs.items():
+                ours.setdefault(key, []).extend(places)
+        self.notes += other.notes
+        self.met |= other.met
+
     def account(self) -> list[str]:
+        def counted(places: list[str]) -> str:
+            return f"{len(places):,}, the first in {places[0]}"
+
         return [
-            f"Left out {reason}: {len(places):,}, the first in {places[0]}. {REASONS[reason]}"
-            for reason, places in self.left_out.items()
-        ] + list(dict.fromkeys(self.notes))
+            *(f"Left out {x}: {counted(at)}. {REASONS[x]}" for x, at in self.left_out.items()),
+            *dict.fromkeys(self.notes),
+            *(sentence.format(counted(places)) for sentence, places in self.changes.items()),
+        ]
 
 
 def class_name(text: object) -> str:
@@ -103,10 +186,23 @@ def stated_size(width: Any, height: Any) -> tuple[float, float] | None:
 
 
 def bounds(flat_points: Sequence[float]) -> tuple[float, ...]:
-    xs, ys = flat_points[::2], flat_points[1::2]
+    xs = flat_points[::2]
+    ys = flat_points[1::2]
     if not ys:
         raise ValueError("a shape has no points")
     return min(xs), min(ys), max(xs), max(ys)
+
+
+def rotated(corners: Sequence[float], degrees: float) -> tuple[float, ...]:
+    """The upright box round a box that is turned about its centre."""
+    left, top, right, bottom = corners
+    cosine = abs(math.cos(math.radians(degrees)))
+    sine = abs(math.sin(math.radians(degrees)))
+    half_width = ((right - left) * cosine + (bottom - top) * sine) / 2
+    half_height = ((right - left) * sine + (bottom - top) * cosine) / 2
+    x = (left + right) / 2
+    y = (top + bottom) / 2
+    return x - half_width, y - half_height, x + half_width, y + half_height
 
 
 def is_set(flag: object) -> bool:

@@ -2,53 +2,92 @@
 
 import os
 from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
 
 from darknetpy.dataset.listing import label_of
 from darknetpy.errors import FileError, Place
+from darknetpy.formats.keypoints import POLYGON, POSE
 from darknetpy.formats.paths import tidy
-from darknetpy.project.sources.darknet import listed_images, read_item, the_one
+from darknetpy.project.sources.darknet import is_list, listed_images, the_one
 from darknetpy.project.sources.documents import read_yaml
+from darknetpy.project.sources.label_files import with_boxes, without_unlabelled_parts
 from darknetpy.project.sources.names import read_class_names, yaml_names
 from darknetpy.project.sources.parts import part_named
-from darknetpy.project.sources.source import TRAIN, Item, Names, Source
+from darknetpy.project.sources.source import TRAIN, Item, Names, SourceDataset
+from darknetpy.project.sources.subsets import read_subsets
 from darknetpy.project.sources.tree import Tree, is_image, walk
 
 KIND = "Ultralytics' data.yaml"
+SETTINGS = ("path", "names", "nc", "download", "kpt_shape", "task")
 
 
 def find(tree: Tree) -> Iterator[str]:
     """A model's YAML has nc too, and a run's has train, but neither has both."""
-    both = r"(?is)\A(?=.*\b(names|nc)['\"]?\s*:)(?=.*\btrain['\"]?\s*:)"
+    both = r"(?is)\A(?=.*\b(names|nc)['\"]?\W*:)(?=.*(\btrain['\"]?\W*:|:[ \w./]+\.txt\b))"
     return tree.matching("" if tree.is_file else both, ".yaml", ".yml")
 
 
-def read(files: list[str], tree: Tree) -> Source:
+def read(files: list[str], tree: Tree) -> SourceDataset:
     path = the_one(files, "data.yaml")
-    keys, items, unlabelled = read_yaml(path), [], []
-    if TRAIN not in map(part_named, keys):
-        raise FileError(path, "there is no train. Add a line such as `train: images/train`.")
-    for key, value in keys.items():
-        if not (part := part_named(key)):
-            continue
-        for written in value if isinstance(value, list) else [value]:
-            found = _locate(tree, str(written), str(keys.get("path", "")), path)
-            if found is None and part == TRAIN:
-                raise FileError(path, f"{key} names {written}, which is not there. Correct it.")
-            if found is None:  # Roboflow names all three parts, even those that are empty
-                tree.findings.notes.append(f"{path} names {written}, which is not there.")
-                continue
-            for image in _images(tree, found):
-                if not os.path.isfile(label := label_of(image)):
-                    unlabelled.append(image)
-                    items.append(Item(image, Place(image), part, is_relative=True))
-                elif item := read_item(tree, image, label, part, "kpt_shape" in keys):
-                    items.append(item)
+    keys = read_yaml(path)
+    subsets = _subsets(tree, keys, path)
+    training = [found for found, part in subsets if part == TRAIN]
+    # A folder that is named for training and again for validation is for training.
+    parts = dict(reversed(subsets)) | dict.fromkeys(training, TRAIN)
+    parts = {found: parts[found] for found, _ in subsets}
+    items = read_subsets(parts, tree, lambda found, part: _images(tree, found, part))
+    pairs = without_unlabelled_parts(tree, [(item, label_of(item.image)) for item in items])
+    labelled = [pair for pair in pairs if os.path.isfile(pair[1])]
+    stated = {"segment": POLYGON, "obb": POLYGON, "pose": POSE}.get(str(keys.get("task")))
+    boxed = with_boxes(tree, labelled, POSE if "kpt_shape" in keys else stated, usual=POLYGON)
+    unlabelled = [replace(x, is_relative=True) for x, label in pairs if not os.path.isfile(label)]
     if unlabelled:
         tree.findings.notes.append(
-            f"Images with no label file: {len(unlabelled):,}, the first {unlabelled[0]}. "
+            f"Images with no label file: {len(unlabelled):,}, the first {unlabelled[0].image}. "
             "They count as background, as they do for Ultralytics."
         )
-    return Source(KIND, items, _names(tree, keys.get("names"), path))
+    order = {(item.image, item.part): position for position, item in enumerate(items)}
+    items = sorted(boxed + unlabelled, key=lambda item: order[item.image, item.part])
+    return SourceDataset(KIND, items, _names(tree, keys.get("names"), path))
+
+
+def _subsets(tree: Tree, keys: dict[str, Any], path: str) -> list[tuple[str, str | None]]:
+    """Each folder or list, with its part. CVAT gives a subset's list the subset's own name."""
+    entries = [
+        (key, str(written))
+        for key, value in keys.items()
+        for written in (value if isinstance(value, list) else [value])
+        if key not in SETTINGS and isinstance(written, str)
+    ]
+    training = [tidy(written) for key, written in entries if part_named(key) == TRAIN]
+    top = tidy(str(keys.get("path", "")))
+    # Roboflow writes ../train/images for a folder that is beside the file.
+    beside = (os.path.join(os.path.dirname(path), x.removeprefix("../")) for x in training)
+    excess = "../" if not top and any(map(os.path.exists, beside)) else ""
+    tree.allow_start([os.path.join(top, x.removeprefix(excess)) for x in training], path, TRAIN)
+    subsets = []
+    for key, written in entries:
+        part = part_named(key)
+        whole = os.path.join(top, tidy(written).removeprefix(excess))
+        found = tree.locate(whole, path, folder_too=True)
+        if found is None and excess and written.startswith(f"{excess}../"):
+            found = tree.locate(written, path, folder_too=True)
+        if found and (part or _is_subset(found)):
+            subsets.append((found, part))
+        elif part == TRAIN:
+            raise FileError(path, f"{key} names {written}, which is not there. Correct it.")
+        elif part:  # Roboflow names all three parts, even those that are empty
+            tree.findings.notes.append(f"{path} names {written}, which is not there.")
+    if not any(part in (TRAIN, None) for _, part in subsets):
+        raise FileError(path, "there is no train. Add a line such as `train: images/train`.")
+    return subsets
+
+
+def _is_subset(found: str) -> bool:
+    if os.path.isdir(found):
+        return "images" in found.lower().split(os.sep)
+    return found.lower().endswith(".txt") and is_list(found)
 
 
 def _names(tree: Tree, names: object, path: str) -> Names | None:
@@ -57,15 +96,9 @@ def _names(tree: Tree, names: object, path: str) -> Names | None:
     return None if names is None else Names(yaml_names(names, path), path)
 
 
-def _locate(tree: Tree, written: str, top: str, path: str) -> str | None:
-    # Roboflow writes ../train/images for a folder that is beside the file.
-    beside = os.path.join(os.path.dirname(path), tidy(written).removeprefix("../"))
-    if not top and os.path.exists(beside):
-        return os.path.normpath(beside)
-    return tree.locate(os.path.join(tidy(top), tidy(written)), path, folder_too=True)
-
-
-def _images(tree: Tree, found: str) -> list[str]:
-    if os.path.isdir(found):
-        return list(filter(is_image, walk(found)))
-    return [image for image, _ in listed_images(tree, found)]
+def _images(tree: Tree, found: str, part: str | None) -> list[Item]:
+    if not os.path.isdir(found):
+        return listed_images(tree, found, part)
+    images = list(filter(is_image, walk(found)))
+    tree.findings.meet(*images)
+    return [Item(image, Place(image), part) for image in images]
