@@ -6,7 +6,7 @@ import pytest
 import torch
 from support import PATHS, TYPED_PATHS, Project, make_backend
 
-from darknetpy.training import chart
+from darknetpy.training.logs import chart
 
 
 @pytest.fixture(autouse=True)

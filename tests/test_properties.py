@@ -15,7 +15,7 @@ from darknetpy.dataset.listing import read_listing
 from darknetpy.errors import DarknetError, FileError
 from darknetpy.formats.datafile import DataFile
 from darknetpy.formats.labels import parse_labels, parse_plain
-from darknetpy.formats.resume import read_state
+from darknetpy.formats.resume import read_checkpoint
 from darknetpy.formats.text import read_text
 from darknetpy.formats.weights import Weights, read_weights, write_weights
 from darknetpy.loader.transforms import Crop, crop_boxes, crop_pixels
@@ -105,7 +105,7 @@ def test_any_bytes_are_read_or_refused(tmp_path, content):
     with suppress(DarknetError):
         assert 4 * len(read_weights(str(path)).values) <= len(content)
     with pytest.raises(FileError):
-        read_state(path)
+        read_checkpoint(path)
 
 
 @settings(max_examples=300)

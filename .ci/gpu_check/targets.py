@@ -24,7 +24,7 @@ from darknetpy.bench.eager import EagerTrainer
 from darknetpy.loader.batches import Loader
 from darknetpy.model.network import Network
 from darknetpy.ops.devices import synchronise
-from darknetpy.training.step import Launching, Stepper
+from darknetpy.training.step.stepper import Stepper
 from gpu_check.nets import TARGETS, Undetermined, backend_on, graph_of
 
 WARM_STEPS, ROUNDS, ROUND_SECONDS = 3, 3, 0.4
@@ -73,7 +73,7 @@ class Ours:
 
     def __init__(self, graph, backend, dataset, cuda_graphs=False):
         network = Network(graph, seed=0).to(backend.device)
-        self.stepper = Stepper(network, backend, 0, Launching(cuda_graphs=cuda_graphs))
+        self.stepper = Stepper(network, backend, 0, cuda_graphs=cuda_graphs)
         self.loader = Loader(graph, dataset, 0, machine.cores())
         self.graph, self.device = graph, backend.device
         self.iterations, self.pending, self.outcomes = itertools.count(1), deque(), []
@@ -81,7 +81,7 @@ class Ours:
     def step(self, batch):
         self.pending.append(self.stepper.start(next(self.iterations), batch))
         if len(self.pending) > self.stepper.lag:
-            self.outcomes.append((self.pending.popleft().outcome(), time.perf_counter()))
+            self.outcomes.append((self.pending.popleft().result(), time.perf_counter()))
 
     def time(self, title, batches):
         rate = speed(lambda: self.step(next(batches)), self.graph, self.device)

@@ -18,7 +18,7 @@ from darknetpy.ops.backend import Backend
 from darknetpy.ops.conv_library import ConvShape
 from darknetpy.ops.devices import synchronise
 from darknetpy.ops.source import nchw
-from darknetpy.training.step import Stepper
+from darknetpy.training.step.stepper import Stepper
 
 Result = TypeVar("Result")
 OTHER = "Python, autograd, gradient sums"

@@ -7,7 +7,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
 from darknetpy import progress
-from darknetpy.bench.trainers import Trainer
+from darknetpy.bench.trainers import Contestant
 
 TURN_SECONDS = 0.25
 LEAST_ROUNDS = 5
@@ -38,7 +38,7 @@ class Ratio:
 
 
 def race(
-    trainers: Mapping[str, Trainer], batch: int, seconds: float, settle: bool
+    trainers: Mapping[str, Contestant], batch: int, seconds: float, settle: bool
 ) -> dict[str, list[float]]:
     """Each trainer's img/s in each round.
 

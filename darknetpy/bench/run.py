@@ -17,7 +17,7 @@ from darknetpy.bench.darknet import DarknetTrainer
 from darknetpy.bench.profile import machine_limits, profile_step
 from darknetpy.bench.race import race
 from darknetpy.bench.results import Results
-from darknetpy.bench.trainers import Job, TorchTrainer, Trainer, fastest_eager_mode
+from darknetpy.bench.trainers import Contestant, Job, TorchTrainer, fastest_eager_mode
 from darknetpy.dataset.index import Dataset
 from darknetpy.errors import UsageError
 from darknetpy.graph.graph import Graph
@@ -85,7 +85,7 @@ class Benchmark:
             dataset = dataset or images.generate(folder, 32, (640, 480), graph.last_head.classes)
             job = Job(graph, dataset, self.hardware)
             with ExitStack() as stack:
-                trainers: dict[str, Trainer] = {}
+                trainers: dict[str, Contestant] = {}
                 if darknet:
                     peer = stack.enter_context(
                         closing(DarknetTrainer(darknet, job, overrides, folder))

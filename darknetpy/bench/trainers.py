@@ -23,10 +23,10 @@ from darknetpy.loader.batches import Loader
 from darknetpy.model.network import Network
 from darknetpy.ops.backend import Backend
 from darknetpy.ops.devices import DTYPES, Hardware, choose_backend, synchronise
-from darknetpy.training.step import Stepper
+from darknetpy.training.step.stepper import Stepper
 
 
-class Trainer(Protocol):
+class Contestant(Protocol):
     def train(self, iterations: int) -> float:
         """Returns the seconds that they took."""
 

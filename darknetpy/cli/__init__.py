@@ -10,7 +10,7 @@ from darknetpy import limits, progress
 from darknetpy.cli import ranks
 from darknetpy.cli.parsing import parse
 from darknetpy.errors import DarknetError, UsageError
-from darknetpy.training.shortage import is_out_of_memory
+from darknetpy.training.memory.oom import is_out_of_memory
 
 OUT_OF_MEMORY = (
     "out of memory. Lower the size, as with -set width=320 -set height=320. "

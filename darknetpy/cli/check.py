@@ -6,22 +6,26 @@ import time
 from argparse import Namespace
 from dataclasses import replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from darknetpy import machine, progress
+from darknetpy import progress
 from darknetpy.cli.compute import hardware
-from darknetpy.cli.inputs import overrides, read_both
-from darknetpy.dataset.index import Dataset
-from darknetpy.dataset.project import Project, ValidationSet
+from darknetpy.cli.inputs import read_both
+from darknetpy.cli.train import keywords
+from darknetpy.formats.datafile import DataFile
 from darknetpy.formats.image import write_image
 from darknetpy.graph.graph import Graph
 from darknetpy.graph.heads import Yolo
 from darknetpy.loader.sheet import MOST_SIDE, draw_sheet
-from darknetpy.loader.windows import Windows, epoch_size
+from darknetpy.loader.windows import Windows
 from darknetpy.project.advice.classes import augmentation, balance
 from darknetpy.project.advice.schedule import schedule_topic
 from darknetpy.project.advice.sizes import anchor_topic, size_topic
 from darknetpy.project.advice.topic import Topic
-from darknetpy.training.plan import Plan, plan_of, with_epochs
+from darknetpy.training.options import TrainOptions
+
+if TYPE_CHECKING:
+    from darknetpy.training.plan import RunPlan
 
 WIDTH = 100
 
@@ -29,43 +33,27 @@ WIDTH = 100
 def run(values: Namespace) -> None:
     began = time.perf_counter()
     data, graph = read_both(values, training=True)
-    project = Project(data, graph.last_head.classes, graph.last_head.classes_place)
-    dataset, (names, validation) = project.training(), _optional_parts(project)
-    project.check_the_rest()
-    project.settle(values.skip_bad)
-    if values.epochs:
-        graph = with_epochs(graph, values.epochs, epoch_size(dataset, graph.net), overrides(values))
-    plan = plan_of(data, graph, dataset)
+    options = TrainOptions.from_keywords(keywords(values) | {"map": _can_be_scored(data)})
 
     from darknetpy.ops.devices import choose_backend, describe
-    from darknetpy.project.forecast import Run, forecast
-    from darknetpy.training.options import Options
-    from darknetpy.training.setup import SHEET, check_sizes
+    from darknetpy.project.forecast import forecast
+    from darknetpy.training.plan import plan_run
+    from darknetpy.training.setup import SHEET
 
-    check_sizes(graph)
-    options = Options(
-        weights=values.weights,
-        transfer=values.transfer or values.transfer_cfg is not None,
-        transfer_cfg=values.transfer_cfg,
-        freeze=values.freeze or 0,
-        clear=values.clear,
-        epochs=values.epochs,
-        map_epochs=values.mAP_epochs,
-        backup=values.backup,
-        keep=values.keep,
-        threads=values.threads or machine.physical_cores(),
-        cache_bytes=None if values.cache is None else int(values.cache * 1e9),
-    )
     backend = choose_backend(hardware(values), training=True)
-    valid = validation.truths if validation else None
+    plan = plan_run(data, graph, backend, options)
+    graph = plan.graph
+    dataset = plan.dataset
+    valid = plan.validation.truths if plan.validation else None
+    names = plan.names or [f"class {label}" for label in range(graph.last_head.classes)]
     progress.say("\n".join(describe(backend)))
-    count = _say(_plan_topic(plan, graph, dataset, valid))
-    count += _say(forecast(Run(data, graph, plan, dataset, validation, options), backend, began))
+    count = _say(_plan_topic(plan))
+    count += _say(forecast(plan, began))
     is_weighted = any(isinstance(head, Yolo) and head.class_balance for head in graph.heads)
     count += _say(balance(names, dataset, valid, is_weighted))
     count += _say(size_topic(graph, dataset, names))
     count += _say(anchor_topic(graph, dataset, data.path))
-    count += _say(schedule_topic(graph, plan.samples, plan.images, values.weights is not None))
+    count += _say(schedule_topic(graph, plan.samples, len(dataset), values.weights is not None))
     count += _say(augmentation(names, graph.net))
     path = Path(values.out or SHEET)
     write_image(path, draw_sheet(_drawable(graph), dataset, names, values.seed or 0))
@@ -75,13 +63,10 @@ def run(values: Namespace) -> None:
     )
 
 
-def _optional_parts(project: Project) -> tuple[list[str], ValidationSet | None]:
+def _can_be_scored(data: DataFile) -> bool:
     """Training needs neither names nor a valid list."""
-    names, valid = (project.data.file(key) for key in ("names", "valid"))
-    if not (names and os.path.isfile(names.value)):
-        return [f"class {label}" for label in range(project.classes or 0)], None
-    has_valid = valid and os.path.isfile(valid.value) and os.path.getsize(valid.value)
-    return project.names(), project.validation() if has_valid else None
+    entries = data.file("names"), data.file("valid")
+    return all(x and os.path.isfile(x.value) and os.path.getsize(x.value) for x in entries)
 
 
 def _drawable(graph: Graph) -> Graph:
@@ -92,20 +77,21 @@ def _drawable(graph: Graph) -> Graph:
     return replace(graph, net=replace(net, width=width, height=height))
 
 
-def _plan_topic(plan: Plan, graph: Graph, dataset: Dataset, valid: Dataset | None) -> Topic:
-    net = graph.net
-    backgrounds = sum(len(dataset.boxes_of(image)) == 0 for image in range(len(dataset)))
-    facts = [
-        f"It trains on {plan.images:,} images with {plan.boxes:,} boxes."
-        + f" {backgrounds:,} of them are background, with no box." * bool(backgrounds)
-        + (f" It is scored on {len(valid):,} others, with {len(valid.boxes):,}." if valid else "")
-    ]
+def _plan_topic(plan: "RunPlan") -> Topic:
+    net = plan.graph.net
+    dataset = plan.dataset
+    images = f"It trains on {len(dataset):,} images with {len(dataset.boxes):,} boxes."
+    if backgrounds := sum(len(dataset.boxes_of(image)) == 0 for image in range(len(dataset))):
+        images += f" {backgrounds:,} of them are background, with no box."
+    if plan.validation:
+        valid = plan.validation.truths
+        images += f" It is scored on {len(valid):,} others, with {len(valid.boxes):,}."
+    facts = [images]
     if net.tile:
         facts.append(Windows(dataset, (net.width, net.height), net.tile_overlap).describe())
+    parts = f", in {net.subdivisions} subdivisions" if net.subdivisions > 1 else ""
     facts += [
-        f"An iteration is one update of the weights, from {plan.batch} {plan.unit}"
-        + f", in {net.subdivisions} subdivisions" * (net.subdivisions > 1)
-        + ".",
+        f"An iteration is one update of the weights, from {plan.batch} {plan.unit}{parts}.",
         f"An epoch is one pass over the {plan.samples:,} {plan.unit}: "
         f"{plan.iterations_per_epoch:,.1f} iterations.",
         f"The run is {plan.iterations:,} iterations, which is {plan.epochs:,.1f} epochs.",

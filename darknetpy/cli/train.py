@@ -2,28 +2,38 @@
 
 import shlex
 from argparse import Namespace
+from dataclasses import fields
+from typing import Any
 
 from darknetpy import progress
 from darknetpy.api.training import train
 from darknetpy.cli.compute import options
 from darknetpy.training.interrupts import Interrupted, owning_the_process
+from darknetpy.training.options import TrainOptions
 
-SAME_NAMES = (
-    *("epochs", "map", "patience", "iou_thresh", "thresh", "transfer", "transfer_cfg", "resume"),
-    *("clear", "seed", "backup", "keep", "tensorboard", "show_imgs", "skip_bad", "at_once"),
-    "cuda_graphs",
-)
+OTHER_NAMES = {"map_epochs": "mAP_epochs", "cache_gb": "cache"}  # keywords, and their flags
 
 
 def run(values: Namespace) -> int:
-    keywords = options(values) | {name: getattr(values, name) for name in SAME_NAMES}
-    keywords |= {"map_epochs": values.mAP_epochs, "cache_gb": values.cache}
-    keywords |= {"freeze": values.freeze or 0, "verbose": "brief" if values.quiet else True}
     try:
         with owning_the_process():
-            train(values.data, values.cfg, values.weights, **keywords)
+            train(values.data, values.cfg, **keywords(values))
     except Interrupted as stop:
-        command = ["darknetpy", *values.arguments, *["-resume"] * (not values.resume)]
+        command = ["darknetpy", *values.arguments]
+        if not values.resume:
+            command.append("-resume")
         progress.say(f"To go on, run:\n  {shlex.join(command)}")
         return 128 + stop.signal
     return 0
+
+
+def keywords(values: Namespace) -> dict[str, Any]:
+    """For `darknetpy.train`: each flag that was given goes to the option that has its name."""
+    given = options(values)
+    for option in fields(TrainOptions):
+        value = getattr(values, OTHER_NAMES.get(option.name, option.name), None)
+        if value is not None:
+            given[option.name] = value
+    if getattr(values, "quiet", False):
+        given["verbose"] = "brief"
+    return given

@@ -16,7 +16,16 @@ from numpy.typing import NDArray
 from darknetpy.errors import FileError
 from darknetpy.formats.atomic import atomic_file
 
-FORMAT = 2
+FORMAT = 3
+# Formats 1 and 2 call the fingerprint `recipe`, and key it by the words of their messages.
+OLD_KEYS = {
+    "the precision": "precision",
+    "the kernel path": "kernels",
+    "the thread count": "threads",
+    "the number of ranks": "ranks",
+    "-freeze": "freeze",
+    "-iou_thresh": "iou_thresh",
+}
 
 
 class NewerFormatError(FileError):
@@ -24,7 +33,7 @@ class NewerFormatError(FileError):
 
 
 @dataclass
-class Progress:
+class TrainState:
     seed: int
     iteration: int = 0
     average_loss: float | None = None
@@ -35,35 +44,45 @@ class Progress:
     peak_map: float | None = None
     stale_scores: int = 0  # since it
     backbone: int | None = None  # the layers that a backbone file filled at the start
-    recipe: dict[str, str] = field(default_factory=dict)  # for reporting what has changed
+    fingerprint: dict[str, str] = field(default_factory=dict)  # for reporting what has changed
     step: dict[str, float] = field(default_factory=dict)  # what one step leaves to the next
+
+    def is_over(self, max_batches: int, patience: int | None) -> bool:
+        """By its length, or by early stopping."""
+        is_spent = patience is not None and self.stale_scores >= patience
+        return is_spent or self.iteration >= max_batches
 
 
 @dataclass(frozen=True)
-class State:
-    progress: Progress
+class Checkpoint:
+    state: TrainState
     weights: NDArray[np.float32]  # as in a .weights file
-    arrays: dict[str, NDArray[np.float32]]  # the optimiser's, by name
+    optimiser_state: dict[str, NDArray[np.float32]]
 
 
-def write_state(path: Path, state: State) -> None:
-    header = json.dumps({"format": FORMAT, **asdict(state.progress)}).encode()
-    progress = np.frombuffer(header, np.uint8)
-    entries: dict[str, Any] = {"progress": progress, "weights": state.weights, **state.arrays}
+def write_checkpoint(path: Path, checkpoint: Checkpoint) -> None:
+    header = json.dumps({"format": FORMAT, **asdict(checkpoint.state)}).encode()
+    entries: dict[str, Any] = {
+        "progress": np.frombuffer(header, np.uint8),
+        "weights": checkpoint.weights,
+        **checkpoint.optimiser_state,
+    }
     with atomic_file(path) as file:
         np.savez(file, **entries)
 
 
-def read_state(path: Path) -> State:
+def read_checkpoint(path: Path) -> Checkpoint:
     """The zip's checksums tell whether the file is whole."""
     try:
         with np.load(path, allow_pickle=False) as arrays:
             header = json.loads(arrays["progress"].tobytes())
             if header.pop("format") > FORMAT:
                 raise NewerFormatError(str(path), "a newer darknetpy wrote this. Upgrade this one.")
+            if "recipe" in header:
+                header["fingerprint"] = _migrate(header.pop("recipe"))
             names = {"velocities", *arrays} - {"progress", "weights"}
             others = {name: arrays[name] for name in sorted(names)}
-            return State(Progress(**header), arrays["weights"], others)
+            return Checkpoint(TrainState(**header), arrays["weights"], others)
     except (
         OSError,
         ValueError,
@@ -74,3 +93,7 @@ def read_state(path: Path) -> State:
         zipfile.BadZipFile,
     ) as error:
         raise FileError(str(path), f"this side file is damaged ({error}).") from error
+
+
+def _migrate(recipe: dict[str, str]) -> dict[str, str]:
+    return {OLD_KEYS.get(key, key.replace("the cfg's ", "net.")): recipe[key] for key in recipe}

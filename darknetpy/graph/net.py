@@ -58,6 +58,11 @@ class Net:
     pixel_range: tuple[float, float] | None  # of images with more than 8 bits
     place: Place
 
+    @property
+    def counted_batch(self) -> int:
+        """The images per iteration in a .weights file's `seen`: Darknet drops the remainder."""
+        return self.batch // self.subdivisions * self.subdivisions
+
 
 def read_net(keys: Keys) -> Net:
     for key, example in (("width", "416"), ("height", "416"), ("channels", "3")):

@@ -4,7 +4,7 @@ import math
 from dataclasses import replace
 
 from darknetpy.graph.graph import Graph
-from darknetpy.training.memory import gpu_peak
+from darknetpy.training.memory.estimate import gpu_peak
 
 SMALL_GPU = 3 << 30  # what a 4 GB card has left beside its driver and a desktop
 BASE_BATCH, BASE_RATE = 16, 0.001

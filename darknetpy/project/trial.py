@@ -20,7 +20,7 @@ from darknetpy.loader.cache import ImageCache
 from darknetpy.loader.plan import Planner
 from darknetpy.model.network import Network
 from darknetpy.ops.backend import Backend
-from darknetpy.training.step import Stepper
+from darknetpy.training.step.stepper import Stepper
 
 SECONDS, LEAST_STEPS, MOST_STEPS = 3.0, 3, 30
 MOST_FLOPS = 1e11  # forward, in a timed step on a CPU. A larger batch is timed in part

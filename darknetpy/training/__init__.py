@@ -1,1 +1,1 @@
-"""Training: the schedule, the step, backups, reports, and the loop that joins them."""
+"""Training. trainer.py is the loop, and docs/architecture.md explains the rest."""

@@ -39,7 +39,8 @@ def owning_the_process() -> Iterator[None]:
 
 @contextmanager
 def catching() -> Iterator[Interrupt]:
-    interrupt, may_exit = Interrupt(), _may_exit.get()
+    interrupt = Interrupt()
+    may_exit = _may_exit.get()
     # Only the main thread gets signals, and a handler that is not Python's cannot be put back.
     is_main = threading.current_thread() is threading.main_thread()
     before = {each: signal.getsignal(each) for each in SIGNALS if is_main}

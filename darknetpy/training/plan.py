@@ -1,30 +1,60 @@
-"""What a run will do, in numbers and in plain words. Nothing here has a side effect."""
+"""What a run will do. `train` carries a plan out, and `check` describes it.
 
-import math
-from collections.abc import Collection
+Planning reads and checks every file, so that no mistake waits for the first step. It writes none.
+"""
+
+import os
+import secrets
 from dataclasses import dataclass, replace
-from typing import Any
+from functools import cached_property
 
+from darknetpy import distributed, machine
 from darknetpy.dataset.index import Dataset
+from darknetpy.dataset.project import Project, ValidationSet
+from darknetpy.errors import FileError
 from darknetpy.formats.datafile import DataFile
 from darknetpy.graph.graph import Graph
+from darknetpy.loader.plan import Planner
 from darknetpy.loader.windows import epoch_size
+from darknetpy.model.network import Network
+from darknetpy.ops.backend import Backend
+from darknetpy.training.checkpoint.folder import BackupFolder, backup_folder
+from darknetpy.training.initial.freezing import Frozen, freeze
+from darknetpy.training.initial.weights import Start, choose_start
+from darknetpy.training.memory.planner import MemoryPlanner
+from darknetpy.training.optim.schedule import with_epochs
+from darknetpy.training.options import TrainOptions
 
+LEAST_SCORE_INTERVAL = 100  # iterations
 ROW_BYTES = 300  # an iteration's lines in the log and in metrics.csv
 
 
 @dataclass(frozen=True)
-class Plan:
-    images: int
-    boxes: int
+class RunPlan:
+    options: TrainOptions
+    backend: Backend
+    dataset: Dataset
+    validation: ValidationSet | None  # without -map there is none
+    names: list[str] | None  # training can do without
     samples: int  # in an epoch: the images, or their windows
-    batch: int
-    iterations: int
+    folder: BackupFolder
     last_every: int
     numbered_every: int
-    weights_bytes: int
-    state_bytes: int  # of the side file
-    unit: str = "images"  # what a sample is
+    network: Network  # on the CPU, with its starting weights, and frozen as asked
+    start: Start
+    frozen: Frozen
+
+    @property
+    def graph(self) -> Graph:
+        return self.network.graph
+
+    @property
+    def batch(self) -> int:
+        return self.graph.net.batch
+
+    @property
+    def iterations(self) -> int:
+        return self.graph.net.schedule.max_batches
 
     @property
     def iterations_per_epoch(self) -> float:
@@ -34,63 +64,106 @@ class Plan:
     def epochs(self) -> float:
         return self.iterations / self.iterations_per_epoch
 
+    @property
+    def unit(self) -> str:
+        """What a sample is."""
+        return "windows" if self.graph.net.tile else "images"
+
+    @property
+    def loader_threads(self) -> int:
+        return self.options.threads or machine.cores()
+
+    @cached_property
+    def memory(self) -> MemoryPlanner:
+        """Raises TrainingError if not even one image fits. Every rank must ask for it."""
+        return MemoryPlanner(self.graph, self.backend, self.options.at_once, self.start.state.step)
+
+    @property
+    def cache_bytes(self) -> int:
+        """This rank's memory for decoded images."""
+        if self.options.cache_gb is None:
+            return self.memory.cache_limit()
+        return int(self.options.cache_gb * 1e9) // distributed.local_size()
+
+    @property
+    def score_interval(self) -> int:
+        return max(int(self.options.map_epochs * self.samples / self.batch), LEAST_SCORE_INTERVAL)
+
+    def next_score(self, scored_at: int) -> int:
+        """The iteration at which the score after that of `scored_at` is due."""
+        due = max(scored_at + self.score_interval, self.graph.net.schedule.burn_in)
+        return max(min(due, self.iterations), scored_at + 1)
+
     def backups_due(self, iteration: int) -> list[str]:
         intervals = {str(iteration): self.numbered_every, "last": self.last_every}
         return [name for name, interval in intervals.items() if iteration % interval == 0]
 
-    def disk_bytes(self, start: int = 0, keep: int | None = None, scoring: bool = True) -> int:
-        """The most that the backup folder gains from iteration `start` on."""
-        numbered = self.iterations // self.numbered_every - start // self.numbered_every
-        numbered = numbered if keep is None else min(numbered, keep + 1)
-        weights = self.weights_bytes * (numbered + len(("last", "final")) + scoring)
+    def disk_bytes(self) -> int:
+        """The most that the backup folder gains."""
+        net = self.graph.net
+        first = self.start.state.iteration
+        numbered = self.iterations // self.numbered_every - first // self.numbered_every
+        if self.options.keep is not None:
+            numbered = min(numbered, self.options.keep + 1)
+        named = ["last", "final", "best"] if self.validation else ["last", "final"]
+        # The weights, their momentum, Adam's second moments and the EMA.
+        in_side_file = 2 + net.adam + bool(net.ema_alpha)
         # The side file is there twice while it is replaced.
-        return weights + 2 * self.state_bytes + ROW_BYTES * (self.iterations - start)
-
-    def summary(self) -> list[str]:
-        windows = f", as {self.samples} {self.unit}" * (self.unit != "images")
-        return [
-            f"Training on {self.images} images with {self.boxes} boxes{windows}, for "
-            f"{self.iterations} iterations of {self.batch} {self.unit}.",
-            f"An epoch is {_round(self.iterations_per_epoch)} iterations, so that is "
-            f"{_round(self.epochs)} epochs in all.",
-        ]
+        copies = numbered + len(named) + 2 * in_side_file
+        return copies * 4 * self.graph.stored_floats() + ROW_BYTES * (self.iterations - first)
 
 
-def plan_of(data: DataFile, graph: Graph, dataset: Dataset) -> Plan:
-    net, last = graph.net, graph.net.schedule.max_batches
-    weights_bytes = 4 * graph.stored_floats()
-    return Plan(
-        images=len(dataset),
-        boxes=len(dataset.boxes),
-        samples=epoch_size(dataset, net),
-        batch=net.batch,
-        iterations=last,
-        last_every=data.count("savelast", 100),
-        numbered_every=data.count("saveweights", 1000 if last < 10000 else 10000),
-        weights_bytes=weights_bytes,
-        # The weights, their momentum, Adam's second moments and the weights' average.
-        state_bytes=weights_bytes * (2 + net.adam + bool(net.ema_alpha)),
-        unit="windows" if net.tile else "images",
+def plan_run(data: DataFile, graph: Graph, backend: Backend, options: TrainOptions) -> RunPlan:
+    _check_random_sizes(graph)
+    project = Project(data, graph.last_head.classes, graph.last_head.classes_place)
+    dataset = project.training()
+    validation = project.validation() if options.map else None
+    names_file = data.file("names")
+    names = project.names() if names_file and os.path.isfile(names_file.value) else None
+    project.check_the_rest()
+    project.settle(options.skip_bad)
+
+    samples = epoch_size(dataset, graph.net)
+    if options.epochs:
+        graph = with_epochs(graph, options.epochs, samples, options.overridden)
+    is_short = graph.net.schedule.max_batches < 10000
+    numbered_every = data.count("saveweights", 1000 if is_short else 10000)
+    last_every = data.count("savelast", 100)
+    folder = backup_folder(data, graph, options.backup)
+
+    seed = secrets.randbelow(2**31) if options.seed is None else int(options.seed)
+    seed = distributed.broadcast(seed)
+    network = Network(graph, seed)
+    # Other machines need neither the weights nor the backup folder. Stepper sends them the former.
+    start = None
+    if distributed.is_leader():
+        start = choose_start(network, folder, last_every, replace(options, seed=seed))
+    start = distributed.broadcast(start)
+    assert start is not None
+
+    return RunPlan(
+        options=options,
+        backend=backend,
+        dataset=dataset,
+        validation=validation,
+        names=names,
+        samples=samples,
+        folder=folder,
+        last_every=last_every,
+        numbered_every=numbered_every,
+        network=network,
+        start=start,
+        frozen=freeze(network, options.freeze, start),
     )
 
 
-def with_epochs(graph: Graph, epochs: float, samples: int, kept: Collection[str] = ()) -> Graph:
-    """The same schedule, stretched to this length. The keys in `kept` stay as they are."""
-    old = graph.net.schedule
-    last = max(math.ceil(round(epochs * samples / graph.net.batch, 6)), 1)
-    ratio = last / old.max_batches
-    scaled: dict[str, Any] = {
-        "max_batches": last,
-        "burn_in": round(old.burn_in * ratio),
-        "steps": tuple(round(step * ratio) for step in old.steps),
-        "step": max(round(old.step * ratio), 1),
-        "sgdr_cycle": max(round(old.sgdr_cycle * ratio), 1),
-    }
-    if old.policy in ("exp", "sigmoid"):
-        scaled["gamma"] = old.gamma ** (1 / ratio) if old.policy == "exp" else old.gamma / ratio
-    schedule = replace(old, **{key: value for key, value in scaled.items() if key not in kept})
-    return replace(graph, net=replace(graph.net, schedule=schedule))
-
-
-def _round(number: float) -> str:
-    return f"{number:.0f}" if number >= 100 else f"{number:.3g}"
+def _check_random_sizes(graph: Graph) -> None:
+    for width, height in Planner(graph, 1, 0).sizes():
+        try:
+            graph.shapes_at(width, height)
+        except FileError as error:
+            raise FileError(
+                graph.last_head.place,
+                f"random= would train at {width} x {height}, which this net cannot take. "
+                f"Set random=0, or use -set resize_step=64. ({error})",
+            ) from error

@@ -16,7 +16,7 @@ from support import ROOT, assert_near
 from untrained import write_weights
 
 import darknetpy
-from darknetpy.training.schedule import learning_rate
+from darknetpy.training.optim.schedule import learning_rate
 
 IMAGE = "images/valid_000.jpg"
 BOXES = [[[1, 0.5, 0.5, 0.3, 0.3]], []]

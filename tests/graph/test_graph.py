@@ -2,7 +2,7 @@ import pytest
 from support import TINY_CFG, graph_of
 
 from darknetpy.errors import DarknetError
-from darknetpy.training.schedule import learning_rate
+from darknetpy.training.optim.schedule import learning_rate
 
 
 def edited(old, new, **overrides):

@@ -7,7 +7,8 @@ from support import graph_of
 from darknetpy.loader.batches import Batch
 from darknetpy.model.network import Network
 from darknetpy.model.parameters import gather
-from darknetpy.training.step import Launching, Stepper
+from darknetpy.training.memory.planner import MemoryPlanner
+from darknetpy.training.step.stepper import Stepper
 
 CONVOLUTION = (
     "[convolutional]\nbatch_normalize=1\nfilters=8\nsize=3\nstride=2\npad=1\nactivation=mish\n"
@@ -45,12 +46,13 @@ iou_normalizer=0.07
 
 def make_stepper(backend, at_once=None, cuda_graphs=False, stored=None, cfg=CFG, **overrides):
     network = Network(graph_of(cfg, **overrides), seed=0).to(backend.device)
-    return Stepper(network, backend, 5, Launching(at_once, cuda_graphs), stored)
+    memory = MemoryPlanner(network.graph, backend, at_once, stored)
+    return Stepper(network, backend, 5, memory, cuda_graphs, stored)
 
 
 def batch_for(stepper, iteration, side=None):
     """Noise, with none to three boxes in each image. A rank gets its own slots."""
-    net, random = stepper.net, np.random.default_rng(iteration)
+    net, random = stepper.network.graph.net, np.random.default_rng(iteration)
     shape = net.batch, side or net.height, side or net.width, 3
     images = random.integers(256, size=shape, dtype=np.uint8)
     boxes = [random.uniform(0.2, 0.7, (random.integers(4), 5)).astype("f4") for _ in images]

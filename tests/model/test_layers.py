@@ -21,7 +21,7 @@ from darknetpy.ops.multiply import multiply
 from darknetpy.ops.reorg import reorg3d
 from darknetpy.ops.shortcut import coefficients, weighted_shortcut
 from darknetpy.ops.source import Source, materialise
-from darknetpy.training.step import Stepper
+from darknetpy.training.step.stepper import Stepper
 
 BEST = native.cpu_extension().targets[0]
 

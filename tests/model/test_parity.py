@@ -13,9 +13,9 @@ from darknetpy.model.network import Network
 from darknetpy.model.parameters import load_weights
 from darknetpy.ops.head import Truths
 from darknetpy.ops.source import materialise, nchw, nhwc
-from darknetpy.training import optimiser
-from darknetpy.training.schedule import learning_rate
-from darknetpy.training.step import Stepper
+from darknetpy.training.optim import optimiser
+from darknetpy.training.optim.schedule import learning_rate
+from darknetpy.training.step.stepper import Stepper
 
 PARITY = ROOT / "tests/parity"
 

@@ -18,7 +18,7 @@ from darknetpy.model.layers import Pass
 from darknetpy.model.network import Network
 from darknetpy.model.parameters import load_weights
 from darknetpy.ops.source import nchw, nhwc
-from darknetpy.training.step import Stepper
+from darknetpy.training.step.stepper import Stepper
 
 FOLDER = Path(os.environ.get("DARKNETPY_SHARED", "")) / "darknet-cfgs"
 EXPECTED = json.loads((FOLDER / "expected.json").read_text()) if FOLDER.is_dir() else {}

@@ -8,7 +8,7 @@ from imported import NAMES, assert_same, cfg_in, read_back
 from support import TINY_CFG, graph_of
 
 from darknetpy.graph.graph import load_graph
-from darknetpy.training.memory import gpu_peak
+from darknetpy.training.memory.estimate import gpu_peak
 from darknetpy.zoo.models import MODELS
 
 

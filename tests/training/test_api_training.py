@@ -14,8 +14,8 @@ from test_survival import metrics, saved
 
 import darknetpy
 from darknetpy.errors import FileError, UsageError
-from darknetpy.training import scorer
-from darknetpy.training.step import Stepper
+from darknetpy.training import plan
+from darknetpy.training.step.stepper import Stepper
 
 
 def train(weights=None, **keywords):
@@ -123,7 +123,7 @@ def test_a_bad_file_raises(project):
 def test_reading_the_loss_late_changes_nothing(project, monkeypatch):
     """With a bad step just where a backup and a score are due, and a stop in between."""
     project.edit("shapes.data", "backup = backup", "backup = backup\nsaveweights = 4")
-    monkeypatch.setattr(scorer, "LEAST_INTERVAL", 4)
+    monkeypatch.setattr(plan, "LEAST_SCORE_INTERVAL", 4)
     start, events, lag = Stepper.start, [], 0
 
     def poisoned(self, iteration, batch):

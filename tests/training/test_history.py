@@ -10,7 +10,7 @@ import cv2
 import pytest
 from test_survival import TRAIN, after_step, metrics, running
 
-from darknetpy.training import chart, history
+from darknetpy.training.logs import chart, history
 
 pytestmark = pytest.mark.charts
 

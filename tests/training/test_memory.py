@@ -16,15 +16,15 @@ from support import PATHS, ROOT, graph_of, make_backend
 from darknetpy.errors import TrainingError
 from darknetpy.graph.graph import load_graph
 from darknetpy.model.network import Network
-from darknetpy.training import fitting
-from darknetpy.training.memory import cpu_peak, largest_size
+from darknetpy.training.memory import planner
+from darknetpy.training.memory.estimate import gpu_peak, largest_size
 
 TORCH, OURS = make_backend("torch"), make_backend(PATHS[0])
 LIMITED = """
 import resource, sys
 import darknetpy.training.setup
 from darknetpy.cli import main
-darknetpy.training.fitting.room = lambda device: 10**12  # so that the limit comes as a surprise
+darknetpy.training.memory.planner.room = lambda device: 10**12  # so the limit is a surprise
 mapped = int(open("/proc/self/statm").read().split()[0]) * resource.getpagesize()
 resource.setrlimit(resource.RLIMIT_AS, (mapped + 1_750_000_000,) * 2)
 sys.exit(main())
@@ -91,7 +91,7 @@ def test_a_split_is_resumed_unless_the_subdivisions_have_changed():
     limit_memory(short, lambda images: len(images) <= 2)
     train(short, [1])
     for count, launches in ((1, [2] * 4), (2, [4] * 2)):
-        resumed = make_stepper(OURS, stored=short.stored(), subdivisions=count)
+        resumed = make_stepper(OURS, stored=short.state(), subdivisions=count)
         ran = limit_memory(resumed, lambda images: True)
         train(resumed, [2])
         (notice,) = resumed.notices()
@@ -121,26 +121,26 @@ def test_a_gpu_starts_with_as_many_at_once_as_its_memory_holds(monkeypatch):
     backend = type(TORCH)(torch.device("cuda"), torch.bfloat16, make_backend("emulated").kernels)
     area, counts = largest_size(graph)[0] ** 2, []
     for room in (1e8, 8e9, 16e9, 140e9):
-        monkeypatch.setattr(fitting, "room", lambda device, room=room: int(room))
-        fitter = fitting.Fitter(graph, backend, None, {})
-        parts, images = fitter.plan.largest_launch(area)
-        assert parts == 1 or fitter.need.total(images) < room
+        monkeypatch.setattr(planner, "room", lambda device, room=room: int(room))
+        memory = planner.MemoryPlanner(graph, backend, None, {})
+        parts, images = memory.split.largest_launch(area)
+        assert parts == 1 or memory.need.total(images) < room
         counts.append(parts)
-    assert counts[0] == 1 < counts[1] < counts[2] < counts[3] == 32 and not fitter.notices
+    assert counts[0] == 1 < counts[1] < counts[2] < counts[3] == 32 and not memory.notices
 
 
 def test_yolov2_at_1088_is_fitted_to_a_small_machine_before_it_starts(monkeypatch):
     def fit(room, side=1088):
         settings = {"width": side, "height": side, "batch": 64, "subdivisions": 8}
         graph = graph_of((ROOT / "cfg/yolov2.cfg").read_text(), **settings)
-        monkeypatch.setattr(fitting, "room", lambda device: int(room))
-        return fitting.Fitter(graph, OURS, None, {})
+        monkeypatch.setattr(planner, "room", lambda device: int(room))
+        return planner.MemoryPlanner(graph, OURS, None, {})
 
     roomy, small = fit(64e9), fit(8e9)
     assert "1568 x 1568, the largest random= size, with 8 images" in roomy.introduction()[0]
     assert not roomy.notices and "changes batch norm" in small.notices[0]
-    assert small.need.total(small.plan.images) <= 8e9 < small.need.total(small.plan.images + 1)
-    assert small.need.total(small.plan.images) + small.cache_limit() <= 8e9
+    assert small.need.total(small.split.images) <= 8e9 < small.need.total(small.split.images + 1)
+    assert small.need.total(small.split.images) + small.cache_limit() <= 8e9
     assert "If the system kills this run" in fit(0.9 * small.need.total(1)).notices[-1]
     with pytest.raises(TrainingError, match="one image of 1568 x 1568 does not fit") as caught:
         fit(2e9)
@@ -150,7 +150,8 @@ def test_yolov2_at_1088_is_fitted_to_a_small_machine_before_it_starts(monkeypatc
 
 def test_frozen_layers_need_less():
     graph = load_graph(str(ROOT / "cfg/yolov4.cfg"))
-    assert cpu_peak(graph.frozen_before(graph.backbone_end())) < 0.5 * cpu_peak(graph)
+    frozen = graph.frozen_before(graph.backbone_end())
+    assert gpu_peak(frozen, "fp32") < 0.5 * gpu_peak(graph, "fp32")
 
 
 def test_a_run_states_its_need_recovers_and_resumes_its_split(project, monkeypatch):
@@ -194,5 +195,5 @@ def test_a_limit_on_the_address_space_counts_beforehand(monkeypatch):
     rooms = []
     for more in (300e6, 400e6):
         monkeypatch.setattr(resource, "getrlimit", lambda _, more=more: (mapped + int(more),) * 2)
-        rooms.append(fitting.room(torch.device("cpu")))
+        rooms.append(planner.room(torch.device("cpu")))
     assert rooms[1] - rooms[0] == pytest.approx(100e6, rel=0.1)

@@ -8,8 +8,8 @@ from support import graph_of, make_backend
 from darknetpy.model.network import Network
 from darknetpy.ops.adam import Adam, adam
 from darknetpy.ops.sgd import Sgd, sgd
-from darknetpy.training import optimiser as optimiser_module
-from darknetpy.training.optimiser import Optimiser
+from darknetpy.training.optim import optimiser as optimiser_module
+from darknetpy.training.optim.optimiser import Optimiser
 
 CFG = """[net]
 width=4

@@ -19,7 +19,7 @@ from support import assert_near
 from darknetpy import machine
 from darknetpy.cli import ranks
 from darknetpy.cli.parsing import parse
-from darknetpy.formats.resume import read_state
+from darknetpy.formats.resume import read_checkpoint
 
 TRAIN = "-m darknetpy detector train shapes.data tiny.cfg -precision fp32 -seed 3"
 ENDLESS = f"{TRAIN} -nogpu -gpus 0,1 -set max_batches=1000000 -quiet"
@@ -141,7 +141,7 @@ def test_a_rank_that_dies_ends_the_rest_and_the_backup_is_whole(project, start, 
     os.kill(process.family[victim], signal.SIGKILL)
     _, err = finish(process, 1 if victim else -signal.SIGKILL)
     assert err.count("another rank has died") == victim and "Traceback" not in err
-    last = read_state(Path("backup/tiny.resume")).progress.iteration + 2
+    last = read_checkpoint(Path("backup/tiny.resume")).state.iteration + 2
     flags = f"-precision fp32 -seed 3 -set max_batches={last}"
     assert len(project.weights("last")) == 20 + 4 * (8 * 4 + 8 * 27 + 16 + 16 * 8)
     assert len(losses(project.train(f"{flags} -resume").out)) == 2

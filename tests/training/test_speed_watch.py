@@ -9,8 +9,8 @@ import pytest
 from darknetpy import machine
 from darknetpy.loader import cache
 from darknetpy.loader.cache import Effort, ImageCache
-from darknetpy.training import speed
-from darknetpy.training.speed import Evidence, SpeedWatch
+from darknetpy.training.logs import speed
+from darknetpy.training.logs.speed import Evidence, SpeedWatch
 
 USUAL = Evidence(300, 3000, 3, 0, 0, 0, 0, Effort(total_seconds=1))
 SLOW = replace(USUAL, images=120, pixels=1200)

@@ -7,8 +7,8 @@ import torch
 from stepping import CFG, batch_for, limit_memory, make_stepper, train, values
 from support import PATHS, assert_near, graph_of, make_backend
 
-from darknetpy.training import loss_scale
-from darknetpy.training.launches import Plan
+from darknetpy.training.step import loss_scale
+from darknetpy.training.step.micro_batches import BatchSplit
 
 REGION = CFG.split("[yolo]")[0] + "[region]\nanchors=1,1, 2,2\nclasses=2\nnum=2\nsoftmax=1\n"
 TORCH, HALF = make_backend("torch"), make_backend("torch", torch.float16)
@@ -16,9 +16,9 @@ TORCH, HALF = make_backend("torch"), make_backend("torch", torch.float16)
 
 @pytest.mark.parametrize(("batch", "count", "ranks"), [(64, 32, 1), (64, 20, 3), (7, 2, 4)])
 def test_launches_cover_each_image_once_and_hold_equal_parts(batch, count, ranks):
-    whole = Plan.whole(graph_of(CFG, batch=batch, subdivisions=count).net, ranks)
+    whole = BatchSplit.whole(graph_of(CFG, batch=batch, subdivisions=count).net, ranks)
     for images in range(1, whole.images + 1):
-        plan = Plan(batch, whole.subdivisions, ranks, images, at_once=5, pixels=900)
+        plan = BatchSplit(batch, whole.subdivisions, ranks, images, at_once=5, pixels=900)
         launches = [launch for rank in range(ranks) for launch in plan.launches(rank, area=100)]
         parts = [part for launch in launches for part in launch]
         assert [i for part in parts for i in range(part.start, part.stop)] == list(range(batch))
@@ -52,7 +52,7 @@ def test_one_launch_gives_the_result_of_many(cfg, batch, count, first, launches)
 def test_flags_for_a_gpu_say_that_they_do_nothing_on_a_cpu():
     stepper = make_stepper(make_backend(PATHS[0]), at_once=4, cuda_graphs=True)
     ran = limit_memory(stepper, lambda images: True)
-    assert stepper.start(1, batch_for(stepper, 1)).outcome().busy is None and ran == [2] * 4
+    assert stepper.start(1, batch_for(stepper, 1)).result().busy is None and ran == [2] * 4
     assert [text.split()[0] for text in stepper.notices()] == ["-at_once", "-cuda_graphs"]
 
 
@@ -67,9 +67,9 @@ def test_fp16_follows_fp32_at_any_scale():
 
 def test_an_overflow_halves_the_scale_and_makes_no_update():
     stepper = make_stepper(HALF, stored={"loss_scale": loss_scale.MOST, "good_steps": 7})
-    before, outcome = values(stepper), stepper.start(1, batch_for(stepper, 1)).outcome()
+    before, outcome = values(stepper), stepper.start(1, batch_for(stepper, 1)).result()
     assert math.isfinite(outcome.loss) and "loss scale is now 32768" in outcome.note
-    assert values(stepper).equal(before) and stepper.stored()["good_steps"] == 0
+    assert values(stepper).equal(before) and stepper.state()["good_steps"] == 0
     train(stepper, range(2, 12))
     assert values(stepper).isfinite().all() and not values(stepper).equal(before)
 
@@ -83,15 +83,15 @@ def test_a_step_that_no_scale_would_mend_counts_as_bad(where):
         weights.data.fill_(1e6)
     else:
         weights.register_hook(lambda gradient: gradient * math.nan)
-    assert math.isnan(train(stepper, [1])[0]) and stepper.stored()["loss_scale"] == scale
+    assert math.isnan(train(stepper, [1])[0]) and stepper.state()["loss_scale"] == scale
 
 
 def test_the_scale_grows_and_is_resumed_exactly(monkeypatch):
     monkeypatch.setattr(loss_scale, "GROWTH_INTERVAL", 3)
     unbroken = make_stepper(HALF)
     train(unbroken, range(1, 5))
-    resumed = make_stepper(HALF, stored=unbroken.stored())
+    resumed = make_stepper(HALF, stored=unbroken.state())
     for stepper in (unbroken, resumed):
         train(stepper, range(5, 7))
-        assert stepper.stored()["loss_scale"] == 4 * loss_scale.FIRST
-        assert stepper.stored()["good_steps"] == 0
+        assert stepper.state()["loss_scale"] == 4 * loss_scale.FIRST
+        assert stepper.state()["good_steps"] == 0

@@ -54,7 +54,7 @@ def test_steps_are_launched_without_waiting_and_read_late(gpu, dtype):
     losses = train(prompt)
     with gpu.forbidding_waits():
         pending = [late.start(i, batch_for(late, i)) for i in (1, 2, 3)]
-    outcomes = [each.outcome() for each in pending]
+    outcomes = [each.result() for each in pending]
     assert [outcome.loss for outcome in outcomes] == losses and late.lag == 1
     assert values(late).equal(values(prompt))
     assert all(0 < outcome.busy <= 1 for outcome in outcomes)
@@ -66,7 +66,7 @@ def test_a_bad_step_is_skipped_before_the_host_knows(gpu):
     for rows in batches[1].boxes:
         rows[:, 3] = math.nan
     pending = [upset.start(i, batch) for i, batch in enumerate(batches, 1)]
-    first, bad, last = (each.outcome().loss for each in pending)
+    first, bad, last = (each.result().loss for each in pending)
     assert math.isnan(bad) and [first, last] == train(plain, (1, 3))
     assert values(upset).equal(values(plain))
 
@@ -122,7 +122,7 @@ def test_the_busy_share_counts_the_wait_between_steps(simulated):
     stepper = make_stepper(simulated.backend(), at_once=4)
     train(stepper, [1])
     simulated.milliseconds *= 4
-    assert stepper.start(2, batch_for(stepper, 2)).outcome().busy == pytest.approx(0.25)
+    assert stepper.start(2, batch_for(stepper, 2)).result().busy == pytest.approx(0.25)
 
 
 @pytest.mark.gpu

@@ -16,9 +16,10 @@ import numpy as np
 import pytest
 from support import ROOT
 
-from darknetpy.training import backups, scorer
-from darknetpy.training.folder import BackupFolder
-from darknetpy.training.step import Stepper
+from darknetpy.training import validation
+from darknetpy.training.checkpoint import writer
+from darknetpy.training.checkpoint.folder import BackupFolder
+from darknetpy.training.step.stepper import Stepper
 
 TRAIN = "detector train shapes.data tiny.cfg -nogpu"
 RUN = "-seed 1 -threads 1 -set max_batches=12"
@@ -43,7 +44,7 @@ sys.exit(main())
 @pytest.fixture(autouse=True)
 def _saving_often(project, monkeypatch):
     project.edit("shapes.data", "backup = backup", "backup = backup\nsavelast = 3\nsaveweights = 4")
-    monkeypatch.setattr(backups, "RETRY_SECONDS", 0)
+    monkeypatch.setattr(writer, "RETRY_SECONDS", 0)
 
 
 def saved(folder="backup"):
@@ -74,7 +75,7 @@ def plant_scores(monkeypatch, *means):
         return scored
 
     for name in ("validate", "summarise"):
-        monkeypatch.setattr(scorer, name, planted(getattr(scorer, name)))
+        monkeypatch.setattr(validation, name, planted(getattr(validation, name)))
 
 
 def first_iteration(out):
@@ -149,9 +150,11 @@ def test_a_second_ctrl_c_exits_at_once(project):
 
 
 def test_a_signal_while_scoring_leaves_the_score_to_the_resumed_run(project, monkeypatch):
-    tally = scorer.tally
+    tally = validation.tally
     with monkeypatch.context() as patch:
-        patch.setattr(scorer, "tally", lambda *a, **k: signal.raise_signal(15) or tally(*a, **k))
+        patch.setattr(
+            validation, "tally", lambda *a, **k: signal.raise_signal(15) or tally(*a, **k)
+        )
         assert (
             project.run(f"{TRAIN} {RUN} -map").status == 143 and "tiny_best.weights" not in saved()
         )

@@ -11,9 +11,9 @@ from test_survival import TRAIN, plant_scores, saved
 from darknetpy.formats.weights import read_weights, write_weights
 from darknetpy.model.network import Network
 from darknetpy.model.parameters import snapshot
-from darknetpy.training import scorer, transfer
-from darknetpy.training.plan import with_epochs
-from darknetpy.training.schedule import learning_rate
+from darknetpy.training import plan
+from darknetpy.training.initial import transfer
+from darknetpy.training.optim.schedule import learning_rate, with_epochs
 from darknetpy.zoo.models import model_cfg
 from darknetpy.zoo.retarget import retarget
 
@@ -78,7 +78,7 @@ def test_an_epoch_counts_windows(project):
 
 
 def test_patience_stops_a_run_and_a_resume_keeps_its_count(project, monkeypatch):
-    monkeypatch.setattr(scorer, "LEAST_INTERVAL", 2)
+    monkeypatch.setattr(plan, "LEAST_SCORE_INTERVAL", 2)
     # A tie makes new _best weights, but is no improvement.
     plant_scores(monkeypatch, 0.2, 0.1, 0.5, 0.5, 0.4, 0.9)
     flags = "-mAP_epochs 0 -resume -set max_batches="

@@ -15,7 +15,7 @@ import pytest
 from support import ROOT
 
 from darknetpy.evaluation.precision import ClassScore, Scores, Scoring
-from darknetpy.training import scorer
+from darknetpy.training import validation
 
 ITERATION = (
     r"^ (\d+): [\d.]+, [\d.]+ avg loss, [\d.]+ rate, [\d.]+ seconds, "
@@ -81,7 +81,7 @@ def test_uneven_subdivisions_train_every_image_but_count_as_darknet_does(project
 def test_best_is_the_later_of_a_tie(project, monkeypatch):
     figures = iter([0.5, 0.5, 0.2])
     monkeypatch.setattr(
-        scorer,
+        validation,
         "summarise",
         lambda *_: Scores(Scoring(), [ClassScore(next(figures), 0, 0)] * 3, 0, 0, 0),
     )

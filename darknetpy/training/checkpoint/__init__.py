@@ -1,0 +1,1 @@
+"""Checkpoints, which Darknet calls backups: writing them, and finding one to resume."""

@@ -1,0 +1,101 @@
+"""What a run's result depends on, so that a resumed run can say what has changed."""
+
+import hashlib
+import os
+from dataclasses import asdict
+
+import torch
+
+from darknetpy import distributed
+from darknetpy.dataset.index import Dataset
+from darknetpy.errors import TrainingError
+from darknetpy.ops.backend import Backend
+from darknetpy.training.plan import RunPlan
+
+# The side file stores it. A key of [net] is here as net.batch, for example.
+Fingerprint = dict[str, str]
+
+DIGESTS = {
+    "layers": "the cfg's layers",
+    "train": "the training dataset",
+    "valid": "the validation dataset",
+}
+FLAGS = ("freeze", "iou_thresh")
+OF_THE_MACHINE = {
+    "precision": "the precision",
+    "kernels": "the kernel path",
+    "threads": "the thread count",
+    "ranks": "the number of ranks",
+}
+
+
+def fingerprint_of(plan: RunPlan) -> Fingerprint:
+    net = asdict(plan.graph.net)
+    del net["place"]
+    schedule = net.pop("schedule")
+    layers = [(layer, layer.inputs, layer.stopbackward) for layer in plan.graph.layers]
+    fingerprint = {
+        **{f"net.{key}": str(value) for key, value in (schedule | net).items()},
+        "layers": _digest(repr(layers).encode()),
+        "train": _dataset_digest(plan.dataset),
+        "precision": plan.backend.precision,
+        "kernels": _kernel_path(plan.backend),
+        "threads": str(torch.get_num_threads()),
+        "ranks": str(distributed.size()),
+        "freeze": str(plan.frozen.layers),
+    }
+    if plan.validation:
+        fingerprint["valid"] = _dataset_digest(plan.validation.truths)
+        fingerprint["iou_thresh"] = str(plan.options.iou_thresh)
+    return fingerprint
+
+
+def changes(before: Fingerprint, now: Fingerprint) -> list[str]:
+    """A clause for each. A key that `before` lacks was not recorded, and so has not changed."""
+    clauses = []
+    for key, value in now.items():
+        if before.get(key, value) == value:
+            continue
+        verb = "have" if key == "layers" else "has"
+        values = "" if key in DIGESTS else f" from {before[key]} to {value}"
+        clauses.append(f"{_describe(key)} {verb} changed{values}")
+    return clauses
+
+
+def scores_compare(before: Fingerprint, now: Fingerprint) -> bool:
+    """Whether the same weights get the same mAP under both."""
+    return all(before.get(key) == now.get(key) for key in ("valid", "iou_thresh"))
+
+
+def check_ranks(fingerprint: Fingerprint) -> None:
+    """Machines read their own copies of the files, and must train one and the same run."""
+    shared = {key: value for key, value in fingerprint.items() if key not in OF_THE_MACHINE}
+    first, *others = distributed.gather(shared)
+    for rank, other in enumerate(others, start=1):
+        if keys := [key for key in first | other if first.get(key) != other.get(key)]:
+            raise TrainingError(
+                f"ranks 0 and {rank} differ in {', '.join(map(_describe, keys))}. "
+                "Give every machine the same files and flags."
+            )
+
+
+def _describe(key: str) -> str:
+    if key in FLAGS:
+        return f"-{key}"
+    return (DIGESTS | OF_THE_MACHINE).get(key) or f"the cfg's {key.removeprefix('net.')}"
+
+
+def _kernel_path(backend: Backend) -> str:
+    if backend.kernels is None:
+        return "torch"
+    return f"{backend.kernels.name} with cuDNN" if backend.use_cudnn else backend.kernels.name
+
+
+def _digest(*parts: bytes) -> str:
+    return hashlib.sha256(b"".join(parts)).hexdigest()[:16]
+
+
+def _dataset_digest(dataset: Dataset) -> str:
+    """By the images' names and sizes, not their folders, so that a project can move."""
+    files = (f"{os.path.basename(image)} {os.path.getsize(image)}" for image in dataset.images)
+    return _digest(os.fsencode("\n".join(files)), dataset.starts.tobytes(), dataset.boxes.tobytes())

@@ -1,0 +1,1 @@
+"""The optimiser, its buffers, the learning-rate schedule and the EMA of the weights."""

@@ -1,0 +1,58 @@
+"""The learning-rate schedule: each iteration's rate, and stretching it to a number of epochs."""
+
+import math
+from collections.abc import Collection
+from dataclasses import replace
+from itertools import takewhile
+from typing import Any
+
+from darknetpy.graph.graph import Graph
+from darknetpy.graph.net import Schedule
+
+
+def learning_rate(schedule: Schedule, iteration: int) -> float:
+    """Iterations count from 1: Darknet takes the rate of the one that it has just finished."""
+    base = schedule.learning_rate
+    if iteration < schedule.burn_in:
+        return base * math.pow(iteration / schedule.burn_in, schedule.power)
+    match schedule.policy:
+        case "step":
+            return base * schedule.scale ** (iteration // schedule.step)
+        case "steps":
+            passed = list(takewhile(lambda step: step <= iteration, schedule.steps))
+            return base * math.prod(schedule.scales[: len(passed)])
+        case "exp":
+            return base * schedule.gamma**iteration
+        case "poly":
+            return base * math.pow(1 - iteration / schedule.max_batches, schedule.power)
+        case "sigmoid":
+            return base / (1 + math.exp(min(schedule.gamma * (iteration - schedule.step), 700)))
+        case "sgdr":
+            least = schedule.learning_rate_min
+            start = 0
+            cycle = schedule.sgdr_cycle
+            while start + cycle < iteration:
+                start += cycle
+                cycle *= schedule.sgdr_mult
+            return (
+                least + (base - least) * (1 + math.cos(math.pi * (iteration - start) / cycle)) / 2
+            )
+    return base
+
+
+def with_epochs(graph: Graph, epochs: float, samples: int, kept: Collection[str] = ()) -> Graph:
+    """The same schedule, stretched to this length. The keys in `kept` stay as they are."""
+    old = graph.net.schedule
+    last = max(math.ceil(round(epochs * samples / graph.net.batch, 6)), 1)
+    ratio = last / old.max_batches
+    scaled: dict[str, Any] = {
+        "max_batches": last,
+        "burn_in": round(old.burn_in * ratio),
+        "steps": tuple(round(step * ratio) for step in old.steps),
+        "step": max(round(old.step * ratio), 1),
+        "sgdr_cycle": max(round(old.sgdr_cycle * ratio), 1),
+    }
+    if old.policy in ("exp", "sigmoid"):
+        scaled["gamma"] = old.gamma ** (1 / ratio) if old.policy == "exp" else old.gamma / ratio
+    schedule = replace(old, **{key: value for key, value in scaled.items() if key not in kept})
+    return replace(graph, net=replace(graph.net, schedule=schedule))

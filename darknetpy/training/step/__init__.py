@@ -1,0 +1,1 @@
+"""One iteration: gradient accumulation, the all-reduce and the update, on a CPU or a GPU."""

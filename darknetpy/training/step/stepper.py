@@ -1,0 +1,233 @@
+"""One iteration: forward and backward over each micro-batch, the all-reduce, then the update.
+
+The host only launches. Whether a step is finite is decided on the device, and read later.
+"""
+
+import math
+from collections.abc import Callable, Mapping
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from darknetpy import distributed, machine
+from darknetpy.errors import DeviceError, UsageError
+from darknetpy.formats.weights import Weights
+from darknetpy.loader.batches import Batch
+from darknetpy.loader.windows import Size
+from darknetpy.model.network import Network
+from darknetpy.model.parameters import Floats, snapshot
+from darknetpy.ops.backend import Backend
+from darknetpy.ops.devices import release_cached_memory
+from darknetpy.training.memory.oom import is_out_of_memory
+from darknetpy.training.memory.planner import MemoryPlanner
+from darknetpy.training.optim.optimiser import Optimiser
+from darknetpy.training.step import streams
+from darknetpy.training.step.accumulation import GradientAccumulator, StepInputs
+from darknetpy.training.step.all_reduce import GradientAllReduce
+from darknetpy.training.step.batch_norm_stats import RollingStatistics, rolling_momenta
+from darknetpy.training.step.cuda_graph import CudaGraphRunner
+from darknetpy.training.step.loss_scale import LossScale
+from darknetpy.training.step.micro_batches import MicroBatch
+
+
+class DeviceBatch(NamedTuple):
+    images: Tensor
+    boxes: Tensor
+    starts: Tensor
+
+
+class StepResult(NamedTuple):
+    loss: float  # as Darknet prints it: the heads' mean cost per image. NaN if it left no trace
+    busy: float | None  # a GPU's share of the time since the step before
+    note: str | None  # for the log
+
+
+class PendingStep(NamedTuple):
+    result: Callable[[], StepResult]  # waits for the step
+
+
+class Stepper:
+    """Every rank makes one, and starts the same iterations."""
+
+    def __init__(
+        self,
+        network: Network,
+        backend: Backend,
+        seed: int,
+        memory: MemoryPlanner | None = None,
+        cuda_graphs: bool = False,
+        state: Mapping[str, float] | None = None,
+    ) -> None:
+        """`state` is what `state()` gave before a resume."""
+        device = backend.device
+        self.network = network
+        self._net = network.graph.net
+        self._backend = backend
+        self._seed = seed
+        _follow_leader(network, backend)
+        self._memory = memory or MemoryPlanner(network.graph, backend)
+        self._optimiser = Optimiser(network, backend)
+        self._rolling = RollingStatistics(network, device)
+        self._all_reduce = GradientAllReduce(self._optimiser)
+        self._scale = LossScale(device, state or {}) if backend.dtype == torch.float16 else None
+        scale = self._scale.scale if self._scale else None
+        self._accumulator = GradientAccumulator(network, backend, scale)
+        self._streams = streams.streams_for(device)
+        self._cuda_graph = self._choose_cuda_graph() if cuda_graphs else None
+        self._box_rows = 0
+        self._sizes = set[Size]()
+        self.slots = self._memory.split.slots(distributed.rank())  # what this rank's batches hold
+        self.lag = self._streams.lag
+        self.allocate = self._streams.allocate
+
+    def notices(self) -> list[str]:
+        """What the user should be warned of, since the last call."""
+        notices = list(self._memory.notices)
+        self._memory.notices.clear()
+        return notices
+
+    def weights(self, iteration: int) -> Weights:
+        """A copy, as a .weights file holds them after this iteration."""
+        return snapshot(self.network, iteration * self._net.counted_batch)
+
+    def state(self) -> dict[str, float]:
+        """What an exact resume needs, beside the weights and the optimiser's state."""
+        return self._memory.state() | (self._scale.state() if self._scale else {})
+
+    def optimiser_state(self) -> dict[str, Floats]:
+        return self._optimiser.state()
+
+    def load_optimiser_state(self, arrays: Mapping[str, Floats]) -> None:
+        self._optimiser.load_state(arrays)
+
+    def load(self, batch: Batch) -> DeviceBatch:
+        starts = np.cumsum([0, *map(len, batch.boxes)], dtype=np.int32)
+        boxes = np.concatenate(batch.boxes, dtype=np.float32)
+        if self._cuda_graph:  # a graph needs fixed shapes, and the heads go by `starts`
+            self._box_rows = max(self._box_rows, 2 << len(boxes).bit_length())
+            boxes = np.pad(boxes, ((0, self._box_rows - len(boxes)), (0, 0)))
+        return DeviceBatch(*self._streams.upload([batch.images, boxes, starts]))
+
+    def step(self, iteration: int, batch: Batch | DeviceBatch) -> float:
+        return self.start(iteration, batch).result().loss
+
+    def start(self, iteration: int, batch: Batch | DeviceBatch) -> PendingStep:
+        if _size(batch) not in self._sizes:  # for which cuDNN may choose other kernels
+            self._sizes.add(_size(batch))
+            release_cached_memory(self._backend.device)
+        self._rolling.remember()
+        while True:
+            cost = _unless_out_of_memory(lambda: self._accumulate(iteration, batch))
+            self._all_reduce.finish()
+            if not distributed.agree(cost is None):
+                break
+            self._undo()
+            self._memory.retreat(iteration, _size(batch), lambda size: self._fits(size, iteration))
+        assert cost is not None
+        cost = self._rolling.join_ranks(self._memory.split, iteration, cost)
+        reading = self._streams.end_step(self._update(iteration, cost))
+        return PendingStep(lambda: self._result(iteration, *reading()))
+
+    def _accumulate(self, iteration: int, batch: Batch | DeviceBatch) -> Tensor:
+        split = self._memory.split
+        seen = (iteration - 1) * self._net.batch
+        clocks = np.array([(self._seed, seen + x.start) for x in split.micro_batches], np.int64)
+        inputs = StepInputs(
+            *(batch if isinstance(batch, DeviceBatch) else self.load(batch)),
+            *self._streams.upload([clocks, np.array(rolling_momenta(split, iteration))]),
+        )
+        launches = split.launches(distributed.rank(), math.prod(_size(batch)))
+        self._streams.begin_step()
+        if self._cuda_graph is None:
+            return self._accumulator.run(inputs, launches, iteration, self._all_reduce.overlap)
+        stopped = [spec.stopbackward >= iteration for spec in self.network.graph.layers]
+        return self._cuda_graph.run(
+            (split, sum(stopped)),
+            lambda fixed: self._accumulator.run(StepInputs(*fixed), launches, iteration),
+            inputs,
+        )
+
+    def _update(self, iteration: int, cost: Tensor) -> Tensor:
+        """Applies the gradients if all is finite, and else undoes the step. Returns its figures."""
+        forward = cost + self._rolling.values.sum()
+        is_good = (forward + self._optimiser.gradient_sum()).isfinite()
+        self._rolling.undo_unless(is_good)
+        unscale = is_good.float()
+        figures = [cost, is_good]
+        if self._scale:
+            unscale /= self._scale.scale
+            figures += [self._scale.adjust(forward.isfinite(), is_good), self._scale.scale]
+        self._optimiser.prepare(iteration)
+        self._optimiser.apply(unscale.view(1))
+        return torch.stack([figure.float() for figure in figures])
+
+    def _result(self, iteration: int, figures: list[float], busy: float | None) -> StepResult:
+        cost, is_good, *scaling = figures
+        loss = cost / (len(self.network.heads) * self._net.batch)
+        if scaling and scaling[0]:
+            note = (
+                f"Iteration {iteration} made no update: a gradient was too large for fp16, so the "
+                f"loss scale is now {scaling[1]:g}."
+            )
+            return StepResult(loss, busy, note)
+        return StepResult(loss if is_good else math.nan, busy, None)
+
+    def _undo(self) -> None:
+        self._optimiser.discard_gradients()
+        self._rolling.undo()
+        if self._cuda_graph:
+            self._cuda_graph.forget()
+        release_cached_memory(self._backend.device)
+        machine.return_freed_memory()  # to what does not use malloc, such as a new thread
+
+    def _fits(self, size: Size, iteration: int) -> bool:
+        """Tries blank images one at a time: two, since the second finds the first's gradients."""
+
+        def accumulate() -> Tensor:
+            images = np.zeros((2, size[1], size[0], self._net.channels), np.uint8)
+            loaded = self.load(Batch(images, [np.zeros((0, 5), np.float32)] * 2))
+            rest = self._streams.upload([np.zeros((1, 2), np.int64), np.zeros(1)])
+            launches = [[MicroBatch(0, 0, 1)], [MicroBatch(0, 1, 2)]]
+            return self._accumulator.run(StepInputs(*loaded, *rest), launches, iteration)
+
+        fits = _unless_out_of_memory(accumulate) is not None
+        self._undo()
+        return fits
+
+    def _choose_cuda_graph(self) -> CudaGraphRunner | None:
+        if not isinstance(self._streams, streams.CudaStreams):
+            self._memory.notices.append("-cuda_graphs has no effect on a CPU.")
+            return None
+        if self._backend.kernels is None:
+            raise UsageError(
+                "-cuda_graphs cannot record -kernels torch, whose heads wait for the GPU. "
+                "Leave out one of the two."
+            )
+        return CudaGraphRunner(self._backend.device)
+
+
+def _size(batch: Batch | DeviceBatch) -> Size:
+    return batch.images.shape[2], batch.images.shape[1]
+
+
+def _unless_out_of_memory(work: Callable[[], Tensor]) -> Tensor | None:
+    """None if memory ran out. The error is gone by then, with the tensors that it held."""
+    try:
+        return work()
+    except (MemoryError, RuntimeError) as error:
+        if not is_out_of_memory(error):
+            raise
+    return None
+
+
+def _follow_leader(network: Network, backend: Backend) -> None:
+    """Only rank 0 has read the starting weights."""
+    if len(precisions := set(distributed.gather(backend.precision))) > 1:
+        raise DeviceError(
+            f"the ranks would train in {' and '.join(sorted(precisions))}. Give them all the same "
+            "-precision."
+        )
+    for tensor in network.state_dict().values():
+        distributed.copy_from_leader(tensor)
