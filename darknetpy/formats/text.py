@@ -12,6 +12,7 @@ from darknetpy.errors import FileError, Place
 ENCODINGS = ["utf-8", "windows-1252", "latin-1"]
 # What editors save for a file with nothing in it, which the library takes for a damaged one.
 EMPTY_FILES = (b"", codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
+MOST_NULS = 0.1  # of the characters; fixed-width exports leave a few
 
 
 def read_text(path: str, kind: str, named_at: Place | None = None, limit: int | None = None) -> str:
@@ -42,7 +43,8 @@ def decode(content: bytes, path: str, kind: str) -> str:
         return ""
     decoded = UnicodeDammit(content, user_encodings=ENCODINGS)
     text = decoded.unicode_markup or ""
-    if decoded.original_encoding == ENCODINGS[-1] or "\0" in text:
+    is_binary = text.count("\0") > MOST_NULS * len(text)
+    if is_binary or decoded.original_encoding == ENCODINGS[-1]:
         raise FileError(
             path, f"this is not text. Check that it is the {kind}, and save it as UTF-8."
         )

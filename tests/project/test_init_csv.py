@@ -111,3 +111,20 @@ def test_a_column_gives_the_split(init):
         rows.append(f"{part}-a.jpg,1,1,9,9,cat,{part}")
     put(Path("s/boxes.csv"), rows)
     assert "the source's own" in init("s") and read_back()[1]["val-a.jpg"][0] == "valid"
+
+
+def test_control_codes_and_full_width_digits(init):
+    write_image("s/a.jpg")
+    rows = ["a.jpg,\uff11\uff10\uff0e\uff10,10,40,30,\x1b[32mcat\x1b[0m", "a.jpg,10,10,40,30,cat\0"]
+    put(Path("s/b.csv"), rows)
+    init("s -valid 0")
+    assert labels("a") == [[0, 0.25, 0.3333, 0.3, 0.3333]] * 2 and read_back()[0] == ["cat"]
+
+
+@pytest.mark.parametrize("text", ["", "image,xmin,ymin,xmax,ymax,class"])
+def test_only_the_training_file_may_not_be_empty(init, pictures, text):
+    exports.retinanet(Path("s"), pictures, NAMES)
+    put(Path("s/test.csv"), text)
+    assert "passed over" in init("s")
+    put(Path("s/train_annotations.csv"), text)
+    assert "s/train_annotations.csv: th" in init("s -skip_bad -out other", status=1)

@@ -80,7 +80,7 @@ class Columns:
 
 
 def is_number(cell: str) -> bool:
-    return bool(re.fullmatch(r"[-+]?[.,]?\d[\d.,\s]*(e[-+]?\d+)?", cell, re.IGNORECASE))
+    return bool(re.fullmatch(r"[-+]?[.,]?\d[\d.,\uff0e\s]*(e[-+]?\d+)?", cell, re.IGNORECASE))
 
 
 def implied_header(row: list[str]) -> list[str]:

@@ -1,12 +1,14 @@
 """Telling which format a source is in."""
 
+import os
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from darknetpy.errors import FileError, Place
 from darknetpy.project.sources import archives, coco, darknet, labelme, tables, ultralytics, voc
-from darknetpy.project.sources.source import Findings, ImportOptions, SourceDataset
-from darknetpy.project.sources.tree import Tree, is_image, is_within
+from darknetpy.project.sources.parts import part_of_set
+from darknetpy.project.sources.source import TRAIN, Findings, ImportOptions, SourceDataset
+from darknetpy.project.sources.tree import Tree, is_image, is_within, sample_of
 
 
 class Format(NamedTuple):
@@ -26,6 +28,8 @@ FORMATS = (
     Format("csv", tables.KIND, tables.find, tables.read),
     Format("darknet", darknet.KIND, darknet.find, darknet.read),
 )
+DOCUMENTS = (".json", ".xml", ".csv", ".tsv", ".yaml", ".yml", ".data")
+EMPTY = "Empty annotation files: {}. They are passed over."
 ELSEWHERE = "Images outside the source's folder: {}. Check that they are the ones labelled."
 OTHER_EXPORTS = {  # by a pattern in their text
     r"<annotations>": "CVAT's own XML",
@@ -40,6 +44,9 @@ def read_source(path: str, options: ImportOptions, findings: Findings) -> Source
     tree = Tree(archives.opened(path, options.store), options, findings)
     wanted = options.format
     present = [x for x in FORMATS if wanted in (None, x.flag) and next(x.find(tree), None)]
+    empty = [file for file in tree.ending(*DOCUMENTS) if _is_empty(file)]
+    if not present and empty:
+        raise FileError(empty[0], "this file is empty, and no other has labels. Export it again.")
     if not present:
         raise FileError(path, _nothing_found(tree, wanted))
     chosen = present[0]
@@ -50,13 +57,24 @@ def read_source(path: str, options: ImportOptions, findings: Findings) -> Source
         for other in present
         if other.flag not in same
     ]
-    dataset = chosen.read(list(chosen.find(tree)), tree)
+    files = list(chosen.find(tree))
+    for file in empty:
+        is_alike = os.path.splitext(file)[1].lower() == os.path.splitext(files[0])[1].lower()
+        if is_alike and chosen.flag in ("coco", "csv") and part_of_set(file, tree.root) == TRAIN:
+            raise FileError(file, "this file is empty. Export it again, or delete it.")
+        if is_alike:
+            findings.change(EMPTY, Place(file))
+    dataset = chosen.read(files, tree)
     dataset.files = tree.files
     homes = tree.top, str(options.store.folder)
     for item in dataset.items:
         if not any(is_within(item.image, home) for home in homes):
             findings.change(ELSEWHERE, Place(item.image))
     return dataset
+
+
+def _is_empty(file: str) -> bool:
+    return os.path.isfile(file) and os.path.getsize(file) < 16 and not sample_of(file).strip()
 
 
 def _nothing_found(tree: Tree, wanted: str | None) -> str:

@@ -2,6 +2,7 @@
 
 import math
 import os
+import re
 import unicodedata
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
@@ -15,6 +16,7 @@ from darknetpy.formats.coco_ids import CocoId
 
 TRAIN, VALID, TEST = "train", "valid", "test"
 PROJECT_MARK = ".darknetpy-project"  # so that a project inside its source is not read as more of it
+CONTROL_CODES = re.compile(r"\x1b\[[\d;]*m|[\0-\x08\x0e-\x1b\x7f]")  # a terminal's colours too
 
 CROWD = "crowd boxes"
 DIFFICULT = "difficult boxes"
@@ -157,7 +159,8 @@ class Findings:
 
 
 def class_name(text: object) -> str:
-    name = "" if text is None else " ".join(unicodedata.normalize("NFC", str(text)).split())
+    plain = "" if text is None else CONTROL_CODES.sub("", str(text))
+    name = " ".join(unicodedata.normalize("NFC", plain).split())
     if not name:
         raise ValueError("a class has no name")
     return name
@@ -168,12 +171,17 @@ def numbers(values: Iterable[Any]) -> tuple[float, ...]:
     found = []
     for value in values:
         try:
-            found.append(float(value.replace(",", ".") if isinstance(value, str) else value))
+            found.append(float(_plain(value) if isinstance(value, str) else value))
         except (TypeError, ValueError, OverflowError):
             found.append(math.nan)
         if not math.isfinite(found[-1]):
             raise ValueError(f"expected a coordinate, but found {repr(value or '')[:40]}")
     return tuple(found)
+
+
+def _plain(number: str) -> str:
+    """Without a decimal comma, or the full-width forms of East Asian keyboards."""
+    return unicodedata.normalize("NFKC", number).replace(",", ".")
 
 
 def stated_size(width: Any, height: Any) -> tuple[float, float] | None:

@@ -22,6 +22,7 @@ from darknetpy.project.sources.parts import part_named, part_of_set
 from darknetpy.project.sources.source import (
     CROWD,
     DIFFICULT,
+    TRAIN,
     Box,
     Item,
     Names,
@@ -56,6 +57,11 @@ def read(files: list[str], tree: Tree) -> SourceDataset:
 
     def read_file(path: str, part: str | None) -> list[Item]:
         found = _box_table(read_text(path, "CSV file"), path)
+        if found is None and (part == TRAIN or len(files) == 1):
+            raise FileError(path, f"there are no boxes here. Write rows of {USUAL_HEADER}.")
+        if found is None:
+            tree.findings.notes.append(f"{path} has no boxes, so it is passed over.")
+            return []
         kinds.append("a CSV of boxes" if found.has_header else KIND)
         return _items(tree, found, path, part)
 
@@ -67,7 +73,7 @@ def read(files: list[str], tree: Tree) -> SourceDataset:
     names = names_near(tree, files[0])
     if 0 in labels and not (names and len(names.names) == 1):
         names = Names([ONLY_CLASS], "a CSV with no class column")
-    return SourceDataset(kinds[0], items, names)
+    return SourceDataset(kinds[0] if kinds else KIND, items, names)
 
 
 def _has_boxes(file: str) -> bool:
@@ -77,19 +83,21 @@ def _has_boxes(file: str) -> bool:
     if re.search(rf"(?i)({image})([^,;\t\n]*[,;\t]){{5}}|x_?min.*y_?min|y_?min.*x_?min", head):
         return True
     try:
-        columns, rows, has_header = _box_table(head, file)
+        found = _box_table(head, file)
     except FileError:
         return False
-    cells = rows[0][1]
-    return has_header or (is_image(cells[columns.image]) and sum(map(is_number, cells)) >= 4)
+    if found is None or found.has_header:
+        return found is not None
+    cells = found.rows[0][1]
+    return is_image(cells[found.columns.image]) and sum(map(is_number, cells)) >= 4
 
 
-def _box_table(text: str, path: str) -> BoxTable:
-    """Titles and comments may stand above the header."""
+def _box_table(text: str, path: str) -> BoxTable | None:
+    """None if there are no rows. Titles and comments may stand above the header."""
     rows = table(text, path, FEWEST_COLUMNS)
     first = next((i for i, (_, cells) in enumerate(rows) if _is_data(cells)), None)
     if first is None:
-        raise FileError(path, f"there are no boxes here. Write rows of {USUAL_HEADER}.")
+        return None
     data = [row for row in rows[first:] if not row[1][0].startswith("#") or _is_data(row[1])]
     example = next((x for _, x in data if sum(map(is_number, x)) >= 4), None)
     headers = [row for row in rows[:first] if sum(map(bool, row[1])) >= FEWEST_COLUMNS]
