@@ -52,3 +52,11 @@ def test_a_class_with_one_stray_box_names_its_image(init, pictures):
     project = Project(DataFile("project/obj.data"), 4)
     advice = balance(project.names(), project.training(), project.validation().truths).advice
     assert "one box, in project/images/p8.jpg" in advice[0] and "images/p8.txt" in advice[0]
+
+
+def test_a_data_yaml_that_was_typed_or_pasted(init, pictures):
+    exports.ultralytics(Path("s"), pictures, NAMES)
+    keys = ["train:\u00a0images/train", "names:", "\t0: cafe\u0301", "\t1: b", "\t2: c"]
+    put(Path("s/data.yaml"), keys)
+    init("s")
+    assert read_back()[0] == ["caf\u00e9", "b", "c"]

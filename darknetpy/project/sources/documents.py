@@ -54,8 +54,10 @@ def read_yaml(path: str) -> dict[str, Any]:
     """Every value is text, so that a class called `no` or `007` keeps its name."""
     import yaml
 
+    # People type this file, or paste it from a web page. YAML takes only plain spaces.
+    text = read_text(path, "YAML file").replace("\u00a0", " ").expandtabs(2)
     try:
-        content = yaml.load(read_text(path, "YAML file"), yaml.BaseLoader)
+        content = yaml.load(text, yaml.BaseLoader)
     except (yaml.YAMLError, RecursionError) as error:
         mark = getattr(error, "problem_mark", None)
         problem = f"this is not valid YAML ({getattr(error, 'problem', error)}). Correct it."

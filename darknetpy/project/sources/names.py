@@ -8,7 +8,7 @@ from darknetpy.errors import FileError, Place, UsageError
 from darknetpy.formats.datafile import listed_names
 from darknetpy.formats.text import read_text
 from darknetpy.project.sources.documents import read_yaml, table
-from darknetpy.project.sources.source import Names
+from darknetpy.project.sources.source import Names, plain_name
 from darknetpy.project.sources.tree import Tree
 
 # The earlier wins among files that are as near.
@@ -77,7 +77,7 @@ def yaml_names(names: Any, path: str) -> list[str]:
         names = [numbered[number] for number in sorted(numbered)]
     if not isinstance(names, list) or not all(isinstance(name, str) for name in names):
         raise FileError(path, "names must list the classes, as in `names: [cat, dog]`.")
-    return [" ".join(name.split()) or str(number) for number, name in enumerate(names)]
+    return [plain_name(name) or str(number) for number, name in enumerate(names)]
 
 
 def _from_table(path: str) -> list[str]:

@@ -62,7 +62,7 @@ def read_source(path: str, options: ImportOptions, findings: Findings) -> Source
         is_alike = os.path.splitext(file)[1].lower() == os.path.splitext(files[0])[1].lower()
         if is_alike and chosen.flag in ("coco", "csv") and part_of_set(file, tree.root) == TRAIN:
             raise FileError(file, "this file is empty. Export it again, or delete it.")
-        if is_alike:
+        if is_alike or file.lower().endswith((".yaml", ".yml", ".data")):
             findings.change(EMPTY, Place(file))
     dataset = chosen.read(files, tree)
     dataset.files = tree.files

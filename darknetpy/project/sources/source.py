@@ -158,9 +158,12 @@ class Findings:
         ]
 
 
+def plain_name(text: str) -> str:
+    return " ".join(unicodedata.normalize("NFC", CONTROL_CODES.sub("", text)).split())
+
+
 def class_name(text: object) -> str:
-    plain = "" if text is None else CONTROL_CODES.sub("", str(text))
-    name = " ".join(unicodedata.normalize("NFC", plain).split())
+    name = "" if text is None else plain_name(str(text))
     if not name:
         raise ValueError("a class has no name")
     return name
