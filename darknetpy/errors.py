@@ -21,6 +21,10 @@ class TrainingError(DarknetError):
     """A run cannot go on."""
 
 
+class OutputError(DarknetError, OSError):
+    """Standard output takes no more text, though it has a reader."""
+
+
 @dataclass(frozen=True)
 class Place:
     """A file, or a line of one."""

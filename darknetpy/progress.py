@@ -9,6 +9,8 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any, TextIO
 
+from darknetpy.errors import OutputError
+
 _shown: list[Any] = []
 _quiet = ContextVar("quiet", default=False)
 _layers = ContextVar("layers", default=False)
@@ -50,10 +52,26 @@ def _write(text: str, stream: TextIO) -> None:
     text = re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", lambda match: ascii(match[0])[1:-1], text)
     encoding = stream.encoding or "utf-8"
     text = text.encode(encoding, "backslashreplace").decode(encoding)
-    if _shown:
-        _shown[-1].write(text, file=stream)
-    else:
-        print(text, file=stream, flush=True)
+    with writing_to(stream):
+        if _shown:
+            _shown[-1].write(text, file=stream)
+        else:
+            print(text, file=stream, flush=True)
+
+
+@contextmanager
+def writing_to(stream: TextIO) -> Iterator[None]:
+    """Lost results are an error. Lost remarks are not, and there is nowhere to tell of them."""
+    try:
+        yield
+    except BrokenPipeError:
+        raise
+    except OSError as failure:
+        if stream is sys.stdout:
+            raise OutputError(
+                f"cannot write to standard output ({failure.strerror}). "
+                "Make room on its disk, or redirect it to another file."
+            ) from failure
 
 
 def say(text: str) -> None:

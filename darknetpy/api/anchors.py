@@ -1,6 +1,7 @@
 """Anchors for a project's training boxes, and their place in its cfg."""
 
 import itertools
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -10,10 +11,12 @@ from darknetpy import anchors as fitting
 from darknetpy import limits, progress
 from darknetpy.anchors import Sizes
 from darknetpy.api.inputs import PathLike, read_both, read_data
+from darknetpy.dataset.files import project_files
 from darknetpy.dataset.project import Project
 from darknetpy.errors import FileError, UsageError
 from darknetpy.formats.atomic import write_atomically
 from darknetpy.formats.cfg import parse_cfg
+from darknetpy.formats.outputs import PICTURE, prepare_output
 from darknetpy.formats.text import read_text
 from darknetpy.graph.graph import Graph, build_graph
 from darknetpy.graph.heads import Region
@@ -21,6 +24,10 @@ from darknetpy.project.boxes import box_sizes
 from darknetpy.zoo.retarget import set_anchors
 
 DARKNETS_COUNT = 5
+PLOT_SUFFIXES = (
+    *("", ".png", ".jpg", ".jpeg", ".webp", ".tif", ".tiff"),
+    *(".pdf", ".svg", ".eps", ".ps"),
+)
 WIDEST_GRID = 32  # a width up to this is taken for [region]'s grid
 
 
@@ -58,6 +65,8 @@ def calc_anchors(
         project = Project(file, graph.last_head.classes if graph else None)
         dataset = project.training(decode=bool(graph and (graph.net.tile or graph.net.letter_box)))
         project.settle(skip_bad)
+        if plot is not None:
+            _prepare_plot(plot, itertools.chain([cfg], project_files(file)))
         boxes = (
             box_sizes(dataset, graph.net) if graph else dataset.boxes[:, 3:] * np.array(size, "f4")
         )
@@ -86,10 +95,16 @@ def calc_anchors(
             from darknetpy.evaluation.plots import draw_anchors
 
             draw_anchors(Path(plot), boxes, sizes, "cells" if in_cells else "pixels", fit.mean_iou)
-            progress.say(f"Drew the boxes and their clusters in {Path(plot)}.")
+            progress.aside(f"Drew the boxes and their clusters in {Path(plot)}.")
         if graph:
             _propose(graph, boxes, result, write)
         return result
+
+
+def _prepare_plot(plot: PathLike, inputs: Iterable[PathLike | None]) -> None:
+    if Path(plot).suffix.lower() not in PLOT_SUFFIXES:
+        raise UsageError(f"plot must be a picture's name, such as anchors.png, not {plot}.")
+    prepare_output(plot, PICTURE, inputs)
 
 
 def counters_line(anchors: Anchors) -> str:

@@ -2,10 +2,9 @@
 
 import os
 from collections.abc import Mapping, Sequence
-from pathlib import Path
 
 from darknetpy import progress
-from darknetpy.errors import FileError, UsageError
+from darknetpy.errors import UsageError
 from darknetpy.formats import datafile
 from darknetpy.formats.datafile import DataFile
 from darknetpy.graph.graph import Graph, load_graph
@@ -56,15 +55,6 @@ def read_names(names: PathLike | Sequence[str] | None, graph: Graph) -> list[str
     if len(names) != classes:
         raise UsageError(f"there are {len(names)} names, but {place} has classes={classes}.")
     return [str(name) for name in names]
-
-
-def make_folder(path: PathLike) -> Path:
-    try:
-        Path(path).mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        problem = f"cannot make the folder ({error.strerror}). Choose another."
-        raise FileError(os.fspath(path), problem) from error
-    return Path(path)
 
 
 def check_shares(**values: float) -> None:

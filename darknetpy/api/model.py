@@ -3,7 +3,6 @@
 import functools
 import os
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -16,8 +15,9 @@ from darknetpy.api.compute import backend_for, parse_hardware
 from darknetpy.api.inputs import Overrides, PathLike, read_graph
 from darknetpy.errors import DeviceError, FileError, UsageError
 from darknetpy.formats.labels import OVERHANG
+from darknetpy.formats.outputs import WEIGHTS, prepare_output
 from darknetpy.formats.weights import read_weights, write_weights
-from darknetpy.graph.graph import Graph
+from darknetpy.graph.graph import Graph, nearest_multiples
 from darknetpy.inference.network import decode
 from darknetpy.model.layers import ROLLING_MOMENTUM, Pass
 from darknetpy.model.network import Network
@@ -115,7 +115,7 @@ class Model(nn.Module):
         if not np.isfinite(weights.values).all():
             problem = "it is not written, since the model holds NaN or infinity. Lower the rate."
             raise FileError(os.fspath(path), problem)
-        write_weights(Path(path), weights)
+        write_weights(prepare_output(path, WEIGHTS), weights)
 
     def _backend(self) -> Backend:
         weights = self.network.weighted[0].weights
@@ -146,7 +146,10 @@ class Model(nn.Module):
         if (size := (images.shape[3], images.shape[2])) not in self._sizes:
             step = max(graph.net.width // graph.shapes[head.index].width for head in graph.heads)
             if size[0] % step or size[1] % step:
-                raise UsageError(f"H and W must be multiples of {step}, not {size[::-1]}.")
+                nearest = nearest_multiples(size[0] if size[0] % step else size[1], step)
+                raise UsageError(
+                    f"H and W must be multiples of {step}, such as {nearest}, not {size[::-1]}."
+                )
             graph.shapes_at(*size)
             self._sizes.add(size)
 

@@ -1,12 +1,14 @@
 """Scoring weights on a project's validation list."""
 
+import os
 import time
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from darknetpy import progress
-from darknetpy.api.inputs import Overrides, PathLike, check_shares, make_folder, read_both
+from darknetpy.api.inputs import Overrides, PathLike, check_shares, read_both
+from darknetpy.dataset.files import project_files
 from darknetpy.dataset.project import Project, ValidationSet
 from darknetpy.errors import UsageError
 from darknetpy.evaluation import mistakes
@@ -20,12 +22,14 @@ from darknetpy.evaluation.precision import (
     threshold_curve,
 )
 from darknetpy.formats.coco_ids import category_ids_for
+from darknetpy.formats.outputs import PICTURE, make_folder, prepare_outputs
 from darknetpy.inference.found import Found
 
 if TYPE_CHECKING:
     import torch
 
 WORST_IMAGES = 9
+PLOTS = ("precision_recall.png", "thresholds.png", "confusion.png", "worst_images.png")
 
 
 @dataclass(frozen=True)
@@ -70,6 +74,7 @@ def evaluate(
     cfg: PathLike,
     weights: PathLike,
     *,
+    valid: PathLike | None = None,
     iou_thresh: float = 0.5,
     thresh: float = 0.25,
     points: int = 0,
@@ -85,19 +90,24 @@ def evaluate(
 ) -> Evaluation:
     """Darknet's mAP on the .data file's validation list, as `detector map` gives it.
 
-    `coco` adds COCO's figures, and `plots` names a folder for pictures of the mistakes.
+    `valid` names another list to score. `coco` adds COCO's figures, and `plots` names a folder for
+    pictures of the mistakes.
     """
     check_shares(iou_thresh=iou_thresh, thresh=thresh)
     if points < 0 or points == 1:
         raise UsageError(f"points must be 0, 11 or 101, not {points!r}.")
     with progress.quiet(not verbose):
         file, graph = read_both(data, cfg, overrides, training=False)
+        if valid is not None:
+            file.use_valid(os.fspath(valid))
         project = Project(file, graph.last_head.classes, graph.last_head.classes_place)
         images = project.validation()
         project.settle(skip_bad)
         sources = file.coco_ids(len(images.names)) if coco else []
         category_ids = category_ids_for(images.truths.images[0], sources)
         folder = None if plots is None else make_folder(plots)
+        if folder:
+            prepare_outputs([folder / name for name in PLOTS], PICTURE, project_files(file))
 
         from darknetpy.api.compute import backend_for, load_predictor, parse_hardware
         from darknetpy.evaluation.validation import detect_list, report
@@ -110,13 +120,15 @@ def evaluate(
         scores = summarise([tally], Scoring(iou_thresh, thresh, points))
         result, seconds = _figures(scores, tally, images, len(found)), time.perf_counter() - start
         progress.say("\n".join(["", *report(scores, images.names)]))
-        progress.say(f" the best F1 is {result.best_f1:.4f}, at -thresh {result.best_thresh:g}")
+        progress.aside(f" the best F1 is {result.best_f1:.4f}, at -thresh {result.best_thresh:g}")
         if coco:
             figures = replace(coco_scores(found, images), category_ids=category_ids)
             result = replace(result, coco=figures)
             progress.say("\n".join(["", *coco_report(figures), ""]))
         speed = len(found) / seconds
-        progress.say(f"Scored {len(found)} images in {seconds:.2f} seconds, at {speed:.1f} img/s.")
+        progress.aside(
+            f"Scored {len(found)} images in {seconds:.2f} seconds, at {speed:.1f} img/s."
+        )
         return _plotted(result, folder, found, images, tally, scores) if folder else result
 
 
@@ -165,11 +177,10 @@ def _plotted(
     names, verdicts = images.names, mistakes.judge(found, images, scores.scoring)
     table = mistakes.confusion(verdicts, len(names), result.iou_thresh)
     worst = mistakes.worst(verdicts, WORST_IMAGES)
-    stems = "precision_recall", "thresholds", "confusion", "worst_images"
-    paths = [folder / f"{stem}.png" for stem in stems]
+    paths = [folder / name for name in PLOTS]
     plots.draw_precision_recall(paths[0], tally, scores, names)
     plots.draw_thresholds(paths[1], threshold_curve(tally))
     plots.draw_confusion(paths[2], table, names, result.thresh)
     plots.draw_worst(paths[3], worst, names)
-    progress.say(f"Drew {', '.join(path.name for path in paths)} in {folder}.")
+    progress.aside(f"Drew {', '.join(path.name for path in paths)} in {folder}.")
     return replace(result, confusion=table.tolist(), worst_images=[each.path for each in worst])

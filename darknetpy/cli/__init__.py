@@ -4,10 +4,10 @@ import importlib
 import os
 import sys
 from collections.abc import Sequence
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
 
 from darknetpy import limits, progress
-from darknetpy.cli import ranks
+from darknetpy.cli import ranks, streams
 from darknetpy.cli.parsing import parse
 from darknetpy.errors import DarknetError, UsageError
 from darknetpy.training.memory.oom import is_out_of_memory
@@ -19,26 +19,32 @@ OUT_OF_MEMORY = (
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    arguments = sys.argv[1:] if arguments is None else arguments
+    try:
+        return _status_of(sys.argv[1:] if arguments is None else arguments)
+    finally:
+        streams.drop_unwritten()
+
+
+def _status_of(arguments: Sequence[str]) -> int:
     # OpenCV reads this as it loads. It covers the rare formats whose headers we do not read.
     os.environ["OPENCV_IO_MAX_IMAGE_PIXELS"] = str(limits.IMAGE_PIXELS)
     seat = ranks.Seat.given() if "train" in arguments else ranks.Seat()
     try:
+        streams.require_streams()
         with ranks.hushed(seat):
             return _run(arguments, seat)
     except DarknetError as error:
         message, status = str(error), 2 if isinstance(error, UsageError) else 1
     except KeyboardInterrupt:
         message, status = "interrupted.", 130
-    except BrokenPipeError:
-        # Otherwise Python complains again as it flushes the pipe on its way out.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except BrokenPipeError:  # the reader has seen enough, as `head` has
         return 141
     except (MemoryError, RuntimeError) as error:
         if not is_out_of_memory(error):
             raise
         message, status = OUT_OF_MEMORY, 1
-    ranks.show_error(seat, message)
+    with suppress(BrokenPipeError):
+        ranks.show_error(seat, message)
     return status
 
 

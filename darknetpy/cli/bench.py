@@ -7,10 +7,12 @@ from darknetpy import progress
 from darknetpy.bench.results import Earlier
 from darknetpy.bench.run import OVERRIDES, Benchmark
 from darknetpy.cli.compute import hardware
-from darknetpy.cli.inputs import read_data, read_graph
+from darknetpy.cli.inputs import output_file, read_data, read_graph
 from darknetpy.dataset.project import Project
-from darknetpy.errors import FileError, UsageError
+from darknetpy.errors import UsageError
 from darknetpy.formats.atomic import write_atomically
+from darknetpy.formats.outputs import TIMINGS
+from darknetpy.model.table import layer_table
 from darknetpy.ops.devices import describe
 from darknetpy.selfcheck import ensure_kernels_work
 
@@ -18,8 +20,8 @@ from darknetpy.selfcheck import ensure_kernels_work
 def run(values: Namespace) -> int:
     if values.kernels == "torch":
         raise UsageError("bench times -kernels torch beside ours anyway. Leave the flag out.")
-    if values.json and not Path(values.json).parent.is_dir():
-        raise FileError(values.json, "its folder does not exist. Create it first.")
+    if values.json:
+        output_file(values, values.json, TIMINGS)
     values.set = [*(values.set or ()), *OVERRIDES.items()]
     graph, dataset = read_graph(values, training=True), None
     if values.data:
@@ -33,6 +35,8 @@ def run(values: Namespace) -> int:
 
     net = graph.net
     progress.say("\n".join(describe(benchmark.backend)))
+    if values.layers:
+        progress.say("\n".join(layer_table(graph, benchmark.backend)))
     progress.say(
         f"{graph.path} at {net.width} x {net.height}, batch={net.batch}, subdivisions="
         f"{net.subdivisions}, on {dataset.path if dataset else 'generated images'}\n"

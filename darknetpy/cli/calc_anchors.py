@@ -1,14 +1,17 @@
 """darknetpy detector calc_anchors"""
 
 from argparse import Namespace
-from pathlib import Path
 
 from darknetpy import progress
 from darknetpy.api.anchors import calc_anchors, counters_line
+from darknetpy.cli.inputs import output_file
 from darknetpy.formats.atomic import write_atomically
+from darknetpy.formats.outputs import ANCHORS
 
 
 def run(values: Namespace) -> None:
+    counters_file = output_file(values, "counters_per_class.txt", ANCHORS)
+    anchors_file = output_file(values, "anchors.txt", ANCHORS)
     anchors = calc_anchors(
         values.data,
         values.cfg,
@@ -22,5 +25,5 @@ def run(values: Namespace) -> None:
         verbose=True,
     )
     progress.say("Saving anchors to the file: anchors.txt ")
-    write_atomically(Path("counters_per_class.txt"), counters_line(anchors).encode())
-    write_atomically(Path("anchors.txt"), anchors.text.encode())
+    write_atomically(counters_file, counters_line(anchors).encode())
+    write_atomically(anchors_file, anchors.text.encode())

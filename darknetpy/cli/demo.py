@@ -6,17 +6,18 @@ import time
 from argparse import Namespace
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing
-from pathlib import Path
+from itertools import chain
 
 from darknetpy import progress
 from darknetpy.api.detector import Detector
 from darknetpy.cli.compute import open_detector
-from darknetpy.cli.inputs import class_names, peek_graph, read_data
+from darknetpy.cli.inputs import class_names, input_files, peek_graph, read_data
 from darknetpy.cli.window import Window, why_no_window
-from darknetpy.errors import FileError, UsageError
+from darknetpy.errors import FileError
 from darknetpy.formats.image import Image, write_image
+from darknetpy.formats.outputs import DETECTIONS, PICTURE, prepare_output
 from darknetpy.formats.paths import existing, tidy
-from darknetpy.formats.video import Frame, Video, video_writer
+from darknetpy.formats.video import VIDEO, Frame, Video, codec_for, video_writer
 from darknetpy.inference import results
 from darknetpy.training.interrupts import catching
 
@@ -24,7 +25,12 @@ BATCH = 8  # frames of a file that go through the network together
 
 
 def run(values: Namespace) -> int:
-    names, source = class_names(read_data(values), peek_graph(values)), _source(values)
+    graph = peek_graph(values)
+    names = class_names(read_data(values), graph)
+    source = _source(values)
+    _prepare_outputs(values, source)
+    if graph.net.pixel_range:
+        progress.warn("a video is read with 8 bits, so pixel_range does not apply to its frames.")
     with ExitStack() as stack:
         video = Video(source, BATCH)
         detector, screen = open_detector(values, names), _Screen(values, video, stack)
@@ -46,7 +52,7 @@ def run(values: Namespace) -> int:
         progress.warn(f"{video.name} broke off after {screen.number} of {video.length} frames.")
     elif not was_stopped and video.is_live:
         progress.warn(f"{video.name} has ended, or the connection to it was lost.")
-    progress.say(screen.summary(video.length or screen.number))
+    progress.aside(screen.summary(video.length or screen.number))
     # Ctrl-C is the usual end of what is live.
     return 128 + interrupt.signal if interrupt.signal and not video.is_live else 0
 
@@ -57,10 +63,21 @@ def _source(values: Namespace) -> str | int:
         return int(name or values.c)
     if "://" not in name:
         name = name if os.path.exists(name) else existing(tidy(name)) or name
-    for output in filter(None, (values.out_filename, values.json_file_output)):
-        if os.path.exists(name) and os.path.exists(output) and os.path.samefile(name, output):
-            raise UsageError(f"{output} is the video that is read. Write to another name.")
     return name
+
+
+def _prepare_outputs(values: Namespace, source: str | int) -> None:
+    for name, kind in (values.out_filename, VIDEO), (values.json_file_output, DETECTIONS):
+        if name:
+            prepare_output(name, kind, chain([str(source)], input_files(values)))
+    if values.out_filename:
+        codec_for(values.out_filename)
+    if values.prefix:
+        prepare_output(_frame_name(values.prefix, 1), PICTURE, [str(source)])
+
+
+def _frame_name(prefix: str, number: int) -> str:
+    return f"{prefix}_{number:08}.jpg"
 
 
 def _detect(
@@ -111,7 +128,8 @@ class _Screen:
             return
         bgr = frame.pixels if values.dontdraw_bbox else results.draw(found, frame.pixels, bgr=True)
         if values.prefix:
-            write_image(Path(f"{values.prefix}_{frame.number:08}.jpg"), bgr[..., ::-1])
+            path = prepare_output(_frame_name(values.prefix, frame.number), PICTURE)
+            write_image(path, bgr[..., ::-1])
         # It stands in for the live frames that were passed over, so that the video keeps time.
         for _ in range(passed):
             if self.add_video:

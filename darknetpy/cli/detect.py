@@ -4,21 +4,23 @@ import os
 import sys
 import time
 from argparse import Namespace
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing
 from pathlib import Path
 
 from darknetpy import progress
 from darknetpy.api.detector import Detector
-from darknetpy.api.inputs import make_folder, read_names
+from darknetpy.api.inputs import read_names
 from darknetpy.cli import images as sources
 from darknetpy.cli.compute import open_detector
-from darknetpy.cli.inputs import class_names, peek_graph, read_data
+from darknetpy.cli.inputs import class_names, output_file, peek_graph, read_data
 from darknetpy.cli.window import Window, why_no_window
+from darknetpy.dataset.files import named_by
 from darknetpy.dataset.listing import label_of, label_places
 from darknetpy.errors import FileError, UsageError
+from darknetpy.formats import outputs
 from darknetpy.formats.atomic import write_atomically
-from darknetpy.formats.image import Image, ImageReader, read_image, write_image
+from darknetpy.formats.image import Image, ImageReader, write_image
 from darknetpy.formats.paths import surroundings
 from darknetpy.graph.graph import Graph
 from darknetpy.inference import results
@@ -35,16 +37,22 @@ def run(values: Namespace) -> None:
     if "data" in values:
         data, graph = read_data(values), peek_graph(values)
         names, folders = class_names(data, graph), [data.base.folder, *surroundings(data.path)]
+        named_files = list(named_by(data))
     else:
         graph = peek_graph(values)
         names, folders = _names_without_data(values.names, graph), []
+        named_files = [values.names or COCO_NAMES]
     finder = sources.Finder(folders, filter(None, (str(PICTURE), values.pictures)))
     piped = None if values.image else sources.redirected_file()
     paths = finder.listed(piped) if piped else finder.images(values.image)
+    if values.out:
+        output_file(values, values.out, outputs.DETECTIONS)
 
     with results.json_frames(values.out) as add_frame:
         reader = ImageReader(graph.net.channels, graph.net.pixel_range, progress.warn)
-        session = _Session(values, open_detector(values, names), reader, add_frame)
+        session = _Session(
+            values, open_detector(values, names), reader, add_frame, [*named_files, *finder.lists]
+        )
         try:
             if values.image:
                 session.detect(paths)
@@ -55,11 +63,11 @@ def run(values: Namespace) -> None:
                 _converse(session, finder)
         finally:
             session.finish()
-    if session.count == 0:
+    if session.shown is None:
         progress.warn("no image was read. Name some, or give their paths on standard input.")
     elif not values.dont_show and progress.on_terminal() and not why_no_window():
         with closing(Window("predictions")) as window:
-            window.show(read_image(str(PICTURE), 3)[..., ::-1])
+            window.show(session.shown[..., ::-1])
             window.wait_for_key()
 
 
@@ -95,18 +103,24 @@ class _Session:
         detector: Detector,
         reader: ImageReader,
         add_frame: Callable[[str], None],
+        named_files: Iterable[str],
     ) -> None:
         self.values = values
         self.detector = detector
         self.reader = reader
         self.add_frame, self.count = add_frame, 0
-        self.folder = make_folder(values.pictures) if values.pictures else None
+        self.folder = outputs.make_folder(values.pictures) if values.pictures else None
         self.undrawn: tuple[results.Detections, Image] | None = None
         self.pictures: set[str] = set()
+        self.named_files = set(map(os.path.realpath, named_files))
         self.labelled: set[str] = set()
         self.kept: list[str] = []
+        self.inputs: set[str] = set()  # the real paths of the images in hand
+        self.spared: list[Path] = []  # pictures that were not drawn, being among those
+        self.shown: Image | None = None
 
     def detect(self, paths: list[str], prompt: str = "") -> None:
+        self.inputs = set(map(os.path.realpath, paths))
         for batch in self._read(paths):
             start = time.perf_counter()
             found = self.detector([image for _, image in batch], thresh=self.values.thresh)
@@ -118,7 +132,8 @@ class _Session:
     def draw_last(self) -> None:
         last, self.undrawn = self.undrawn, None
         if last:
-            write_image(PICTURE, results.draw(*last))
+            self.shown = results.draw(*last)
+            self._write_picture(PICTURE, self.shown)
 
     def finish(self) -> None:
         if self.values.save_labels:
@@ -131,6 +146,17 @@ class _Session:
                 "stays as it was. Add -overwrite to replace such files."
             )
         self.draw_last()
+        if self.spared:
+            progress.warn(
+                f"{self.spared[0]} is one of the images, so no picture is drawn over it, nor over "
+                "any other. Leave it out, or add -pictures with a new folder."
+            )
+
+    def _write_picture(self, path: Path, picture: Image) -> None:
+        if os.path.realpath(path) in self.inputs:
+            self.spared.append(path)
+        else:
+            write_image(outputs.prepare_output(path, outputs.PICTURE), picture)
 
     def _read(self, paths: list[str]) -> Iterator[list[tuple[str, Image]]]:
         """In batches. A bad image ends the command, after the results of those before it."""
@@ -155,8 +181,8 @@ class _Session:
         if len(found):
             progress.say("\n".join(results.text_lines(found, self.values.ext_output)))
         elif not len(objects):
-            progress.say(
-                f"No detections above -thresh {self.values.thresh:g}. "
+            progress.aside(
+                f"No detections above -thresh {self.values.thresh:g} in {path}. "
                 f"The highest score is {score:.3g}, for {name}."
             )
         self.count, self.undrawn = self.count + 1, (found, image)
@@ -167,7 +193,7 @@ class _Session:
             stem = Path(path).stem
             stem += f"_{self.count}" * (stem in self.pictures)
             self.pictures.add(stem)
-            write_image(self.folder / f"{stem}_predictions.jpg", results.draw(found, image))
+            self._write_picture(self.folder / f"{stem}{sources.DRAWN}", results.draw(found, image))
 
     def _save_labels(self, image: str, found: results.Detections) -> None:
         """Where training looks for them: under labels/ if there is such a folder, else beside."""
@@ -177,5 +203,7 @@ class _Session:
         elif not self.values.overwrite:
             self.kept += [path] * (path not in self.labelled)
             return
+        elif os.path.realpath(path) in self.named_files:
+            raise FileError(path, f"this is one of the command's inputs. Rename it or {image}.")
         write_atomically(Path(path), results.label_text(found).encode())
         self.labelled.add(path)

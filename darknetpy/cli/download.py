@@ -5,8 +5,9 @@ from argparse import Namespace
 from pathlib import Path
 
 from darknetpy import progress
-from darknetpy.errors import FileError, UsageError
+from darknetpy.errors import UsageError
 from darknetpy.formats.atomic import write_atomically
+from darknetpy.formats.outputs import prepare_output, same_as
 from darknetpy.graph.graph import load_graph
 from darknetpy.project.download import cached, fetch
 from darknetpy.zoo.backbones import BACKBONES, backbone_for, published_graph
@@ -31,9 +32,9 @@ def run(values: Namespace) -> None:
         fetch(backbone, graph, values.url or backbone.address)
     path = backbone.path
     if values.out:
-        path = Path(values.out, backbone.name) if os.path.isdir(values.out) else Path(values.out)
+        is_folder = os.path.isdir(values.out) or values.out.endswith("/")
+        path = Path(values.out, backbone.name) if is_folder else Path(values.out)
         content = backbone.path.read_bytes()
-        if path.is_file() and path.read_bytes() != content:
-            raise FileError(str(path), "the file exists. Delete it first, or choose another name.")
+        prepare_output(path, same_as(content, "this backbone"))
         write_atomically(path, content)
     progress.say(f"It fits the first {backbone.layers} layers of {name}. Train from:\n{path}")

@@ -6,9 +6,10 @@ from pathlib import Path
 
 from darknetpy import progress
 from darknetpy.api.inputs import read_names
-from darknetpy.cli.inputs import read_graph
+from darknetpy.cli.inputs import output_file, read_graph
 from darknetpy.errors import DarknetError, UsageError
 from darknetpy.formats.atomic import write_atomically
+from darknetpy.formats.outputs import ONNX
 
 CANDIDATES = 512
 
@@ -26,6 +27,7 @@ def run(values: Namespace) -> None:
         )
     graph = read_graph(values, training=False)
     names = read_names(values.names, graph)
+    output_file(values, out, ONNX)
 
     from darknetpy.export.model import Options, build_model
 

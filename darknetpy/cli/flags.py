@@ -89,8 +89,7 @@ NETWORK = shared(
     *("set", "letter_box", "tile", "dont_show", "layers"),
 )
 
-# The rest of Darknet's detector flags. Users paste them from recipes, so a command that does
-# not take one gives a notice.
+# The rest of Darknet's detector flags. No command takes them, but users paste them from recipes.
 IDLE_FLAGS = {
     **dict.fromkeys(("benchmark", "benchmark_layers", "cuda_debug_sync"), Flag()),
     **dict.fromkeys(("mjpeg_port", "json_port", "http_post_host", "avgframes"), Flag(value="X")),

@@ -8,11 +8,12 @@ from collections.abc import Iterable, Iterator, Sequence
 from darknetpy import progress
 from darknetpy.dataset.listing import path_on
 from darknetpy.errors import FileError
-from darknetpy.formats.image import SUFFIXES
+from darknetpy.formats.image import SUFFIXES, VIDEO_SUFFIXES
 from darknetpy.formats.paths import Base, choose_base, existing, surroundings
 from darknetpy.formats.text import read_list
 
 PROMPT = "Enter Image Path: "  # in a pipe too: scripts split Darknet's output at it
+DRAWN = "_predictions.jpg"  # how the names of -pictures' files end
 
 
 class Finder:
@@ -21,6 +22,7 @@ class Finder:
     def __init__(self, folders: Sequence[str], own_output: Iterable[str]) -> None:
         self.folders, self.base = ["", *folders], Base()
         self.own_output = set(map(os.path.realpath, own_output))
+        self.lists: list[str] = []  # those that have been read
 
     def images(self, words: Iterable[str]) -> list[str]:
         """For each word: an image, every image under a folder, or those of a .txt list."""
@@ -31,6 +33,7 @@ class Finder:
     def listed(self, path: str) -> list[str]:
         folders = [*self.folders, *surroundings(os.path.realpath(path))]
         lines = read_list(path, "image list")
+        self.lists.append(path)
         return [image for _, line in lines for image in self._expand(line, folders)]
 
     def _expand(self, word: str, folders: list[str]) -> list[str]:
@@ -51,6 +54,7 @@ class Finder:
     def _under(self, top: str) -> list[str]:
         def is_wanted(folder: str, name: str) -> bool:
             is_ours = os.path.realpath(os.path.join(folder, name)) in self.own_output
+            is_ours |= name.endswith(DRAWN) and os.path.realpath(folder) in self.own_output
             return not is_ours and not name.startswith((".", "__MACOSX"))
 
         images = []
@@ -59,7 +63,10 @@ class Finder:
             names = (name for name in sorted(files) if name.lower().endswith(SUFFIXES))
             images += [os.path.join(folder, name) for name in names if is_wanted(folder, name)]
         if not images:
-            raise FileError(top, f"this folder has no image: no {', '.join(SUFFIXES)} file.")
+            problem = f"this folder has no image: no {', '.join(SUFFIXES)} file."
+            if any(name.lower().endswith(VIDEO_SUFFIXES) for name in os.listdir(top)):
+                problem += " For a video, use `darknetpy detector demo`."
+            raise FileError(top, problem)
         return images
 
 

@@ -1,10 +1,14 @@
 """Reading the files that a command names. This needs no torch, so mistakes show at once."""
 
 from argparse import Namespace
+from collections.abc import Iterator
+from pathlib import Path
 
 from darknetpy import progress
 from darknetpy.api import inputs
+from darknetpy.dataset.files import project_files
 from darknetpy.formats.datafile import DataFile
+from darknetpy.formats.outputs import Name, OutputKind, prepare_output
 from darknetpy.graph.graph import Graph, load_graph
 
 
@@ -22,7 +26,28 @@ def read_graph(values: Namespace, training: bool) -> Graph:
 
 
 def read_both(values: Namespace, training: bool) -> tuple[DataFile, Graph]:
-    return inputs.read_both(values.data, values.cfg, overrides(values), training)
+    data, graph = inputs.read_both(values.data, values.cfg, overrides(values), training)
+    if valid := getattr(values, "valid", None):
+        data.use_valid(valid)
+    return data, graph
+
+
+def input_files(values: Namespace) -> Iterator[str]:
+    """Every file that the command line names, and those of its project. No output may be one."""
+    for name in "cfg", "weights", "names", "video", "valid", "compare", "darknet", "transfer_cfg":
+        if path := getattr(values, name, None):
+            yield path
+    yield from getattr(values, "image", ())
+    if getattr(values, "data", None):
+        data = DataFile(values.data)
+        yield from project_files(data)
+        if valid := getattr(values, "valid", None):
+            data.use_valid(valid)
+            yield from project_files(data)
+
+
+def output_file(values: Namespace, name: Name, kind: OutputKind) -> Path:
+    return prepare_output(name, kind, input_files(values))
 
 
 def peek_graph(values: Namespace) -> Graph:

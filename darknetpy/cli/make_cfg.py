@@ -2,12 +2,12 @@
 
 import sys
 from argparse import Namespace
-from pathlib import Path
 
 from darknetpy import progress
-from darknetpy.errors import FileError, UsageError
+from darknetpy.errors import UsageError
 from darknetpy.formats.atomic import write_atomically
 from darknetpy.formats.cfg import parse_cfg
+from darknetpy.formats.outputs import prepare_output, same_as
 from darknetpy.graph.graph import build_graph, load_graph
 from darknetpy.zoo.models import MODELS
 from darknetpy.zoo.starting import check_model, starting_cfg, with_recipe
@@ -32,11 +32,12 @@ def run(values: Namespace) -> None:
         progress.notice(change)
 
     if values.out is None:
-        sys.stdout.write(text)
+        with progress.writing_to(sys.stdout):
+            print(text, end="", flush=True)
         if progress.on_terminal():
             progress.notice("add -out FILE to save this.")
-    elif Path(values.out).is_file():
-        raise FileError(values.out, "the file exists. Delete it first, or choose another name.")
     else:
-        write_atomically(Path(values.out), text.encode())
+        content = text.encode()
+        kind = same_as(content, "the cfg that this command writes")
+        write_atomically(prepare_output(values.out, kind, [name]), content)
         progress.say(f"Wrote {values.out}.")

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import Any, NoReturn
 
 from darknetpy import __version__, progress
+from darknetpy.cli import strays
 from darknetpy.cli.commands import ALIASES, COMMANDS
 from darknetpy.cli.commands.command import Command
 from darknetpy.cli.flags import IDLE_FLAGS, Flag
@@ -37,23 +38,39 @@ def parse(arguments: Sequence[str]) -> tuple[Command, argparse.Namespace] | None
         progress.say(_overview())
         return None
     if unknown:
-        nearest = suggestion(f"-{unknown[0].lstrip('-')}", (f"-{name}" for name in _KNOWN), 0)
-        raise UsageError(f"unknown flag {unknown[0]}.{nearest}")
+        raise _unknown_flag(unknown[0], words)
     command, operands = _find_command(words)
     parser = _parser(command)
     if wants_help:
         progress.say(parser.format_help().rstrip())
         return None
-    for name in sorted(names - set(command.flags)):
-        if not command.name.startswith("detect"):
-            parser.error(f"{command.name} does not take -{name}")
-        progress.notice(f"-{name} has no effect on {command.name}.")
-    flags = [
-        f"-{name}" if value is None else f"-{name}={value}"
-        for name, value in given
-        if name in command.flags
-    ]
-    return command, parser.parse_args([*flags, *operands])
+    taken = _taken_by(command, given)
+    flags = [f"-{name}" if value is None else f"-{name}={value}" for name, value in taken]
+    values = parser.parse_args([*flags, *operands])
+    strays.reconcile(command, values, {name for name, _ in taken})
+    return command, values
+
+
+def _unknown_flag(spelling: str, words: list[str]) -> UsageError:
+    try:
+        command, _ = _find_command(words or [""])
+    except UsageError:  # the flag's value may stand where the command should
+        return UsageError(f"unknown flag {spelling}. See `darknetpy -help`.")
+    hint = strays.hint(command, spelling.lstrip("-"))
+    return UsageError(f"unknown flag {spelling}.{hint} See `darknetpy {command.name} -help`.")
+
+
+def _taken_by(command: Command, given: Given) -> Given:
+    taken: Given = []
+    for spelt, value in given:
+        name = spelt if spelt in command.flags else strays.settle(command, spelt, value)
+        if name is None:
+            continue
+        earlier = dict(taken).get(name, value)
+        if earlier != value and not command.flags[name].repeats:
+            progress.notice(f"-{name} is given twice, and {value} counts, not {earlier}.")
+        taken.append((name, value))
+    return taken
 
 
 def _separate(arguments: Sequence[str]) -> tuple[list[str], Given, list[str]]:

@@ -1,12 +1,11 @@
 """darknetpy partial"""
 
-import os
 from argparse import Namespace
-from pathlib import Path
 
 from darknetpy import progress
-from darknetpy.cli.inputs import read_graph
+from darknetpy.cli.inputs import output_file, read_graph
 from darknetpy.errors import FileError, UsageError
+from darknetpy.formats.outputs import BACKBONE
 from darknetpy.formats.weights import Weights, read_weights, write_weights
 
 
@@ -14,8 +13,7 @@ def run(values: Namespace) -> None:
     if not values.layers.isdecimal():
         raise UsageError(f"LAYERS is how many layers to keep, such as 29, not {values.layers!r}.")
     graph, stored = read_graph(values, training=False), read_weights(values.weights).values
-    if os.path.exists(values.output) and os.path.samefile(values.output, values.weights):
-        raise UsageError(f"{values.output} is the file that is read. Write to another name.")
+    output = output_file(values, values.output, BACKBONE)
     count = min(int(values.layers), len(graph.layers))
     if (size := graph.stored_floats(count)) == 0:
         raise UsageError(f"the first {count} layers of {graph.path} have no weights. Keep more.")
@@ -36,5 +34,5 @@ def run(values: Namespace) -> None:
             f"{values.weights} is not the whole of {graph.path}, so it is taken on trust that "
             f"their first {count} layers are the same."
         )
-    write_weights(Path(values.output), Weights(0, stored[:size]))
+    write_weights(output, Weights(0, stored[:size]))
     progress.say(f"Wrote layers 0 to {count - 1} to {values.output}.")

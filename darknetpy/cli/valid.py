@@ -4,13 +4,13 @@ import os
 from argparse import Namespace
 
 from darknetpy import progress
-from darknetpy.api.inputs import make_folder
 from darknetpy.cli.compute import load_predictor
-from darknetpy.cli.inputs import read_both
+from darknetpy.cli.inputs import input_files, output_file, read_both
 from darknetpy.dataset.listing import read_listing
-from darknetpy.dataset.problems import MISSING_IMAGE, Problems
+from darknetpy.dataset.problems import Problems
 from darknetpy.errors import FileError, Place
-from darknetpy.evaluation.submission import write_coco, write_voc
+from darknetpy.evaluation.submission import voc_paths, write_coco, write_voc
+from darknetpy.formats.outputs import COCO_RESULTS, VOC_RESULTS, prepare_outputs
 from darknetpy.inference.selection import Selection
 
 FORMATS = {"voc": "comp4_det_test_", "coco": "coco_results"}  # with their files' names
@@ -29,10 +29,14 @@ def run(values: Namespace) -> None:
         if os.path.isfile(entry.image):
             images.append(entry.image)
         else:
-            problems.add(MISSING_IMAGE, entry.image, Place(path, entry.line))
+            problems.add_missing(entry.image, Place(path, entry.line))
     problems.settle(values.skip_bad)
     named = data.file("results")
-    folder = make_folder(named.value if named else "results")
+    stem = f"{named.value if named else 'results'}/{values.out or FORMATS[kind]}"
+    if kind == "coco":
+        output_file(values, f"{stem}.json", COCO_RESULTS)
+    else:
+        prepare_outputs(voc_paths(names, stem), VOC_RESULTS, input_files(values))
 
     results = []
     selection = Selection(thresh=0.001, nms_thresh=0.6, in_pixels=True)
@@ -46,11 +50,10 @@ def run(values: Namespace) -> None:
             else:
                 raise FileError(image, f"{found.args[1]} Replace it, or add -skip_bad.")
             bar.advance()
-    stem = f"{folder}/{values.out or FORMATS[kind]}"
     if kind == "coco":
         first, *others = write_coco(results, names, stem, sources)
     else:
         first, *others = write_voc(results, names, stem)
     count = sum(len(found.scores) for _, found in results)
     more = f" and {len(others)} more, a file for each class" * bool(others)
-    progress.say(f"Wrote {count} detections in {len(results)} images to {first}{more}.")
+    progress.aside(f"Wrote {count} detections in {len(results)} images to {first}{more}.")

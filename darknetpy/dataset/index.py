@@ -164,7 +164,7 @@ def probe_images(images: Sequence[str]) -> list[Probe | FileError]:
 
 def _label_text(entry: Listed, path: str, problems: Problems, need_image: bool) -> str | None:
     if need_image and not os.path.isfile(entry.image):
-        problems.add(kinds.MISSING_IMAGE, entry.image, Place(path, entry.line))
+        problems.add_missing(entry.image, Place(path, entry.line))
         return None
     try:
         return read_text(entry.label, "label file")

@@ -3,9 +3,11 @@
 from darknetpy import progress
 from darknetpy.errors import DarknetError, Place
 from darknetpy.formats import labels
+from darknetpy.formats.paths import lost_target
 
 MISSING_IMAGE, BAD_IMAGE = "missing images", "unreadable images"
 MISSING_LABELS, BAD_LABELS = "missing label files", "unreadable label files"
+BROKEN_LINK = "links whose originals have moved"
 NAMES = "class counts that disagree"
 # Those that only init meets.
 BAD_ANNOTATION, LOST_IMAGE = "annotations that cannot be read", "images that cannot be found"
@@ -15,6 +17,10 @@ EXAMPLES = 5
 
 FIXES = {
     MISSING_IMAGE: "Correct each line or delete it.",
+    BROKEN_LINK: (
+        "Move the originals back, or mount their disk. Or run init on their new place with a new "
+        "-out, and copy your cfg and backups over."
+    ),
     BAD_IMAGE: "Replace each, or delete its line from the list.",
     MISSING_LABELS: "Label each image, or mark it as background with an empty file there.",
     BAD_LABELS: "Save each again as plain text.",
@@ -48,6 +54,12 @@ class Problems:
 
     def add(self, kind: str, text: str, place: Place | None = None) -> None:
         self._found.setdefault(kind, {})[f"{place}: {text}" if place else text] = None
+
+    def add_missing(self, image: str, place: Place) -> None:
+        if target := lost_target(image):
+            self.add(BROKEN_LINK, f"{image} leads to {target}, which is not there", place)
+        else:
+            self.add(MISSING_IMAGE, image, place)
 
     def extend(self, other: "Problems") -> None:
         for kind, found in other._found.items():

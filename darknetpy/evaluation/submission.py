@@ -21,12 +21,18 @@ Results = Sequence[tuple[str, Found]]  # each image's path and boxes
 Ids = tuple[CocoId, Sequence[CocoId]]  # an image's, and each class's in that image
 
 
+def voc_paths(names: Sequence[str], stem: str) -> list[Path]:
+    paths = [Path(f"{stem}{name.replace('/', '_')}.txt") for name in names]
+    if len(set(paths)) == len(paths):
+        return paths
+    return [path.with_stem(f"{path.stem}_{label}") for label, path in enumerate(paths)]
+
+
 def write_voc(results: Results, names: Sequence[str], stem: str) -> list[Path]:
     """A file per class. Its pixels count from 1."""
-    paths = [Path(f"{stem}{name.replace('/', '_')}.txt") for name in names]
-    if len(set(paths)) < len(paths):
+    paths = voc_paths(names, stem)
+    if len(set(names)) < len(names):
         progress.notice("some classes share a name, so each file's name ends in its class number.")
-        paths = [path.with_stem(f"{path.stem}_{label}") for label, path in enumerate(paths)]
     ids = _voc_ids([path for path, _ in results])
     for label, path in enumerate(paths):
         with atomic_file(path) as file:

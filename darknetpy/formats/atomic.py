@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
 
-from darknetpy.errors import FileError
+from darknetpy.errors import FileError, OutputError
 
 
 def write_atomically(path: Path, *parts: bytes | memoryview) -> None:
@@ -23,6 +23,8 @@ def atomic_file(path: Path) -> Iterator[BinaryIO]:
         is_special = path.exists() and not path.is_file()
         with path.open("wb") if is_special else _replacing(path.resolve()) as file:
             yield file
+    except (OutputError, BrokenPipeError):  # of standard output, which is written meanwhile
+        raise
     except OSError as error:
         raise FileError(
             str(path),

@@ -7,6 +7,7 @@ from dataclasses import replace
 from darknetpy.errors import FileError, Place, suggestion
 from darknetpy.formats.cfg import Entry, Section, parse_entry, statements
 from darknetpy.formats.coco_ids import CocoFile, read_coco_ids
+from darknetpy.formats.outputs import is_among
 from darknetpy.formats.paths import Base, choose_base, existing, surroundings, tidy
 from darknetpy.formats.text import read_list, read_text
 
@@ -56,6 +57,14 @@ class DataFile:
             return None
         path = self.base.apply(tidy(entry.value))
         return replace(entry, value=existing(path) or path)
+
+    def use_valid(self, path: str) -> None:
+        """Takes another list for `valid`. `difficult` is in step with the old one, so it goes."""
+        path = os.path.abspath(path) if os.path.exists(path) else path
+        own = self.file("valid")
+        self._entries["valid"] = Entry("valid", path, Place("-valid"))
+        if own is None or not is_among(own.value, [self.require("valid", path).value]):
+            self._entries.pop("difficult", None)
 
     def require(self, key: str, example: str) -> Entry:
         if entry := self.file(key):

@@ -2,6 +2,7 @@
 
 import io
 import itertools
+import re
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
@@ -18,6 +19,7 @@ from darknetpy.errors import FileError
 from darknetpy.formats import depth, jpeg, png
 from darknetpy.formats.atomic import write_atomically
 from darknetpy.formats.depth import Levels, PixelRange
+from darknetpy.formats.paths import broken_link
 
 Image = NDArray[np.uint8]
 Span = tuple[float, float]
@@ -25,6 +27,13 @@ Span = tuple[float, float]
 SUFFIXES = (
     *(".jpg", ".jpeg", ".jfif", ".mpo", ".png", ".bmp", ".webp", ".tif", ".tiff"),
     *(".avif", ".jp2", ".ppm", ".pgm"),
+)
+VIDEO_SUFFIXES = (
+    *(".mp4", ".m4v", ".mov", ".avi", ".mkv", ".webm", ".wmv", ".flv"),
+    *(".mpg", ".mpeg", ".ts", ".mts", ".3gp", ".h264"),
+)
+IS_VIDEO = (
+    "this is a video, not an image. Run it with `darknetpy detector demo DATA CFG WEIGHTS VIDEO`."
 )
 
 _decoders: list[int] = []  # OpenCV's log level from before, once for each thread that decodes
@@ -106,12 +115,15 @@ class ImageReader:
 
 
 def read_bytes(path: str) -> bytes:
+    if path.lower().endswith(VIDEO_SUFFIXES) or path.lower().startswith(("rtsp://", "rtmp://")):
+        # A camera's address often holds its password.
+        raise FileError(re.sub(r"://[^/]*@", "://", path), IS_VIDEO)
     try:
         return Path(path).read_bytes()
     except (OSError, ValueError) as error:
-        raise FileError(
-            path, f"cannot read the image ({getattr(error, 'strerror', error)}). Check the name."
-        ) from error
+        reason = getattr(error, "strerror", error)
+        problem = broken_link(path) or f"cannot read the image ({reason}). Check the name."
+        raise FileError(path, problem) from error
 
 
 def decode_image(
@@ -192,9 +204,17 @@ def _decode_values(content: bytes, path: str, channels: int | None, flags: int =
     if values is None or (values.dtype == np.int16 and channels == 1):
         values = _decode(content, path, cv2.IMREAD_UNCHANGED)
     if values is None:
-        raise FileError(path, "this is damaged or not an image.")
+        raise FileError(path, _why_unread(content))
     values = np.atleast_3d(values)
     return values[..., : 3 if values.shape[2] >= 3 else 1]
+
+
+def _why_unread(content: bytes) -> str:
+    if re.match(rb"....ftyp(hei[cx]|mif1)", content, re.DOTALL):
+        return "this is a HEIC photo, which OpenCV cannot read. Convert it to JPEG."
+    if re.match(rb"....ftyp(?!avi)|RIFF....AVI |\x1a\x45\xdf\xa3", content, re.DOTALL):
+        return IS_VIDEO
+    return "this is damaged or not an image."
 
 
 def _in_bytes(

@@ -43,6 +43,21 @@ def existing(path: str) -> str | None:
     return found if os.path.isfile(found) else None
 
 
+def lost_target(path: str) -> str | None:
+    """Where a file should be, if it or a folder above it is a link that leads nowhere."""
+    link = path
+    while link and not os.path.lexists(link):
+        link = os.path.dirname(link)
+    return os.path.realpath(path) if link and not os.path.exists(link) else None
+
+
+def broken_link(path: str) -> str | None:
+    """The cause and the cure, if that is why the file cannot be read."""
+    if target := lost_target(path):
+        return f"this is a link to {target}, which has moved or is gone. Put it back, or link anew."
+    return None
+
+
 @lru_cache(maxsize=64)
 def _names_in(folder: str, _changed: int) -> dict[str, list[str]]:
     names: dict[str, list[str]] = {}

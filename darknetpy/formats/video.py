@@ -15,8 +15,11 @@ import numpy as np
 
 from darknetpy.errors import FileError
 from darknetpy.formats.image import Image
+from darknetpy.formats.outputs import OutputKind, starting
+from darknetpy.formats.paths import broken_link
 
-CODECS = {".avi": "DIVX", ".mp4": "mp4v", ".mkv": "mp4v", ".mov": "mp4v"}
+CODECS = {".avi": "DIVX", ".mp4": "mp4v", ".mkv": "mp4v", ".mov": "mp4v", ".m4v": "mp4v"}
+MPEG4 = (b"fmp4", b"mp4v", b"divx")  # what OpenCV calls those codecs when it reads them
 USUAL_RATE = 25
 POLL_SECONDS = 0.2
 
@@ -35,7 +38,8 @@ class Video:
         self.name = re.sub(r"://[^/]*@", "://", source) if isinstance(source, str) else ""
         self.name = self.name or f"camera {source}"
         if isinstance(source, str) and not is_stream and not os.path.exists(source):
-            raise FileError(source, "there is no such video. Check the name.")
+            problem = broken_link(source) or "there is no such video. Check the name."
+            raise FileError(source, problem)
         self._capture = cv2.VideoCapture(source)
         if not self._capture.isOpened():
             raise FileError(self.name, _why_closed(source, is_stream))
@@ -106,11 +110,28 @@ def _why_closed(source: str | int, is_stream: bool) -> str:
     return "this is damaged or not a video that OpenCV reads. Convert it to MP4."
 
 
+def _is_ours(path: Path) -> bool:
+    """Cameras and phones use other codecs. What a killed run has left does not open at all."""
+    if not starting(rb"....ftyp|RIFF....AVI |\x1a\x45\xdf\xa3")(path):
+        return False
+    capture = cv2.VideoCapture(str(path), cv2.CAP_FFMPEG)
+    codec = int(capture.get(cv2.CAP_PROP_FOURCC)) % (1 << 32)
+    return not capture.isOpened() or codec.to_bytes(4, "little").lower() in MPEG4
+
+
+VIDEO = OutputKind("a video that darknetpy wrote", _is_ours)
+
+
+def codec_for(path: str) -> str:
+    if (codec := CODECS.get(Path(path).suffix.lower())) is None:
+        raise FileError(path, f"a video's name must end in {' or '.join(CODECS)}.")
+    return codec
+
+
 @contextmanager
 def video_writer(path: str, rate: float) -> Iterator[Callable[[Image], None]]:
     """Gives a function that adds a frame. The first one sets the video's size."""
-    if (codec := CODECS.get(Path(path).suffix.lower())) is None:
-        raise FileError(path, f"a video's name must end in {' or '.join(CODECS)}.")
+    codec = codec_for(path)
     problem = "cannot write the video. Check that its folder exists, is writable and has room."
     writer, size, count = cv2.VideoWriter(), (0, 0), 0
 

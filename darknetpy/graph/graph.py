@@ -15,6 +15,7 @@ from darknetpy.graph.layers import IMAGE, Convolutional, Layer, Shape
 from darknetpy.graph.net import Net, read_net
 from darknetpy.graph.vocabulary import REFUSED_SECTIONS
 
+STRIDES = (32, 64, 128, 256)  # of the coarsest grid, in the nets that there are
 SECTIONS: dict[str, type[Layer]] = {
     "convolutional": layers.Convolutional,
     "maxpool": layers.Maxpool,
@@ -138,10 +139,44 @@ def build_graph(sections: list[Section], path: str, overrides: Mapping[str, str]
         for index, section in enumerate(sections[1:])
     ]
     graph = Graph(path, net, tuple(specs), tuple(remarks))
+    _check_size(graph, sections[0], overrides)
     _check_heads(graph, graph.shapes)
     _check_sharing(graph)
     _check_parameters(graph)
     return graph
+
+
+def nearest_multiples(side: int, step: int) -> str:
+    """As in "384 or 416"."""
+    below = side // step * step
+    return f"{below} or {below + step}" if below else str(step)
+
+
+def _check_size(graph: Graph, section: Section, overrides: Mapping[str, str]) -> None:
+    """Where the layers would join at a rounder size, the size is to blame and not they."""
+    sides = {"width": graph.net.width, "height": graph.net.height}
+    if _takes(graph, *sides.values()):
+        return
+    for step in STRIDES:
+        odd = {key: side for key, side in sides.items() if side % step}
+        larger = [-(-side // step) * step for side in sides.values()]
+        # The next size too, since one may fit by chance.
+        if odd and _takes(graph, *larger) and _takes(graph, *(side + step for side in larger)):
+            key = next(iter(odd))
+            cures = (f"{name}={nearest_multiples(side, step)}" for name, side in odd.items())
+            raise FileError(
+                f"-set {key}={odd[key]}" if key in overrides else section.entries[key].place,
+                f"this net's width and height must be multiples of {step}, or it joins layers "
+                f"which differ in size. Use {', and '.join(cures)}.",
+            )
+
+
+def _takes(graph: Graph, width: int, height: int) -> bool:
+    try:
+        graph.shapes_at(width, height)
+    except FileError:
+        return False
+    return True
 
 
 def _spec_class(section: Section) -> type[Layer]:

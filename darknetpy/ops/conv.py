@@ -10,6 +10,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from darknetpy.errors import UsageError
 from darknetpy.native import as_pixels
 from darknetpy.ops import conv_library, conv_operands
 from darknetpy.ops.accumulate import GradientAccumulator
@@ -69,6 +70,12 @@ def conv_block(backend: Backend, x: Source, weights: Tensor, norm: Norm, block: 
 def reference(x: Tensor, weights: Tensor, norm: Norm, block: Block) -> Tensor:
     z = F.conv2d(nchw(x), nchw(weights).to(x.dtype), None, *block.shape.torch_arguments())
     z = z.to(block.dtype)
+    if norm.scales is not None and block.batch_statistics and z[:, 0].numel() == norm.groups:
+        raise UsageError(
+            "with -kernels torch, batch norm needs more than one value in each channel, but a "
+            "layer's output is 1 x 1 and a subdivision has one image. Lower subdivisions, so that "
+            "each has two images or more, or raise width and height."
+        )
     if norm.scales is None:
         z = (z + norm.biases[:, None, None]).to(block.dtype)
     elif block.batch_statistics and isinstance(norm.momentum, Tensor):

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from darknetpy.errors import UsageError, suggestion
 from darknetpy.formats.text import read_text
+from darknetpy.graph.graph import nearest_multiples
 from darknetpy.zoo import recipes
 from darknetpy.zoo.models import MODELS, model_cfg
 from darknetpy.zoo.retarget import retarget
@@ -18,8 +19,12 @@ def check_model(name: str, net: Mapping[str, int]) -> None:
             f"{name} is neither a cfg file nor a model.{suggestion(name, MODELS)} "
             f"The models are: {', '.join(MODELS)}."
         )
-    if name in MODELS and any(net.get(side, 32) % 32 for side in ("width", "height")):
-        raise UsageError("-width and -height must be multiples of 32, such as 416.")
+    for key in "width", "height":
+        if name in MODELS and (side := net.get(key, 32)) % 32:
+            raise UsageError(
+                f"-width and -height must be multiples of 32, and {side} is not. "
+                f"Use -{key} {nearest_multiples(side, 32)}."
+            )
 
 
 def starting_cfg(name: str, classes: int, net: Mapping[str, int]) -> tuple[str, list[str]]:

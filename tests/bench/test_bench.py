@@ -72,7 +72,7 @@ def test_a_whole_benchmark(project):
         ("-darknet ./none", "cannot run it"),
         ("-darknet ./darknet", "last words: no memory"),
         ("-compare tiny.cfg", "not bench results"),
-        ("-json none/a.json", "folder does not exist"),
+        ("-json tiny.cfg", "one of the command's inputs"),
     ],
 )
 def test_mistakes(project, flags, message):

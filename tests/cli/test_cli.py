@@ -15,12 +15,11 @@ from darknetpy.cli.commands import COMMANDS
 from darknetpy.cli.parsing import parse
 
 TRAINED = "shapes.data tiny.cfg backup/tiny_final.weights -nogpu"
-DARKNETS_FLAGS = (
-    "-dont_show -benchmark -benchmark_layers -show -letter_box -map -points 0 -show_imgs -i 0 "
+HARMLESS_FLAGS = (
+    "-dont_show -benchmark -benchmark_layers -show -map -points 0 -show_imgs -i 0 "
     "-mjpeg_port 8090 -avgframes 3 -dontdraw_bbox -json_port 8070 -http_post_host a -gpus 0 "
-    "-time_limit_sec 1 -out_filename a -json_file_output a -out a -prefix a -thresh .2 -clear "
-    "-iou_thresh .5 -hier .5 -c 0 -s 0 -num_of_clusters 9 -width 1 -height 1 -ext_output "
-    "-save_labels -chart a -mAP_epochs 4 -cuda_debug_sync"
+    "-clear -iou_thresh .5 -hier .5 -c 0 -s 0 -num_of_clusters 9 -ext_output "
+    "-chart a -mAP_epochs 4 -cuda_debug_sync"
 )
 
 
@@ -46,9 +45,9 @@ def test_flags_go_anywhere_in_any_spelling(line):
 @pytest.mark.parametrize(
     "command", [c for c in COMMANDS if "detect" in c.name], ids=lambda c: c.name
 )
-def test_darknets_flags_are_accepted_with_a_notice(command, capsys):
-    assert parse(f"{command.name} {command.example} {DARKNETS_FLAGS}".split())[0] == command
-    assert f"notice: -mjpeg_port has no effect on {command.name}.\n" in capsys.readouterr().err
+def test_darknets_harmless_flags_are_accepted_with_a_notice(command, capsys):
+    assert parse(f"{command.name} {command.example} {HARMLESS_FLAGS}".split())[0] == command
+    assert f"notice: -mjpeg_port has no effect on {command.name}." in capsys.readouterr().err
 
 
 @pytest.mark.parametrize("command", COMMANDS, ids=lambda command: command.module)

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import signal
 import threading
 from contextlib import contextmanager
@@ -41,7 +42,7 @@ def saved():
     return json.loads(Path("out.json").read_text())
 
 
-@pytest.mark.parametrize("name", ["out.mp4", "out.avi"])
+@pytest.mark.parametrize("name", ["out.mp4", "out.avi", "new/out.m4v"])
 def test_a_file_gives_every_frame(project, name):
     result = project.run(f"{DEMO} in.avi -out_filename {name} -json_file_output out.json")
     assert result.status == 0 and result.out.count("Objects:") == FRAMES
@@ -54,6 +55,32 @@ def test_a_file_gives_every_frame(project, name):
         assert scores and scores == pytest.approx(found.scores, abs=1e-5)
     assert [frame.shape for frame in frames_of(name)] == [(256, 256, 3)] * FRAMES
     assert cv2.VideoCapture(name).get(cv2.CAP_PROP_FPS) == 10
+
+
+@pytest.mark.parametrize("suffix", video.CODECS)
+def test_it_replaces_its_own_video_but_not_a_cameras(project, suffix):
+    for _ in range(2):
+        assert project.run(f"{DEMO} in.avi -out_filename out{suffix}").status == 0
+    Path(f"camera{suffix}").write_bytes(Path("in.avi").read_bytes())
+    result = project.run(f"{DEMO} out{suffix} -out_filename camera{suffix}")
+    assert "is not a video that darknetpy wrote" in result.err
+    assert Path(f"camera{suffix}").read_bytes() == Path("in.avi").read_bytes()
+
+
+def test_out_is_taken_for_the_flag_that_was_meant(project):
+    result = project.run(f"{DEMO} in.avi -out out.json -out out.mp4 -prefix frames/a")
+    assert len(saved()) == len(frames_of("out.mp4")) == len(os.listdir("frames")) == FRAMES
+    darknets = r"Objects:|\w+: \d+%|FPS:[\d.]+ \t AVG_FPS:[\d.]+|"
+    assert all(re.fullmatch(darknets, line) for line in result.out.splitlines())
+
+
+@pytest.mark.parametrize("name", ["in.avi", "clip.jpg", "clips"])
+def test_a_video_given_to_test_is_sent_here(project, name):
+    Path("clips").mkdir()
+    for copy in "clip.jpg", "clips/a.MP4":
+        Path(copy).write_bytes(Path("in.avi").read_bytes())
+    result = project.run(f"detector test {ALL_FILES} {name}")
+    assert result.status == 1 and "video" in result.err and "detector demo" in result.err
 
 
 def test_prefix_saves_frames_in_their_own_colours(project):
@@ -152,9 +179,9 @@ def test_it_says_how_to_get_a_window(monkeypatch):
     [
         ("none.mp4", "none.mp4: there is no such video"),
         ("tiny.weights", "not a video"),
-        ("in.avi -out_filename ./in.avi", "is the video that is read"),
+        ("in.avi -out_filename ./in.avi", "one of the command's inputs"),
         ("in.avi -out_filename out.gif", "must end in .avi or .mp4"),
-        ("in.avi -out_filename none/out.mp4", "cannot write the video"),
+        ("in.avi -out_filename in.avi/out.mp4", "cannot make the folder"),
     ],
 )
 def test_a_mistake_gets_one_message(project, flags, message):

@@ -71,8 +71,9 @@ def test_skip_bad_goes_on_past_a_bad_image(project):
 
 def test_with_no_detections_it_gives_the_highest_score(project):
     best = darknetpy.Detector("tiny.cfg", "tiny.weights", "shapes.names")(IMAGE, thresh=0)
-    out = project.run(f"{TEST} {IMAGE} -thresh 1").out
-    assert f"The highest score is {best.scores[0]:.3g}, for {best.names[0]}." in out
+    result = project.run(f"{TEST} {IMAGE} -thresh 1")
+    assert f"The highest score is {best.scores[0]:.3g}, for {best.names[0]}." in result.err
+    assert re.fullmatch(rf"{IMAGE}: Predicted in [\d.]+ milli-seconds\.\n", result.out)
 
 
 def test_save_labels_never_overwrites_unasked(project):
@@ -140,11 +141,11 @@ def test_partial_cuts_a_backbone_even_for_other_classes(project):
 @pytest.mark.parametrize(
     ("line", "message"),
     [
-        (f"partial {FILES} tiny.weights 3", "is the file that is read"),
+        (f"partial {FILES} tiny.weights 3", "one of the command's inputs"),
         (f"partial {FILES} out 0", "have no weights"),
         (f"partial {FILES} 3 out", "how many layers"),
         (f"{TEST} {IMAGE} -overwrite", "goes with -save_labels"),
-        (f"{TEST} {IMAGE} -out none/a.json", "cannot write the file"),
+        (f"{TEST} {IMAGE} -out tiny.cfg/a.json", "cannot make the folder"),
         (f"{TEST} {IMAGE} -pictures tiny.cfg", "cannot make the folder"),
         (f"detect {FILES} {IMAGE} -names valid.txt", "4 names, but tiny.cfg:36 has classes=3"),
     ],
@@ -186,7 +187,7 @@ def test_every_command_follows_tile(project):
         scores = project.run(f"detector map {ALL_FILES} {flag}")
         return (
             len(json.loads(Path("out.json").read_text())[0]["objects"]),
-            listing.number(r"Wrote (\d+)"),
+            int(re.search(r"Wrote (\d+)", listing.err)[1]),
             scores.number(r"detections_count = (\d+)"),
         )
 

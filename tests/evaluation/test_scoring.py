@@ -118,9 +118,9 @@ def test_the_json_and_the_plots(project):
     write_weights()
     project.edit("shapes.names", "circle", r"$\circle$")
     flags = "-iou_thresh .1 -coco -json scores.json -plots new/plots"
-    out = project.run(f"detector map {ALL_FILES} {flags}").out
+    result = project.run(f"detector map {ALL_FILES} {flags}")
     figures = json.loads(Path("scores.json").read_text())
-    assert f"at -thresh {figures['best_thresh']}\n" in out and "COCO AP75" in out
+    assert f"at -thresh {figures['best_thresh']}\n" in result.err and "COCO AP75" in result.out
     assert np.trace(figures["confusion"]) == figures["true_positives"] > 0
     assert [cv2.imread(path).std() > 10 for path in Path("new/plots").iterdir()] == [True] * 4
 

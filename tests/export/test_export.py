@@ -271,7 +271,7 @@ def test_what_it_says_and_records(seeded, export):
         ("-out net.weights", "must end in .onnx"),
         ("-candidates 9", "Add -nms"),
         ("-names net.cfg", "classes=3"),
-        ("-out nowhere/a.onnx", "cannot write"),
+        ("-out net.cfg/a.onnx", "cannot make the folder"),
         ("-fp16", "too large for float16"),
     ],
 )

@@ -22,6 +22,7 @@ _TEST = {
     **shared("skip_bad"),
     **NETWORK,
 }
+_VALID = {"valid": Flag("a list of images, in place of the .data file's valid list", "FILE")}
 _TRAINED = "obj.data yolov4-tiny.cfg backup/yolov4-tiny_best.weights"
 
 COMMANDS = (
@@ -37,6 +38,7 @@ COMMANDS = (
             "coco": Flag("add COCO's AP, AP50, AP75 and AP by size"),
             "json": Flag("save all the figures", "FILE"),
             "plots": Flag("draw the curves, the confusion matrix and the worst images", "DIR"),
+            **_VALID,
             **shared("iou_thresh", "thresh", "skip_bad"),
             **NETWORK,
         },
@@ -65,7 +67,9 @@ COMMANDS = (
         ("data", "cfg", "weights", "video?"),
         {
             "c": Flag("the camera, if no video is named", "N", number(int, 0, 99), 0),
-            "out_filename": Flag("save the video with its boxes, as .mp4, .avi or .mkv", "FILE"),
+            "out_filename": Flag(
+                "save the video with its boxes, as .mp4, .m4v, .avi, .mkv or .mov", "FILE"
+            ),
             "json_file_output": Flag("write each frame's detections as Darknet's JSON", "FILE"),
             "prefix": Flag("save each frame as NAME_00000001.jpg, and open no window", "NAME"),
             "time_limit_sec": Flag("stop after this many seconds", "N", number(float, 0)),
@@ -80,7 +84,12 @@ COMMANDS = (
         "valid",
         "write the validation list's detections as VOC or COCO result files",
         ("data", "cfg", "weights"),
-        {"out": Flag("how the files' names start", "NAME"), **shared("skip_bad"), **NETWORK},
+        {
+            "out": Flag("how the files' names start", "NAME"),
+            **_VALID,
+            **shared("skip_bad"),
+            **NETWORK,
+        },
         _TRAINED,
     ),
     Command(
@@ -88,7 +97,7 @@ COMMANDS = (
         "recall",
         "count the labelled boxes that have a proposal, of whatever class",
         ("data", "cfg", "weights"),
-        {**shared("skip_bad"), **NETWORK},
+        {**_VALID, **shared("skip_bad"), **NETWORK},
         _TRAINED,
     ),
     Command(
