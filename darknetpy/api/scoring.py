@@ -2,6 +2,7 @@
 
 import os
 import time
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -11,8 +12,8 @@ from darknetpy.api.inputs import Overrides, PathLike, check_shares, read_both
 from darknetpy.dataset.files import project_files
 from darknetpy.dataset.project import Project, ValidationSet
 from darknetpy.errors import UsageError
-from darknetpy.evaluation import mistakes
-from darknetpy.evaluation.coco import CocoScores, coco_report, coco_scores
+from darknetpy.evaluation.coco import CocoScores, CocoTally, coco_report
+from darknetpy.evaluation.mistakes import Review
 from darknetpy.evaluation.precision import (
     Scores,
     Scoring,
@@ -112,24 +113,39 @@ def evaluate(
         from darknetpy.api.compute import backend_for, load_predictor, parse_hardware
         from darknetpy.evaluation.validation import detect_list, report
 
+        scoring = Scoring(iou_thresh, thresh, points)
+        coco_tally = CocoTally(images) if coco else None
+        review = Review(images, scoring, WORST_IMAGES) if folder else None
         with backend_for(parse_hardware(device, threads, precision, kernels), False) as backend:
             predictor = load_predictor(graph, weights, backend)
             start = time.perf_counter()
-            found = list(detect_list(predictor, images.truths))
-        tally = match_all(found, images.truths, images.difficult, len(images.names), iou_thresh)
-        scores = summarise([tally], Scoring(iou_thresh, thresh, points))
-        result, seconds = _figures(scores, tally, images, len(found)), time.perf_counter() - start
+            found = _shown_to(detect_list(predictor, images.truths), coco_tally, review)
+            tally = match_all(found, images.truths, images.difficult, len(images.names), scoring)
+        scores = summarise([tally], scoring)
+        count = len(tally.losses)
+        result = _figures(scores, tally, images, count)
+        seconds = time.perf_counter() - start
         progress.say("\n".join(["", *report(scores, images.names)]))
         progress.aside(f" the best F1 is {result.best_f1:.4f}, at -thresh {result.best_thresh:g}")
-        if coco:
-            figures = replace(coco_scores(found, images), category_ids=category_ids)
+        if coco_tally:
+            figures = replace(coco_tally.scores(), category_ids=category_ids)
             result = replace(result, coco=figures)
             progress.say("\n".join(["", *coco_report(figures), ""]))
-        speed = len(found) / seconds
-        progress.aside(
-            f"Scored {len(found)} images in {seconds:.2f} seconds, at {speed:.1f} img/s."
-        )
-        return _plotted(result, folder, found, images, tally, scores) if folder else result
+        speed = count / seconds
+        progress.aside(f"Scored {count} images in {seconds:.2f} seconds, at {speed:.1f} img/s.")
+        if folder and review:
+            return _plotted(result, folder, review, images, tally, scores)
+        return result
+
+
+def _shown_to(
+    detections: Iterable[tuple[int, Found]], *watchers: CocoTally | Review | None
+) -> Iterator[tuple[int, Found]]:
+    """Each image's detections pass by once and are dropped, since they can take 40 MB."""
+    for image, found in detections:
+        for watcher in filter(None, watchers):
+            watcher.add(image, found)
+        yield image, found
 
 
 def _figures(scores: Scores, tally: Tally, images: ValidationSet, count: int) -> Evaluation:
@@ -167,16 +183,16 @@ def _figures(scores: Scores, tally: Tally, images: ValidationSet, count: int) ->
 def _plotted(
     result: Evaluation,
     folder: Path,
-    found: list[tuple[int, Found]],
+    review: Review,
     images: ValidationSet,
     tally: Tally,
     scores: Scores,
 ) -> Evaluation:
     from darknetpy.evaluation import plots
 
-    names, verdicts = images.names, mistakes.judge(found, images, scores.scoring)
-    table = mistakes.confusion(verdicts, len(names), result.iou_thresh)
-    worst = mistakes.worst(verdicts, WORST_IMAGES)
+    names = images.names
+    table = review.confusion
+    worst = review.worst
     paths = [folder / name for name in PLOTS]
     plots.draw_precision_recall(paths[0], tally, scores, names)
     plots.draw_thresholds(paths[1], threshold_curve(tally))

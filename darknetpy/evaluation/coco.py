@@ -1,6 +1,5 @@
 """COCO's average precision: over ten IoU thresholds, and by the size of the object."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
@@ -17,6 +16,9 @@ AREAS = np.array([(0, np.inf), (0, 32**2), (32**2, 96**2), (96**2, np.inf)])  # 
 MOST_DETECTIONS = 100  # of one class in one image
 
 Flags = NDArray[np.bool_]
+# A detection's score, and at each area and IoU level, whether it is true and whether it counts.
+_FLAGS = 2 * len(AREAS) * len(IOU_LEVELS)
+_OUTCOME = np.dtype([("score", "f4"), ("flags", "u1", _FLAGS // 8)])
 
 
 @dataclass(frozen=True)
@@ -33,33 +35,53 @@ class CocoScores:
     category_ids: list[CocoId | None] | None = None  # of those classes, in a COCO source
 
 
-def coco_scores(detections: Iterable[tuple[int, Found]], images: ValidationSet) -> CocoScores:
-    parts: list[list[tuple[NDArray[np.float32], Flags, Flags]]] = [[] for _ in images.names]
-    counts = np.zeros((len(images.names), len(AREAS)), np.int64)
-    for image, found in detections:
+class CocoTally:
+    """Takes a list's images one by one, and keeps 14 bytes for each detection that COCO counts."""
+
+    def __init__(self, images: ValidationSet) -> None:
+        self._images = images
+        self._labelled = np.unique(images.truths.boxes[:, 0]).astype(int)
+        self._outcomes = {label: bytearray() for label in self._labelled}  # rows of _OUTCOME
+        self._counts = np.zeros((len(images.names), len(AREAS)), np.int64)
+
+    def add(self, image: int, found: Found) -> None:
+        images = self._images
         labelled = images.truths.boxes_of(image)
         spared = images.difficult.boxes_of(image) if images.difficult else labelled[:0]
         is_spared = np.arange(len(labelled) + len(spared)) >= len(labelled)
         # Rounding gives back a label file's decimals, so that a side of 32 pixels is just that.
         rows = np.vstack([labelled, spared]).astype(np.float64).round(7)
         scale = np.tile(found.size, 2)
-        for label in np.union1d(rows[:, 0], found.classes).astype(int):
-            own, best = rows[:, 0] == label, np.flatnonzero(found.classes == label)
-            truths, best = rows[own, 1:] * scale, best[:MOST_DETECTIONS]
+        present = np.union1d(rows[:, 0].astype(int), found.classes)
+        for label in np.intersect1d(present, self._labelled):
+            own = rows[:, 0] == label
+            truths = rows[own, 1:] * scale
+            first, last = found.classes.searchsorted([label, label + 1])
+            best = np.arange(first, min(last, first + MOST_DETECTIONS))
             wanted = _within_areas(truths) & ~is_spared[own]
-            counts[label] += wanted.sum(axis=1)
-            outcome = _match(found.boxes[best] * scale, truths, wanted)
-            parts[label].append((found.scores[best], *outcome))
+            self._counts[label] += wanted.sum(axis=1)
+            flags = np.stack(_match(found.boxes[best] * scale, truths, wanted), axis=1)
+            outcomes = np.zeros(len(best), _OUTCOME)
+            outcomes["score"] = found.scores[best]
+            outcomes["flags"] = np.packbits(flags.reshape(len(best), _FLAGS), axis=1)
+            self._outcomes[label] += outcomes.tobytes()
 
-    table = np.full((len(parts), len(AREAS), len(IOU_LEVELS)), np.nan)
-    for label in np.flatnonzero(counts[:, 0]):
-        scores, hits, counted = map(np.concatenate, zip(*parts[label], strict=True))
-        order = np.argsort(-scores, kind="stable")
-        hits, counted = hits[order], counted[order]
-        for area, level in np.ndindex(table.shape[1:]):
-            if truth_count := counts[label, area]:
-                ranked = hits[counted[:, area, level], area, level]
-                table[label, area, level] = precision_at(ranked, truth_count, RECALL_LEVELS).mean()
+    def scores(self) -> CocoScores:
+        table = np.full((*self._counts.shape, len(IOU_LEVELS)), np.nan)
+        for label in np.flatnonzero(self._counts[:, 0]):
+            outcomes = np.frombuffer(self._outcomes[label], _OUTCOME)
+            order = np.argsort(-outcomes["score"], kind="stable")
+            flags = np.unpackbits(outcomes["flags"][order], axis=1).astype(bool)
+            hits, counted = flags.reshape(len(order), 2, *table.shape[1:]).swapaxes(0, 1)
+            for area, level in np.ndindex(table.shape[1:]):
+                if truths := self._counts[label, area]:
+                    ranked = hits[counted[:, area, level], area, level]
+                    table[label, area, level] = precision_at(ranked, truths, RECALL_LEVELS).mean()
+        return _figures(table)
+
+
+def _figures(table: Doubles) -> CocoScores:
+    """From the AP of each class, area and IoU level."""
     whole = table[:, 0]
     return CocoScores(
         ap=_mean(whole),

@@ -1,15 +1,16 @@
 """Where a detector goes wrong at one threshold: in which images, and between which classes."""
 
-from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 
 from darknetpy.dataset.project import ValidationSet
-from darknetpy.evaluation.precision import Scoring, match_image
+from darknetpy.evaluation.matching import match_image
+from darknetpy.evaluation.precision import Scoring
 from darknetpy.formats.labels import Boxes
 from darknetpy.inference.found import Found, ious
+
+BLOCK = 4096  # false detections that are compared with the missed boxes at once
 
 
 @dataclass(frozen=True)
@@ -26,42 +27,54 @@ class Verdict:
         return len(self.false.scores) + len(self.missed)
 
 
-def judge(
-    detections: Iterable[tuple[int, Found]], images: ValidationSet, scoring: Scoring
-) -> list[Verdict]:
-    verdicts = []
-    for image, every in detections:
-        found, truths = every.only(every.scores > scoring.thresh), images.truths.boxes_of(image)
+class Review:
+    """Takes a list's images one by one, and keeps only their confusions and the worst of them."""
+
+    def __init__(self, images: ValidationSet, scoring: Scoring, kept: int) -> None:
+        self._images = images
+        self._scoring = scoring
+        self._kept = kept
+        self.worst: list[Verdict] = []
+        # Labelled class x detected class, with a last row and column for nothing.
+        self.confusion = np.zeros((len(images.names) + 1,) * 2, np.int64)
+
+    def add(self, image: int, found: Found) -> None:
+        verdict = self._judge(image, found)
+        self._count_confusions(verdict)
+        if verdict.mistakes and all(verdict.path != other.path for other in self.worst):
+            ranking = sorted([*self.worst, verdict], key=lambda each: -each.mistakes)
+            self.worst = ranking[: self._kept]
+
+    def _judge(self, image: int, every: Found) -> Verdict:
+        images = self._images
+        found = every.only(every.scores > self._scoring.thresh)
+        truths = images.truths.boxes_of(image)
         spared = images.difficult.boxes_of(image) if images.difficult else truths[:0]
-        matches, counts = match_image(found, truths, spared, scoring.iou_thresh)
+        matches, counts = match_image(found, truths, spared, self._scoring.iou_thresh)
         hits = matches["hit"]
-        right, false = found.only(hits), found.only(counts & ~hits)
         missed = np.delete(truths, matches["truth"][hits], axis=0)
-        verdicts.append(Verdict(images.truths.images[image], right, false, missed))
-    return verdicts
+        path = images.truths.images[image]
+        return Verdict(path, found.only(hits), found.only(counts & ~hits), missed)
 
-
-def worst(verdicts: Sequence[Verdict], count: int) -> list[Verdict]:
-    faulty = {verdict.path: verdict for verdict in verdicts if verdict.mistakes}
-    return sorted(faulty.values(), key=lambda verdict: -verdict.mistakes)[:count]
-
-
-def confusion(verdicts: Sequence[Verdict], classes: int, iou_thresh: float) -> NDArray[np.int64]:
-    """Labelled class x detected class, with a last row and column for nothing.
-
-    A false detection that lies on a missed box of another class is a confusion of the two.
-    """
-    table = np.zeros((classes + 1, classes + 1), np.int64)
-    for verdict in verdicts:
-        false, labels = verdict.false, verdict.missed[:, 0].astype(int)
-        np.add.at(table, (verdict.right.classes, verdict.right.classes), 1)
-        overlaps = ious(false.boxes, verdict.missed[:, 1:]) * (false.classes[:, None] != labels)
+    def _count_confusions(self, verdict: Verdict) -> None:
+        """A false detection that lies on a missed box of another class confuses the two."""
+        table = self.confusion
+        nothing = len(table) - 1
+        false = verdict.false.only(np.argsort(-verdict.false.scores))
+        labels = verdict.missed[:, 0].astype(int)
         free = np.ones(len(labels), bool)
-        for row in np.argsort(-false.scores):
-            fits = overlaps[row] * free
-            is_confused = fits.max(initial=0) > iou_thresh
-            table[labels[fits.argmax()] if is_confused else classes, false.classes[row]] += 1
-            if is_confused:
-                free[fits.argmax()] = False
-        np.add.at(table[:, classes], labels[free], 1)
-    return table
+        mistaken_for = np.full(len(false.scores), nothing)
+        for start in range(0, len(false.scores), BLOCK):
+            if not free.any():
+                break
+            rows = slice(start, start + BLOCK)
+            overlaps = ious(false.boxes[rows], verdict.missed[:, 1:])
+            overlaps[false.classes[rows, None] == labels] = 0
+            for row in np.flatnonzero((overlaps[:, free] > self._scoring.iou_thresh).any(axis=1)):
+                fits = np.where(free, overlaps[row], 0)
+                if fits.max() > self._scoring.iou_thresh:
+                    mistaken_for[start + row] = labels[fits.argmax()]
+                    free[fits.argmax()] = False
+        np.add.at(table, (verdict.right.classes, verdict.right.classes), 1)
+        np.add.at(table, (mistaken_for, false.classes), 1)
+        np.add.at(table[:, nothing], labels[free], 1)

@@ -48,7 +48,8 @@ def draw_precision_recall(path: Path, tally: Tally, scores: Scores, names: Seque
     with _figure(path, 8.5, 5.5) as figure:
         axes = figure.subplots()
         for rank, label in enumerate(labels):
-            curve = precision_at(matches[label]["hit"], tally.truths[label], levels)
+            own = matches[label]
+            curve = precision_at(own["hit"], tally.truths[label], levels, own["count"])
             title = f"{scores.classes[label].average_precision:.1%}  {names[label]}"
             if rank < MOST_CURVES:
                 axes.plot(levels, curve, label=title)

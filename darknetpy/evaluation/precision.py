@@ -1,4 +1,4 @@
-"""Matching detections to labelled boxes, and Darknet's average precision."""
+"""Darknet's average precision, from the matches of a list's images."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -8,12 +8,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from darknetpy.dataset.index import Dataset
-from darknetpy.formats.labels import Boxes
-from darknetpy.inference.found import Found, ious
+from darknetpy.evaluation import matching
+from darknetpy.evaluation.matching import MATCH, THRESHOLDS, Matches
+from darknetpy.inference.found import Found
 
 Doubles = NDArray[np.float64]
-# A detection, with the row of the labelled box that it overlaps most.
-_MATCH = np.dtype([("label", "i4"), ("score", "f4"), ("hit", "?"), ("iou", "f4"), ("truth", "i4")])
+Counts = NDArray[np.int64]
 
 
 @dataclass(frozen=True)
@@ -69,13 +69,13 @@ class Scores:
 class Tally:
     """What scoring needs of some images. Those of a list's consecutive parts can be joined."""
 
-    matches: NDArray[np.void]  # one for each detection
+    matches: Matches
     truths: NDArray[np.int64]  # how many boxes each class has
     losses: tuple[float, ...] = ()  # of each image
 
-    def by_class(self) -> list[NDArray[np.void]]:
+    def by_class(self) -> list[Matches]:
         """Each class's matches, best first."""
-        matches = self.matches[np.lexsort((-self.matches["score"], self.matches["label"]))]
+        matches = matching.ranked(self.matches)
         return np.split(matches, matches["label"].searchsorted(range(1, len(self.truths))))
 
 
@@ -84,53 +84,71 @@ def match_all(
     truths: Dataset,
     difficult: Dataset | None,
     classes: int,
-    iou_thresh: float,
+    scoring: Scoring,
 ) -> Tally:
     """`detections` gives each image that counts, by its place in `truths`."""
-    parts, labels, losses = [np.zeros(0, _MATCH)], [truths.boxes[:0, 0]], []
+    parts = [np.zeros(0, MATCH)]
+    labels = [truths.boxes[:0, 0]]
+    losses = []
+    unjoined = 0
     for image, found in detections:
-        labels.append(truths.boxes_of(image)[:, 0])
-        spared = difficult.boxes_of(image) if difficult else truths.boxes[:0]
-        matches, counted = match_image(found, truths.boxes_of(image), spared, iou_thresh)
-        parts.append(matches[counted])
+        boxes = truths.boxes_of(image)
+        spared = difficult.boxes_of(image) if difficult else boxes[:0]
+        matches, counted = matching.match_image(found, boxes, spared, scoring.iou_thresh)
+        parts.append(matches.compress(counted))
+        labels.append(boxes[:, 0])
         losses.append(found.loss)
+        unjoined += len(matches)
+        if unjoined > matching.EXACT_DETECTIONS:
+            parts = [matching.join(parts, classes, scoring.thresh)]
+            unjoined = 0
     counts = np.bincount(np.concatenate(labels).astype(int), minlength=classes)
-    return Tally(np.concatenate(parts), counts, tuple(losses))
+    return Tally(matching.join(parts, classes, scoring.thresh), counts, tuple(losses))
 
 
 def summarise(tallies: Sequence[Tally], scoring: Scoring) -> Scores:
     """Given in the list's order, its parts score exactly as the whole does."""
-    matches = np.concatenate([tally.matches for tally in tallies])
-    counts = np.sum([tally.truths for tally in tallies], axis=0)
+    truths = np.sum([tally.truths for tally in tallies], axis=0)
+    matches = matching.join([tally.matches for tally in tallies], len(truths), scoring.thresh)
     results = []
-    for own, count in zip(Tally(matches, counts).by_class(), counts, strict=True):
-        hits = own["hit"][own["score"] > scoring.thresh]
-        precision = average_precision(own["hit"], count, scoring.points)
-        results.append(ClassScore(precision, int(hits.sum()), int((~hits).sum())))
-    overlaps = (matches["iou"] * matches["hit"])[matches["score"] > scoring.thresh]
-    mean_iou = float(overlaps.sum(dtype=np.float64)) / max(len(overlaps), 1)
+    for own, count in zip(Tally(matches, truths).by_class(), truths, strict=True):
+        precision = average_precision(own["hit"], count, scoring.points, own["count"])
+        sure = own[own["score"] > scoring.thresh]
+        right = int(sure["hit"].sum())
+        results.append(ClassScore(precision, right, int(sure["count"].sum()) - right))
+    sure = matches[matches["score"] > scoring.thresh]
+    overlap = float(sure["iou"][sure["hit"]].sum(dtype=np.float64))
+    mean_iou = overlap / max(int(sure["count"].sum()), 1)
     losses = [loss for tally in tallies for loss in tally.losses]
     loss = sum(losses) / len(losses) if losses else None
-    return Scores(scoring, results, len(matches), int(counts.sum()), mean_iou, loss)
+    return Scores(scoring, results, int(matches["count"].sum()), int(truths.sum()), mean_iou, loss)
 
 
-def average_precision(hits: NDArray[np.bool_], truths: int, points: int) -> float:
-    """`hits` says of each detection, best first, whether it is a true one."""
+def average_precision(
+    hits: NDArray[np.bool_], truths: int, points: int, counts: Counts | None = None
+) -> float:
+    """`hits` says of each detection, best first, whether it is a true one.
+
+    With `counts`, an entry of `hits` stands for that many false detections, or for one true one.
+    """
     if truths == 0:
         return 0.0
     if points == 0:
-        return float(_envelope(hits)[hits].sum() / truths)
-    return float(precision_at(hits, truths, np.arange(points) / (points - 1)).mean())
+        return float(_envelope(hits, counts)[hits].sum() / truths)
+    return float(precision_at(hits, truths, np.arange(points) / (points - 1), counts).mean())
 
 
-def precision_at(hits: NDArray[np.bool_], truths: int, recalls: Doubles) -> Doubles:
+def precision_at(
+    hits: NDArray[np.bool_], truths: int, recalls: Doubles, counts: Counts | None = None
+) -> Doubles:
     """The best precision at each of these recalls or more, and 0 where it is never reached."""
     reached = np.searchsorted(hits.cumsum() / truths, recalls)
-    return np.append(_envelope(hits), 0)[reached]
+    return np.append(_envelope(hits, counts), 0)[reached]
 
 
-def _envelope(hits: NDArray[np.bool_]) -> Doubles:
-    return np.maximum.accumulate((hits.cumsum() / np.arange(1, len(hits) + 1))[::-1])[::-1]
+def _envelope(hits: NDArray[np.bool_], counts: Counts | None) -> Doubles:
+    ranks = np.arange(1, len(hits) + 1) if counts is None else counts.cumsum()
+    return np.maximum.accumulate((hits.cumsum() / ranks)[::-1])[::-1]
 
 
 class Curve(NamedTuple):
@@ -149,34 +167,13 @@ class Curve(NamedTuple):
 
 def threshold_curve(tally: Tally) -> Curve:
     """In steps of 0.001, so that a threshold gives the same figures when it is typed back."""
-    thresholds, truths = np.arange(5, 1000) / 1000, int(tally.truths.sum())
-    scores = tally.matches["score"]
+    matches = tally.matches
+    truths = int(tally.truths.sum())
+    passed = THRESHOLDS.astype(np.float32).searchsorted(matches["score"])
     found, right = (
-        len(part) - np.sort(part).searchsorted(thresholds.astype(np.float32), side="right")
-        for part in (scores, scores[tally.matches["hit"]])
+        np.bincount(passed, weights, len(THRESHOLDS) + 1)[:0:-1].cumsum()[::-1]
+        for weights in (matches["count"], matches["hit"])
     )
     precision = right / np.where(found > 0, found, np.nan)
     f1 = 2 * right / np.maximum(found + truths, 1)
-    return Curve(thresholds, precision, right / max(truths, 1), f1)
-
-
-def _own_ious(found: Found, truths: Boxes) -> NDArray[np.float32]:
-    """Detections x (boxes + 1): 0 between different classes, and in the last column."""
-    table = np.zeros((len(found.boxes), len(truths) + 1), np.float32)
-    table[:, :-1] = ious(found.boxes, truths[:, 1:]) * (found.classes[:, None] == truths[:, 0])
-    return table
-
-
-def match_image(
-    found: Found, truths: Boxes, spared: Boxes, iou_thresh: float
-) -> tuple[NDArray[np.void], NDArray[np.bool_]]:
-    """Each detection's match, and whether it counts: one that lies on a spared box does not."""
-    table = _own_ious(found, truths)
-    matches = np.zeros(len(table), _MATCH)
-    matches["label"], matches["score"] = found.classes, found.scores
-    matches["iou"], matches["truth"] = table.max(axis=1), table.argmax(axis=1)
-    # A detection has only its best box. If a better detection took that, it is a false one.
-    fits = matches["iou"] > iou_thresh
-    _, firsts = np.unique(matches["truth"][fits], return_index=True)
-    matches["hit"][np.flatnonzero(fits)[firsts]] = True
-    return matches, fits | ~(_own_ious(found, spared).max(axis=1) > iou_thresh)
+    return Curve(THRESHOLDS, precision, right / max(truths, 1), f1)

@@ -50,7 +50,7 @@ def tally(
             yield result
 
     classes = len(images.names)
-    whole = match_all(until_stopped(), images.truths, images.difficult, classes, scoring.iou_thresh)
+    whole = match_all(until_stopped(), images.truths, images.difficult, classes, scoring)
     return whole if with_loss else replace(whole, losses=())
 
 

@@ -1,8 +1,17 @@
+from dataclasses import astuple, replace
+
 import numpy as np
 import pytest
 
 from darknetpy.dataset.index import Dataset
-from darknetpy.evaluation.precision import Scoring, average_precision, match_all, summarise
+from darknetpy.evaluation import matching
+from darknetpy.evaluation.precision import (
+    Scoring,
+    average_precision,
+    match_all,
+    summarise,
+    threshold_curve,
+)
 from darknetpy.inference.found import Found
 
 
@@ -25,7 +34,7 @@ def found(*rows):
 
 
 def score(detections, truths, difficult, classes, scoring):
-    tally = match_all(detections, truths, difficult, classes, scoring.iou_thresh)
+    tally = match_all(detections, truths, difficult, classes, scoring)
     return summarise([tally], scoring)
 
 
@@ -51,3 +60,38 @@ def test_difficult_boxes_count_neither_way():
 def test_nothing_found_and_nothing_labelled():
     scores = score(found(), labelled(), None, 2, Scoring(points=11))
     assert (scores.mean_average_precision, scores.f1, scores.mean_iou) == (0, 0, 0)
+
+
+def guesses(images, each, classes=4):
+    """A labelled list, and detections of which a tenth lie on its boxes, with better scores."""
+    random = np.random.default_rng(0)
+    boxes = random.uniform((0, 0, 0, 0.02, 0.02), (classes, 1, 1, 0.05, 0.05), (images, each, 5))
+    boxes[..., 0] //= 1
+    count = each // 10
+    rows = np.float32(boxes[:, :count]).reshape(-1, 5)
+    truths = Dataset("list", ["a"] * images, rows, np.arange(images + 1) * count)
+    scores = random.uniform(0.005, 0.6, (images, each))
+    scores[:, :count] += random.uniform(0, 0.4, (images, count))
+    tables = np.insert(boxes, 1, scores, axis=2)
+    ordered = (table[np.lexsort((-table[:, 1], table[:, 0]))] for table in tables)
+    return truths, [(image, found(*table)[0][1]) for image, table in enumerate(ordered)]
+
+
+def test_a_flood_of_detections_is_scored_in_bounded_memory(monkeypatch):
+    truths, detections = guesses(40, 1000)
+    scoring = Scoring(thresh=0.2505)
+    whole = match_all(detections, truths, None, 4, scoring)
+    exact = summarise([whole], scoring)
+
+    monkeypatch.setattr(matching, "EXACT_DETECTIONS", 4000)
+    tally = match_all(detections, truths, None, 4, scoring)
+    assert len(whole.matches) == 40000 and len(tally.matches) < 2000 + 4 * 600 + 4000
+    bounded = summarise([tally], scoring)
+    assert replace(bounded, classes=[]) == replace(exact, classes=[])
+    for ours, theirs in zip(bounded.classes, exact.classes, strict=True):
+        assert astuple(ours)[1:] == astuple(theirs)[1:]
+        assert 0 < theirs.average_precision - ours.average_precision < 0.002
+    assert np.array_equal(threshold_curve(tally).f1, threshold_curve(whole).f1)
+    parts = detections[:1], detections[1:29], detections[29:]
+    shards = [match_all(part, truths, None, 4, scoring) for part in parts]
+    assert summarise(shards, scoring) == bounded

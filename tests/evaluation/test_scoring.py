@@ -18,8 +18,8 @@ from darknetpy.api.compute import load_predictor
 from darknetpy.api.inputs import read_both
 from darknetpy.dataset.index import Dataset
 from darknetpy.dataset.project import Project, ValidationSet
-from darknetpy.evaluation import mistakes
-from darknetpy.evaluation.coco import coco_scores
+from darknetpy.evaluation.coco import CocoTally
+from darknetpy.evaluation.mistakes import Review
 from darknetpy.evaluation.precision import Scoring, summarise
 from darknetpy.evaluation.validation import tally, validate
 from darknetpy.formats.image import read_image
@@ -80,7 +80,10 @@ def test_coco_figures_of_crowded_scenes(largest):
         detections.append(
             np.float32([*near, [2, 0.5, 0.5, 0.1, 0.1, 0.9], [0, 0.1, 0.1, 0.1, 0.1, 1]])
         )
-    ours = coco_scores(enumerate(found_of(rows, size) for rows in detections), listed(truths, 3))
+    coco = CocoTally(listed(truths, 3))
+    for image, rows in enumerate(detections):
+        coco.add(image, found_of(rows, size))
+    ours = coco.scores()
     assert astuple(ours)[:6] == pytest.approx(by_pycocotools(truths, detections, 3, size), abs=1e-9)
     assert ours.ap > 0.02 and (ours.ap_large is None) == (largest == 0.1)
     assert ours.ap_by_class[2] is None
@@ -109,9 +112,11 @@ def test_each_mistake_has_its_cell():
     images = listed([[[0, *box], [0, *other], [1, *third]], [[1, *box]]], 2)
     first = [[0, *box, 0.9], [0, *box, 0.8], [1, *other, 0.7], [1, *third, 0.1]]
     found = enumerate(map(found_of, (first, [[1, *box, 0.9]])))
-    verdicts = mistakes.judge(found, images, Scoring())
-    assert mistakes.confusion(verdicts, 2, 0.5).tolist() == [[1, 1, 0], [0, 1, 1], [1, 0, 0]]
-    assert [verdict.mistakes for verdict in mistakes.worst(verdicts, 9)] == [4]
+    review = Review(images, Scoring(), 9)
+    for image, each in found:
+        review.add(image, each)
+    assert review.confusion.tolist() == [[1, 1, 0], [0, 1, 1], [1, 0, 0]]
+    assert [verdict.mistakes for verdict in review.worst] == [4]
 
 
 def test_the_json_and_the_plots(project):
