@@ -24,6 +24,7 @@ from darknetpy.formats.paths import broken_link
 Image = NDArray[np.uint8]
 Span = tuple[float, float]
 
+JPEG_SIDE = 65500  # the most pixels that a side may have
 SUFFIXES = (
     *(".jpg", ".jpeg", ".jfif", ".mpo", ".png", ".bmp", ".webp", ".tif", ".tiff"),
     *(".avif", ".jp2", ".ppm", ".pgm"),
@@ -164,6 +165,11 @@ def probe(path: str) -> Probe:
 
 
 def write_image(path: Path, image: Image) -> None:
+    """An image that is too long for a JPEG is shrunk until it fits."""
+    height, width = image.shape[:2]
+    if path.suffix.lower() in (".jpg", ".jpeg") and max(height, width) > JPEG_SIDE:
+        size = [max(side * JPEG_SIDE // max(height, width), 1) for side in (width, height)]
+        image = np.atleast_3d(cv2.resize(image, size, interpolation=cv2.INTER_AREA))
     _, encoded = cv2.imencode(path.suffix, np.ascontiguousarray(image[..., ::-1]))
     write_atomically(path, encoded.tobytes())
 

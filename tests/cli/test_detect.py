@@ -7,6 +7,7 @@ import shutil
 import sys
 from pathlib import Path
 
+import cv2
 import numpy as np
 import pytest
 from support import run_cli
@@ -196,3 +197,13 @@ def test_every_command_follows_tile(project):
     assert all(more > 4 * fewer for fewer, more in zip(plain, tiled, strict=True))
     project.edit("tiny.cfg", "[net]", "[net]\ntile=1")
     assert len(darknetpy.Detector("tiny.cfg", "tiny.weights")(IMAGE, thresh=0.1)) == tiled[0]
+
+
+@pytest.mark.parametrize("shape", [(2, 70000), (70000, 2)])
+@pytest.mark.parametrize("flag", ["", "-letter_box"])
+def test_an_image_too_long_for_a_jpeg_is_drawn_smaller(project, shape, flag):
+    write_weights()
+    cv2.imwrite("long.png", np.full(shape, 90, np.uint8))
+    result = project.run(f"detector test shapes.data tiny.cfg tiny.weights long.png {flag}")
+    assert result.status == 0, result.err
+    assert sorted(cv2.imread("predictions.jpg").shape[:2]) == [1, 65500]
