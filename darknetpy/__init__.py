@@ -3,7 +3,11 @@
 import importlib
 from typing import TYPE_CHECKING
 
+from darknetpy import forks
+
 __version__ = "0.1.0"
+
+forks.end_thread_pools_before_forks()
 
 if TYPE_CHECKING:
     from darknetpy.api.anchors import Anchors as Anchors

@@ -2,6 +2,7 @@
 // pages. The untouched end of a mapping is its largest gap, and so is used last.
 #include "core/buffers.h"
 
+#include <pthread.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
 #include <unistd.h>
@@ -34,6 +35,9 @@ size_t padded(size_t bytes) { return round_up(bytes, LINE) + STAGGER; }
 
 class Pool {
   public:
+    void lock() { mutex.lock(); }
+    void unlock() { mutex.unlock(); }
+
     void* take(size_t bytes) {
         const std::lock_guard lock(mutex);
         if (by_size.lower_bound({bytes, 0}) == by_size.end()) grow(bytes);
@@ -117,7 +121,11 @@ class Pool {
 
 // Never destroyed: tensors may outlive this library's static objects.
 Pool& pool() {
-    static Pool& only = *new Pool;
+    static Pool& only = []() -> Pool& {
+        // A forked child must not inherit the lock from a thread that it does not have.
+        pthread_atfork([] { pool().lock(); }, [] { pool().unlock(); }, [] { pool().unlock(); });
+        return *new Pool;
+    }();
     return only;
 }
 
