@@ -59,8 +59,7 @@ class Project:
             self.objects.append(target)
 
     def compile_bindings(self, source: Path, flags: Sequence[str] = ()) -> None:
-        includes = ["-isystem", pybind11.get_include(), "-isystem", sysconfig.get_path("include")]
-        command = [*CXX, *COMMON, "-O2", *includes, *flags]
+        command = [*_bindings_command(), *flags]
         self.compile("bindings", [source, *sorted(CSRC.glob("ops/*.cpp"))], command)
 
     def link(self, name: str, command: Sequence[str], libraries: Sequence[str] = ()) -> Path:
@@ -79,6 +78,11 @@ class Project:
             (self.folder / "build.ninja").write_text("\n".join(self.steps), encoding="utf-8")
             subprocess.run([ninja, "-C", str(self.folder), f"-j{jobs}"], check=True)
         return self.folder / library
+
+
+def _bindings_command() -> list[str]:
+    includes = ["-isystem", pybind11.get_include(), "-isystem", sysconfig.get_path("include")]
+    return [*CXX, *COMMON, "-O2", *includes]
 
 
 def _escape(text: str) -> str:
@@ -108,10 +112,12 @@ def build_cpu(folder: Path) -> Path:
     project = Project(folder / "cpu")
     project.compile_bindings(CSRC / "bindings/cpu.cpp")
     project.compile("core", [CSRC / "core/buffers.cpp"], [*CXX, *COMMON, "-O2"])
+    project.compile("bindings", [CSRC / "bindings/engine.cpp"], _bindings_command())
     for name, lanes, registers, flags in cpu_targets():
         defines = [f"-DDN_TARGET={name}", f"-DDN_LANES={lanes}", f"-DDN_REGISTERS={registers}"]
         command = [*CXX, *COMMON, *KERNEL, *flags, *defines]
         project.compile(name, kernel_sources("cpu/*.cpp"), command)
+        project.compile(f"{name}/engine", sorted(CSRC.glob("engine/*.cpp")), command)
     return project.link("_cpu", [*CXX, "-shared", "-fopenmp"])
 
 

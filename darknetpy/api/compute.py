@@ -13,7 +13,7 @@ from darknetpy import progress
 from darknetpy.api.inputs import PathLike
 from darknetpy.errors import UsageError
 from darknetpy.graph.graph import Graph
-from darknetpy.inference.network import make_predictor
+from darknetpy.inference.network import make_predictor, uses_engine
 from darknetpy.inference.predictor import Predictor
 from darknetpy.model.network import Network
 from darknetpy.model.parameters import load_weights
@@ -73,7 +73,7 @@ def load_predictor(graph: Graph, weights: PathLike, backend: Backend) -> Predict
     network = Network(graph, seed=None)
     load_weights(network, os.fspath(weights), backbone_allowed=False)
     is_brief = sys.stderr.isatty() and not progress.shows_layers()
-    layers = layer_summary(graph) if is_brief else layer_table(graph, backend)
+    layers = layer_summary(graph) if is_brief else layer_table(graph, backend, uses_engine(backend))
     progress.aside("\n".join([*describe(backend), *layers]))
     ensure_kernels_work(graph, backend)
     return make_predictor(network.to(backend.device), backend)

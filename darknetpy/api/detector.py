@@ -115,4 +115,4 @@ class Detector:
         if self._channels == 1:
             grey = cv2.cvtColor(pixels, cv2.COLOR_BGR2GRAY if bgr else cv2.COLOR_RGB2GRAY)
             return np.asarray(grey[..., None], np.uint8)
-        return np.asarray(cv2.cvtColor(pixels, cv2.COLOR_BGR2RGB), np.uint8) if bgr else pixels
+        return pixels[..., ::-1] if bgr else pixels

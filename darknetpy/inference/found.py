@@ -45,7 +45,7 @@ def corners(boxes: Floats, size: Size) -> NDArray[np.float64]:
     """From relative x, y, w, h to left, top, right, bottom in pixels."""
     centres = boxes[:, :2].astype(np.float64)
     halves = boxes[:, 2:].astype(np.float64) / 2
-    return np.asarray(np.hstack([centres - halves, centres + halves]) * np.tile(size, 2))
+    return np.asarray(np.concatenate([centres - halves, centres + halves], 1) * (*size, *size))
 
 
 def ious(first: NDArray[Real], second: NDArray[Real]) -> NDArray[Real]:

@@ -77,7 +77,7 @@ class Predictor:
     def _view(self, image: Image, window: ImageWindow, labels: Boxes | None) -> View:
         if labels is not None:
             labels = labels_for(window, labels, size_of(image), self.framing)
-        return View(self.runtime.fit(cut(image, window)), window.size, labels)
+        return View(self.runtime.prepare(cut(image, window)), window.size, labels)
 
     def _detect_prepared(self, images: list[_Prepared], selection: Selection) -> Iterator[Found]:
         found = self._detect_views(chain.from_iterable(image.views for image in images), selection)

@@ -42,6 +42,8 @@ def fit_boxes(boxes: Floats, image: Size, net: Size, letter_box: bool) -> Floats
 
 
 def unfit_boxes(boxes: Floats, image: Size, net: Size, letter_box: bool) -> Floats:
+    if not letter_box:
+        return boxes
     share = _share(image, net, letter_box)
     return np.hstack([(boxes[:, :2] - (1 - share) / 2) / share, boxes[:, 2:] / share])
 
@@ -64,6 +66,10 @@ def _resize(image: Image, width: int, height: int) -> Floats:
     if image.shape[:2] == (height, width):
         return np.multiply(image, np.float32(1) / 255, dtype=np.float32)
     channels = image.shape[2]
+    order = np.arange(channels)
+    if image.strides[2] < 0:  # a view of BGR, which would be slow to copy
+        image = image[..., ::-1]
+        order = order[::-1]
     lines = image.reshape(len(image), -1)
     above, below, weights = _taps(len(image), height)
     rows = lines[above] * ((1 - weights) / 255)[:, None]
@@ -72,7 +78,7 @@ def _resize(image: Image, width: int, height: int) -> Floats:
 
     left, right, weights = _taps(image.shape[1], width)
     first, second = (
-        rows.take((columns[:, None] * channels + np.arange(channels)).ravel(), axis=1)
+        rows.take((columns[:, None] * channels + order).ravel(), axis=1)
         for columns in (left, right)
     )
     second -= first

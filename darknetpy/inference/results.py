@@ -35,10 +35,12 @@ def named(found: Found, names: Sequence[str]) -> Detections:
     with np.errstate(all="ignore"):  # an untrained net's boxes can be infinite
         boxes = corners(found.boxes, found.size).astype(np.float32)
     score, label = found.highest
-    own = [names[label] for label in found.classes]
-    every = Detections(boxes, found.scores, found.classes, own, found.size, (names[label], score))
     order = np.argsort(-found.scores, kind="stable")
-    return _only(every, order[np.isfinite(boxes[order]).all(axis=1)])
+    order = order[np.isfinite(boxes[order]).all(axis=1)]
+    classes = found.classes[order]
+    own = [names[each] for each in classes.tolist()]
+    highest = names[label], score
+    return Detections(boxes[order], found.scores[order], classes, own, found.size, highest)
 
 
 def _only(found: Detections, rows: NDArray[np.intp]) -> Detections:

@@ -1,7 +1,7 @@
 """What a predictor needs of whatever runs the net."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
@@ -34,11 +34,11 @@ class Runtime(ABC):
         """How many may read and resize images."""
 
     @abstractmethod
-    def candidates(self, views: Sequence[View], selection: Selection) -> list[Found]:
+    def candidates(self, views: Sequence[View], selection: Selection) -> Iterable[Found]:
         """Each view's boxes over the threshold, relative to the net's input, slot by slot."""
 
-    def fit(self, image: Image) -> Floats:
-        """The net's input for an image. Any thread may call it."""
+    def prepare(self, image: Image) -> Floats | Image:
+        """A view's pixels, as `candidates` wants them. The threads that read images call it."""
         return fit_image(image, self.size, self.framing.letter_box)
 
     def suppress(

@@ -1,15 +1,16 @@
 """The inputs that a network gets for one image: the whole of it, or each of its windows."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from darknetpy.formats.depth import PixelRange
 from darknetpy.formats.image import Image
 from darknetpy.formats.labels import Boxes
 from darknetpy.graph.net import Net
 from darknetpy.inference.found import ImageWindow, corners
-from darknetpy.inference.resize import Floats, Size, fit_boxes
+from darknetpy.inference.resize import Size, fit_boxes
 from darknetpy.loader.windows import is_shown
 
 GREY = 128
@@ -36,9 +37,9 @@ class Framing(NamedTuple):
 
 
 class View(NamedTuple):
-    pixels: Floats  # at the network's size
+    pixels: NDArray[Any]  # as the runtime has prepared them
     size: Size  # before it was fitted
-    labels: Boxes | None  # relative to `pixels`
+    labels: Boxes | None  # relative to the net's input
 
 
 def cut(image: Image, window: ImageWindow) -> Image:

@@ -8,7 +8,7 @@ from darknetpy.ops import conv_library
 from darknetpy.ops.backend import Backend
 
 
-def layer_table(graph: Graph, backend: Backend) -> list[str]:
+def layer_table(graph: Graph, backend: Backend, in_engine: bool = False) -> list[str]:
     row = "{:>5} {:<15}{:<36}{:>18}    {:>18} {:>7}  {}".format
     lines = [row("layer", "", "", "input", "output", "BFLOPs", "runs on")]
     names = {spec: name for name, spec in SECTIONS.items()} | {specs.Convolutional: "conv"}
@@ -16,7 +16,7 @@ def layer_table(graph: Graph, backend: Backend) -> list[str]:
         name = names[type(layer)]
         shapes = (str(graph.shapes[index]) for index in (layer.inputs[0], layer.index))
         flops = f"{graph.flops(layer) / 1e9:.3f}" if graph.flops(layer) else ""
-        path = _path(graph, layer, backend)
+        path = "ours" if in_engine else _path(graph, layer, backend)
         lines.append(row(layer.index, name, _details(layer), *shapes, flops, path))
     return [*lines, _total(graph)]
 

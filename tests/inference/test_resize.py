@@ -30,3 +30,8 @@ def test_a_letter_box_is_grey_and_can_be_undone():
     assert (fitted[:16] == 0.5).all() and (fitted[48:] == 0.5).all() and fitted[16].std() > 0.1
     boxes = unfit_boxes(np.float32([[0.5, 0.375, 1, 0.25]]), (97, 49), (64, 64), True)
     assert boxes.tolist() == [[0.5, 0.25, 1, 0.5]]
+
+
+def test_a_view_of_bgr_is_resized_as_its_copy_is():
+    view = IMAGE[..., ::-1]
+    assert np.array_equal(fit_image(view, (33, 17), False), fit_image(view.copy(), (33, 17), False))

@@ -1,0 +1,204 @@
+// The inference engine's Program: kernel calls that are converted and checked once, as they are
+// recorded, and then replayed for each image without Python. Python keeps the tensors alive.
+#include "bindings/engine.h"
+
+#include <pybind11/numpy.h>
+
+#include <functional>
+#include <string>
+
+#include "bindings/arguments.h"
+#include "core/require.h"
+
+namespace dn::bindings {
+namespace {
+
+using namespace check;
+
+template <class T>
+using Array = py::array_t<T, py::array::c_style | py::array::forcecast>;
+
+template <class T>
+T converted(py::handle value) {
+    tensors_device = -1;
+    T result{};
+    convert(value, result);
+    return result;
+}
+
+Launch on_threads(int threads) {
+    require(threads > 0, "a kernel needs at least one thread");
+    Launch launch{};
+    launch.threads = threads;
+    launch.device = -1;
+    return launch;
+}
+
+bool is_image(const View& view) { return view && view.dtype == Dtype::f32 && view.n == 1; }
+
+void check_max_pool(const Launch& launch, const View& x, const PoolShape& shape, const View& y) {
+    REQUIRE(is_image(x) && is_image(y));
+    Source plain{};
+    plain.values = x;
+    maxpool_forward(launch, plain, shape, y, {});
+}
+
+void check_conv(const FoldedConv& conv) {
+    const ConvShape& shape = conv.shape;
+    REQUIRE(is_dense_f32(conv.weights) && conv.weights.h == conv.weights.w);
+    REQUIRE(conv.gains.size == conv.filters() && conv.biases.size == conv.filters());
+    REQUIRE(shape.stride_y > 0 && shape.stride_x > 0 && shape.pad >= 0 && shape.dilation > 0);
+    REQUIRE(shape.groups > 0 && conv.filters() % shape.groups == 0);
+    REQUIRE(conv.activation >= Activation::linear && conv.activation < Activation::count);
+    REQUIRE(conv.height > 0 && conv.width > 0 && conv.output_height() > 0 && conv.output_width() > 0);
+}
+
+template <class T>
+py::array_t<T> as_array(std::vector<T>&& values) {
+    auto* owned = new std::vector<T>(std::move(values));
+    const py::capsule owner(owned, [](void* vector) { delete static_cast<std::vector<T>*>(vector); });
+    return py::array_t<T>(owned->size(), owned->data(), owner);
+}
+
+// One thread at a time may use a Program.
+class Program {
+  public:
+    Program(const Kernels& target, const EngineKernels& own, const View& image) : kernels(target), engine(own), input(image) {
+        REQUIRE(is_image(input) && is_dense_f32(input));
+    }
+
+    void add(const std::string& name, const py::tuple& values) {
+#define DN_RECORD(kernel) \
+    if (name == #kernel) return record(check::kernel, kernels.kernel, values);
+        DN_RECORD(store)
+        DN_RECORD(multiply)
+        DN_RECORD(activate_forward)
+        DN_RECORD(avgpool_forward)
+        DN_RECORD(upsample_forward)
+        DN_RECORD(reorg_forward)
+        DN_RECORD(reorg3d_forward)
+#undef DN_RECORD
+        if (name == "max_pool") return record(check_max_pool, engine.max_pool, values);
+        require(name == "convolve" && values.size() == 4, "a program cannot hold this kernel");
+        add_conv(values[0].cast<std::shared_ptr<PackedConv>>(), converted<View>(values[1]), converted<View>(values[2]), converted<View>(values[3]));
+    }
+
+    void add_head(const py::tuple& value) {
+        const auto head = converted<HeadOutput>(value);
+        REQUIRE(head.kind >= HeadKind::yolo && head.kind < HeadKind::count && head.classes > 0);
+        REQUIRE(is_image(head.x) && head.x.c == head.mask.size * head.slot_length());
+        REQUIRE(head.anchors.size >= 2 * (head.kind == HeadKind::region ? head.mask.size : 1));
+        heads.push_back(head);
+    }
+
+    void fit(int threads, const py::buffer& pixels, int width, int height) {
+        const py::buffer_info array = pixels.request();
+        REQUIRE(array.item_type_is_equivalent_to<uint8_t>() && array.ndim == 3 && array.size > 0 && array.shape[2] == input.c);
+        REQUIRE(array.shape[0] <= INT32_MAX / 4 && array.shape[1] <= INT32_MAX / 4);
+        REQUIRE(width > 0 && width <= input.w && height > 0 && height <= input.h);
+        const ByteImage image{static_cast<const uint8_t*>(array.ptr), int(array.shape[0]), int(array.shape[1]), input.c,
+                              array.strides[0], array.strides[1], array.strides[2]};
+        const Launch launch = on_threads(threads);
+        const py::gil_scoped_release unlocked;
+        engine.fit_image(launch, image, width, height, input);
+    }
+
+    void run(int threads) {
+        const Launch plain = on_threads(threads);
+        const py::gil_scoped_release unlocked;
+        make_scratch(threads);
+        for (const auto& step : steps) step(plain);
+    }
+
+    py::tuple candidates(float thresh, bool by_objectness) const {
+        Candidates found;
+        {
+            const py::gil_scoped_release unlocked;
+            for (const HeadOutput& head : heads) engine.add_candidates(head, thresh, by_objectness, found);
+        }
+        return py::make_tuple(as_array(std::move(found.boxes)), as_array(std::move(found.scores)), as_array(std::move(found.classes)),
+                              py::make_tuple(found.best_score, found.best_class));
+    }
+
+  private:
+    template <class... Parameters>
+    void record(void (*check)(const Launch&, Parameters...), void (*kernel)(const Launch&, Parameters...), const py::tuple& values) {
+        require(values.size() == sizeof...(Parameters), "wrong number of kernel arguments");
+        std::tuple<std::decay_t<Parameters>...> arguments{};
+        size_t next = 0;
+        std::apply([&](auto&... argument) { ((argument = converted<std::decay_t<decltype(argument)>>(values[next++])), ...); }, arguments);
+        std::apply([&](const auto&... argument) { check(on_threads(1), argument...); }, arguments);
+        steps.push_back([=](const Launch& launch) { std::apply([&](const auto&... argument) { kernel(launch, argument...); }, arguments); });
+    }
+
+    void add_conv(std::shared_ptr<PackedConv> conv, const View& x, const View& residual, const View& y) {
+        REQUIRE(conv && is_image(x) && x.h == conv->input_height && x.w == conv->input_width && x.c == conv->channels);
+        REQUIRE(is_image(y) && y.h == conv->height && y.w == conv->width && y.c == conv->filters);
+        REQUIRE(!residual || (is_image(residual) && same_shape(residual, y)));
+        convolutions.push_back(conv);
+        scratch_threads = 0;
+        steps.push_back([=](Launch launch) {
+            launch.workspace = workspace;
+            conv->run(launch, x, residual, y);
+        });
+    }
+
+    void make_scratch(int threads) {
+        if (threads == scratch_threads) return;
+        int64_t floats = 0;
+        for (const auto& conv : convolutions) floats = most(floats, conv->scratch_floats(threads));
+        scratch.resize(ceil_div(floats, 16) + 1);
+        workspace = {scratch[0].floats, floats};
+        scratch_threads = threads;
+    }
+
+    struct alignas(64) CacheLine {
+        float floats[16];
+    };
+
+    const Kernels kernels;
+    const EngineKernels engine;
+    const View input;
+    std::vector<std::function<void(const Launch&)>> steps;
+    std::vector<std::shared_ptr<PackedConv>> convolutions;
+    std::vector<HeadOutput> heads;
+    std::vector<CacheLine> scratch;
+    Span<float> workspace;
+    int scratch_threads = 0;
+};
+
+}  // namespace
+
+void add_engine_classes(py::module_& module) {
+    py::class_<PackedConv, std::shared_ptr<PackedConv>>(module, "PackedConv", py::module_local());
+    py::class_<Program>(module, "Program", py::module_local())
+        .def("add", &Program::add)
+        .def("add_head", &Program::add_head)
+        .def("fit", &Program::fit)
+        .def("run", &Program::run)
+        .def("candidates", &Program::candidates);
+}
+
+void add_engine(py::module_ target, const Kernels& kernels, const EngineKernels& engine) {
+    target.def("new_program", [=](py::handle input) { return std::make_unique<Program>(kernels, engine, converted<View>(input)); });
+    target.def("suppress", [=](int threads, const Array<float>& boxes, const Array<int32_t>& starts, py::handle rule) {
+        Array<uint8_t> keep(boxes.size() / 4);
+        const std::tuple arguments(on_threads(threads), Span<const float>{boxes.data(), boxes.size()}, Span<const int32_t>{starts.data(), starts.size()},
+                                   converted<Suppression>(rule), Span<uint8_t>{keep.mutable_data(), keep.size()});
+        std::apply(check::nms, arguments);
+        {
+            const py::gil_scoped_release unlocked;
+            std::apply(kernels.nms, arguments);
+        }
+        return keep;
+    });
+    target.def("pack_conv", [=](int threads, py::handle value) {
+        const auto conv = converted<FoldedConv>(value);
+        const Launch launch = on_threads(threads);
+        check_conv(conv);
+        const py::gil_scoped_release unlocked;
+        return std::shared_ptr<PackedConv>(engine.pack_conv(launch, conv));
+    });
+}
+
+}  // namespace dn::bindings

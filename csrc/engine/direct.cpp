@@ -1,0 +1,116 @@
+// Dense and grouped convolution of any shape, NHWC, as one matrix product for each group.
+// A 1x1 layer reads x where it lies. Any other first copies a band of rows into scratch, with its
+// padding, and then addresses each window in that band, so there is no im2col.
+#include <algorithm>
+
+#include "engine/product.h"
+
+namespace dn::DN_TARGET::engine {
+namespace {
+
+class Direct : public PackedConv {
+  public:
+    Direct(const Launch& launch, const FoldedConv& conv)
+        : PackedConv(conv),
+          depth(size * size * conv.weights.c),
+          weights(shape.groups, depth, filters / shape.groups),
+          is_pointwise(size == 1 && shape.pad == 0 && shape.stride_y == 1 && shape.stride_x == 1),
+          unit(is_pointwise ? 1 : width),
+          units(int64_t(height) * width / unit) {
+        pack(launch, conv);
+        // Weights that overflow the cache are read again for each chunk, so they get longer chunks.
+        const int64_t pixels = weights.floats() > 1 << 16 ? most(192, (1 << 16) / channels) : 96;
+        chunk_units = least(ceil_div(pixels, unit), units);
+        if (!is_pointwise) lay_out_band();
+    }
+
+    int64_t scratch_floats(int threads) const override { return threads * band_floats; }
+
+    void run(const Launch& launch, const View& x, const View& residual, const View& y) const override {
+        const Target target = Target::of(y, activation, residual);
+        const std::vector<int32_t> own_rows = is_pointwise ? multiples(chunk_units, x.stride) : std::vector<int32_t>();
+        const int64_t panels = int64_t(shape.groups) * weights.panels();
+        // Threads share out whichever is larger, the weights or the image, and each reads all of the other.
+        const bool by_panels = weights.floats() > x.size() && panels >= launch.threads && (panels % launch.threads == 0 || units < launch.threads);
+        parallel(launch, by_panels ? panels : units, [&](int worker, int64_t begin, int64_t end) {
+            float* band = launch.workspace.data + worker * band_floats;
+            const int64_t first = by_panels ? 0 : begin, last = by_panels ? units : end;
+            const int64_t length = is_pointwise && weights.floats() <= 1 << 16 ? chunk_units : ceil_div(last - first, ceil_div(last - first, chunk_units));
+            for (int64_t at = first; at < last; at += length) {
+                const int count = int(least(length, last - at));
+                const Patches a = is_pointwise ? Patches{x.at<float>(at), own_rows.data(), runs.data(), 1, depth} : fill_band(x, int(at), count, band);
+                multiply(a, count * unit, by_panels ? begin : 0, by_panels ? end : panels, target.from(at * unit, 0));
+            }
+        });
+    }
+
+  private:
+    void pack(const Launch& launch, const FoldedConv& conv) {
+        const int per_group = filters / shape.groups, inputs = conv.weights.c;
+        parallel(launch, ceil_div(filters, LANES), [&](int, int64_t begin, int64_t end) {
+            for (int filter = int(begin * LANES); filter < least<int64_t>(end * LANES, filters); ++filter) {
+                const auto column = weights.column(filter / per_group, filter % per_group);
+                weights.bias(filter / per_group, filter % per_group) = conv.biases[filter];
+                for (int tap = 0; tap < size * size; ++tap)
+                    for (int c = 0; c < inputs; ++c) column.data[(int64_t(tap) * inputs + c) * column.step] = conv.weight(filter, tap, c);
+            }
+        });
+    }
+
+    int reach() const { return (size - 1) * shape.dilation + 1; }
+    int band_rows(int64_t output_rows) const { return int(output_rows - 1) * shape.stride_y + reach(); }
+
+    void lay_out_band() {
+        row_floats = int64_t(input_width + 2 * shape.pad) * channels;
+        band_floats = round_up(band_rows(chunk_units) * row_floats, 16);
+        const auto lines = multiples(band_rows(chunk_units), row_floats), columns = multiples(input_width + 2 * shape.pad, channels);
+        for (int i = 0; i < chunk_units * width; ++i) rows.push_back(lines[i / width * shape.stride_y] + columns[i % width * shape.stride_x]);
+        // Without groups or dilation, a row of the window is one run.
+        const int taps_per_run = shape.groups == 1 && shape.dilation == 1 ? size : 1;
+        runs.clear();
+        for (int tap = 0; tap < size * size; tap += taps_per_run) runs.push_back(lines[tap / size * shape.dilation] + columns[tap % size * shape.dilation]);
+    }
+
+    Patches fill_band(const View& x, int top, int count, float* band) const {
+        const int64_t border = int64_t(shape.pad) * channels, inner = int64_t(x.w) * channels;
+        for (int i = 0; i < band_rows(count); ++i) {
+            float* out = band + i * row_floats;
+            const int row = top * shape.stride_y - shape.pad + i;
+            if (row < 0 || row >= x.h) {
+                std::fill_n(out, row_floats, 0.f);
+                continue;
+            }
+            std::fill_n(out, border, 0.f);
+            const int64_t length = x.stride == channels ? inner : channels;
+            const float* in = x.at<float>(x.pixel(0, row, 0));
+            for (float* to = out + border; to < out + border + inner; to += length, in += x.stride)
+                each_vector(length, [=](int64_t c, int n) DN_LAMBDA { put(to + c, load(in + c, n), n); });
+            std::fill_n(out + border + inner, border, 0.f);
+        }
+        return {band, rows.data(), runs.data(), int(runs.size()), depth / int(runs.size())};
+    }
+
+    // Panels are counted through all the groups.
+    void multiply(const Patches& a, int count, int64_t first_panel, int64_t last_panel, const Target& c) const {
+        for (int i = int(first_panel); i < last_panel; ++i) {
+            const int group = i / weights.panels();
+            Patches own = a;
+            own.data += group * (channels / shape.groups);
+            weights.multiply(own, count, group, i % weights.panels(), c.from(0, group * (filters / shape.groups)));
+        }
+    }
+
+    const int depth;
+    PackedMatrices weights;
+    const bool is_pointwise;
+    const int unit;  // of work, in pixels: one, or a row
+    const int64_t units;
+    int64_t chunk_units = 0, row_floats = 0, band_floats = 0;
+    std::vector<int32_t> rows, runs = {0};
+};
+
+}  // namespace
+
+std::unique_ptr<PackedConv> pack_direct(const Launch& launch, const FoldedConv& conv) { return std::make_unique<Direct>(launch, conv); }
+
+}  // namespace dn::DN_TARGET::engine

@@ -1,0 +1,109 @@
+// The inference engine's interface, which each CPU instruction set implements. It works on one
+// fp32 image, with every layer's output stored already activated. bindings/engine.cpp checks the
+// arguments, and darknetpy/engine plans the calls.
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "ops/conv.h"
+#include "ops/pool.h"
+
+namespace dn {
+
+// A convolution whose batch norm is folded in: y = activation(gains * (x * weights) + biases).
+struct FoldedConv {
+    View weights;  // filters x size x size x (channels / groups)
+    Span<const float> gains, biases;
+    ConvShape shape;
+    Activation activation;
+    int height, width;  // of x
+    DN_FIELDS(weights, gains, biases, shape, activation, height, width)
+
+    int channels() const { return weights.c * shape.groups; }
+    int filters() const { return weights.n; }
+    int size() const { return weights.h; }
+    int output_height() const { return slide(height, shape.stride_y); }
+    int output_width() const { return slide(width, shape.stride_x); }
+    float weight(int filter, int tap, int channel) const {
+        return weights.at<float>(int64_t(filter) * size() * size() + tap)[channel] * gains[filter];
+    }
+
+  private:
+    int slide(int length, int stride) const { return floor_div(length + 2 * shape.pad - (size() - 1) * shape.dilation - 1, stride) + 1; }
+};
+
+// A convolution with its own copy of the weights, in the order in which its kernel reads them.
+class PackedConv {
+  public:
+    explicit PackedConv(const FoldedConv& conv)
+        : shape(conv.shape), activation(conv.activation), size(conv.size()), channels(conv.channels()), filters(conv.filters()),
+          input_height(conv.height), input_width(conv.width), height(conv.output_height()), width(conv.output_width()) {}
+    virtual ~PackedConv() = default;
+
+    // How much of the launch's workspace `run` needs.
+    virtual int64_t scratch_floats(int threads) const = 0;
+    // Adds `residual`, if present, after the activation. The bits do not depend on the thread count.
+    virtual void run(const Launch&, const View& x, const View& residual, const View& y) const = 0;
+
+    const ConvShape shape;
+    const Activation activation;
+    const int size, channels, filters, input_height, input_width, height, width;
+};
+
+// Bytes with any strides, as numpy has them.
+struct ByteImage {
+    const uint8_t* data;
+    int height, width, channels;
+    int64_t row_step, pixel_step, channel_step;
+};
+
+enum class HeadKind { yolo, gaussian, region, count };
+
+// What decoding needs of a head.
+struct HeadOutput {
+    View x;
+    HeadKind kind;
+    Span<const float> anchors;
+    Span<const int32_t> mask;
+    int classes, net_w, net_h;
+    float scale_x_y;
+    bool new_coords, softmax;
+    DN_FIELDS(x, kind, anchors, mask, classes, net_w, net_h, scale_x_y, new_coords, softmax)
+
+    int slot_length() const { return classes + (kind == HeadKind::gaussian ? 9 : 5); }
+};
+
+// The boxes over a threshold, slot by slot, and the best score whatever the threshold.
+struct Candidates {
+    std::vector<float> boxes, scores;
+    std::vector<int64_t> classes;
+    float best_score = -__builtin_inff();
+    int best_class = 0;
+};
+
+using pack_conv_t = std::unique_ptr<PackedConv>(const Launch&, const FoldedConv&);
+// As maxpool_forward, without its taps and its Source.
+using max_pool_t = void(const Launch&, const View& x, const PoolShape&, const View& y);
+// Resizes the image to width x height, in the middle of y, and fills the rest of y with grey.
+using fit_image_t = void(const Launch&, const ByteImage&, int width, int height, const View& y);
+// With `by_objectness`, a slot's objectness is its score for class 0.
+using add_candidates_t = void(const HeadOutput&, float thresh, bool by_objectness, Candidates&);
+
+struct EngineKernels {
+    pack_conv_t* pack_conv;
+    max_pool_t* max_pool;
+    fit_image_t* fit_image;
+    add_candidates_t* add_candidates;
+};
+
+#ifdef DN_TARGET
+namespace DN_TARGET::engine {
+pack_conv_t pack_direct, pack_depthwise, pack_winograd;
+max_pool_t max_pool;
+fit_image_t fit_image;
+add_candidates_t add_candidates;
+}  // namespace DN_TARGET::engine
+#endif
+
+}  // namespace dn

@@ -1,0 +1,172 @@
+"""From a network's layers to kernel calls.
+
+Batch norm is folded into each convolution's weights, and a convolution adds the shortcut after it.
+Dropout, heads and most routes need no call, since their output is already where they would put it.
+"""
+
+from collections import Counter
+from collections.abc import Collection, Sequence
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from darknetpy.engine.buffers import Buffer, Channels
+from darknetpy.graph import layers as specs
+from darknetpy.graph.heads import Head
+from darknetpy.model.layers import Convolution, SharedConvolution, WeightedShortcut, conv_shape
+from darknetpy.model.network import Network
+from darknetpy.native import Kernels
+from darknetpy.ops.avgpool import MeanWindow
+from darknetpy.ops.curve import REFERENCES, split
+from darknetpy.ops.maxpool import PoolShape
+from darknetpy.ops.shortcut import coefficients
+
+EPSILON = 1e-5  # batch norm's, as in csrc/math/norm.h
+
+
+class AsSource(NamedTuple):
+    """An argument of a kernel that takes a Source."""
+
+    values: Channels | Tensor
+
+
+class Call(NamedTuple):
+    kernel: str
+    arguments: tuple[object, ...]
+
+    def touched(self) -> list[Channels]:
+        values = (each.values if isinstance(each, AsSource) else each for each in self.arguments)
+        return [each for each in values if isinstance(each, Channels)]
+
+
+class Lowering:
+    """The calls that run a network. The outputs of the `kept` layers are never fused away."""
+
+    def __init__(self, network: Network, kernels: Kernels, kept: Collection[int]) -> None:
+        self._network = network
+        self._graph = network.graph
+        self._kernels = kernels
+        self._readers = Counter(link for spec in self._graph.layers for link in spec.inputs)
+        self._readers.update(kept)
+        image = self._graph.shapes[specs.IMAGE]
+        self.calls: list[Call] = []
+        self.outputs = {specs.IMAGE: Channels(Buffer(image, is_dense=True), 0, image.channels)}
+        for spec in self._graph.layers:
+            if spec.index not in self.outputs:
+                self.outputs[spec.index] = self._lower(spec)
+
+    def _lower(self, spec: specs.Layer) -> Channels:
+        inputs = [self.outputs[link] for link in spec.inputs]
+        x = inputs[0]
+        shape = self._graph.shapes[spec.index]
+        match spec:
+            case specs.Convolutional():
+                return self._convolve(spec, x)
+            case specs.Dropout() | Head():
+                return x
+            case specs.Route():
+                return self._route(spec, inputs)
+            case specs.Shortcut():
+                return self._activate(self._add(spec, inputs), spec.activation)
+            case specs.Product():
+                product = self._call("multiply", shape, AsSource(inputs[1]), AsSource(x))
+                return self._activate(product, spec.activation)
+            case specs.Maxpool():
+                pool = PoolShape(spec.size, spec.stride_y, spec.stride_x, spec.padding)
+                return self._call("max_pool", shape, x, pool)
+            case specs.Avgpool():
+                window = MeanWindow(x.shape.height, x.shape.width)
+                return self._call("avgpool_forward", shape, AsSource(x), window)
+            case specs.LocalAvgpool():
+                strides = spec.stride_y, spec.stride_x
+                window = MeanWindow(spec.size, spec.size, *strides, spec.padding)
+                return self._call("avgpool_forward", shape, AsSource(x), window)
+            case specs.Upsample():
+                return self._call("upsample_forward", shape, AsSource(x), spec.scale)
+            case specs.Reorg():
+                return self._call("reorg_forward", shape, AsSource(x))
+            case specs.Reorg3d():
+                return self._call("reorg3d_forward", shape, AsSource(x))
+        raise TypeError(f"the engine cannot run {spec}")
+
+    def _call(self, kernel: str, shape: specs.Shape, *arguments: object) -> Channels:
+        """Each kernel's last argument is its output."""
+        output = Channels.fresh(shape)
+        self.calls.append(Call(kernel, (*arguments, output)))
+        return output
+
+    def _activate(self, x: Channels, name: str) -> Channels:
+        if name == "linear":
+            return x
+        return self._call("activate_forward", x.shape, AsSource(x), list(REFERENCES).index(name))
+
+    def _convolve(self, spec: specs.Convolutional, x: Channels) -> Channels:
+        layer = self._network.layers[spec.index]
+        owner = layer.owner if isinstance(layer, SharedConvolution) else layer
+        assert isinstance(owner, Convolution)
+        fused, rest = split(spec.activation)
+        folded = owner.weights, *_fold(owner), conv_shape(spec), fused, *x.shape[1:]
+        packed = self._kernels.target.pack_conv(torch.get_num_threads(), folded)
+        shortcut = self._shortcut_after(spec) if rest == "linear" else None
+        residual = self.outputs[shortcut.inputs[1]] if shortcut else None
+        y = self._call("convolve", self._graph.shapes[spec.index], packed, x, residual)
+        if shortcut:
+            self.outputs[shortcut.index] = self._activate(y, shortcut.activation)
+        return self._activate(y, rest)
+
+    def _shortcut_after(self, spec: specs.Convolutional) -> specs.Shortcut | None:
+        """A plain sum of this layer and an earlier one, if nothing else reads this layer."""
+        shapes = self._graph.shapes
+        for after in self._graph.layers[spec.index + 1 :]:
+            if self._readers[after.index - 1] != 1:
+                break
+            if isinstance(after, specs.Shortcut):
+                is_plain = after.weights_type == "none" and len(after.inputs) == 2
+                return after if is_plain and shapes[after.inputs[1]] == shapes[spec.index] else None
+            if not isinstance(after, specs.Dropout):
+                break
+        return None
+
+    def _add(self, spec: specs.Shortcut, inputs: Sequence[Channels]) -> Channels:
+        width = inputs[0].width
+        terms = [x.part(0, min(x.width, width)) for x in inputs]
+        layer = self._network.layers[spec.index]
+        if isinstance(layer, WeightedShortcut):
+            factors = coefficients(layer.weights.detach(), spec.weights_normalization)
+            for i, (x, row) in enumerate(zip(terms, factors.expand(-1, width), strict=True)):
+                gate = row[: x.width].reshape(1, 1, 1, -1).clone()
+                terms[i] = self._call("multiply", x.shape, AsSource(x), AsSource(gate))
+        total, *others = terms
+        for term in others:
+            total = self._call("store", total.shape, AsSource(total), AsSource(term))
+        return total
+
+    def _route(self, spec: specs.Route, inputs: Sequence[Channels]) -> Channels:
+        widths = [x.width // spec.groups for x in inputs]
+        parts = [x.part(spec.group_id * n, n) for x, n in zip(inputs, widths, strict=True)]
+        if len(parts) == 1:
+            return parts[0]
+        joined = Channels.fresh(self._graph.shapes[spec.index])
+        first = 0
+        for part in parts:
+            place = joined.part(first, part.width)
+            source = part.resolved()
+            buffer = source.buffer
+            # A buffer can lie in only one route's, and only as a whole. Anything else is copied.
+            if source.shape == buffer.shape and not buffer.is_dense:
+                buffer.inside = place
+            else:
+                self.calls.append(Call("store", (AsSource(part), None, place)))
+            first += part.width
+        return joined
+
+
+def _fold(layer: Convolution) -> tuple[Tensor, Tensor]:
+    """Each filter's gain and bias, which stand for its batch norm."""
+    biases = layer.biases.detach()
+    if layer.scales is None:
+        return torch.ones_like(biases), biases
+    assert layer.rolling_mean is not None and layer.rolling_variance is not None
+    gains = layer.scales.detach() / (layer.rolling_variance.double() + EPSILON).sqrt()
+    return gains.float(), (biases - layer.rolling_mean * gains).float()
