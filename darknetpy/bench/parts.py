@@ -6,14 +6,15 @@ from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
 
-import torch
+import numpy as np
 
 from darknetpy.bench import images
 from darknetpy.bench.profile import best_seconds
 from darknetpy.bench.trainers import Job
 from darknetpy.dataset.index import Dataset
 from darknetpy.graph.graph import Graph
-from darknetpy.inference.network import NetworkRuntime
+from darknetpy.inference.network import make_predictor
+from darknetpy.inference.selection import Selection
 from darknetpy.loader.batches import Loader
 from darknetpy.model.network import Network
 from darknetpy.ops.backend import Backend
@@ -22,18 +23,22 @@ CACHED_IMAGES = 300
 
 
 def inference_speeds(graph: Graph, backend: Backend, budget: float) -> dict[str, float]:
-    """Img/s of the network and the decoding of its boxes."""
+    """Img/s of detection in images of the net's own size, in which nothing is found."""
     network, net = Network(graph, seed=0).to(backend.device), graph.net
     for layer in network.convolutions:
         if layer.rolling_variance is not None:
             layer.rolling_variance.fill_(1)
-    runtime = NetworkRuntime(network, backend)
+    predictor = make_predictor(network, backend)
+    shape = net.height, net.width, net.channels
+    image = np.random.default_rng(0).integers(256, size=shape, dtype=np.uint8)
 
     def speed(count: int) -> float:
-        batch = torch.rand(count, net.height, net.width, net.channels, device=backend.device)
-        return count / best_seconds(lambda: runtime.predictions(batch), backend.device, budget)
+        def detect() -> object:
+            return list(predictor.detect_many([image] * count, Selection(thresh=1)))
 
-    return {f"batch {count}": speed(count) for count in sorted({1, runtime.batch})}
+        return count / best_seconds(detect, backend.device, budget)
+
+    return {f"batch {count}": speed(count) for count in sorted({1, predictor.runtime.batch})}
 
 
 def loader_speeds(job: Job, folder: Path, budget: float) -> dict[str, float]:

@@ -4,6 +4,7 @@ from argparse import Namespace
 from pathlib import Path
 
 from darknetpy import progress
+from darknetpy.bench.frame import time_frame
 from darknetpy.bench.results import Earlier
 from darknetpy.bench.run import OVERRIDES, Benchmark
 from darknetpy.cli.compute import hardware
@@ -11,13 +12,39 @@ from darknetpy.cli.inputs import output_file, read_data, read_graph
 from darknetpy.dataset.project import Project
 from darknetpy.errors import UsageError
 from darknetpy.formats.atomic import write_atomically
+from darknetpy.formats.image import read_image
 from darknetpy.formats.outputs import TIMINGS
 from darknetpy.model.table import layer_table
-from darknetpy.ops.devices import describe
+from darknetpy.ops.devices import choose_backend, describe
 from darknetpy.selfcheck import ensure_kernels_work
 
 
 def run(values: Namespace) -> int:
+    return _time_frame(values) if values.frame else _time_training(values)
+
+
+def _time_frame(values: Namespace) -> int:
+    if values.data or values.darknet or values.json or values.compare:
+        raise UsageError("DATA, -darknet, -json and -compare are for training, and not for -frame.")
+    graph = read_graph(values, training=False)
+    if graph.net.tile:
+        raise UsageError("-frame times one pass of the net, without tiling. Add -set tile=0.")
+    image = None
+    if values.image:
+        image = read_image(values.image, graph.net.channels, graph.net.pixel_range)
+    backend = choose_backend(hardware(values), training=False)
+    if backend.device.type != "cpu" or backend.precision != "fp32":
+        raise UsageError("-frame compares runtimes on the CPU in fp32. Use -nogpu -precision fp32.")
+    progress.say("\n".join(describe(backend)))
+    progress.say(f"{graph.path} at {graph.net.width} x {graph.net.height}\n")
+    results = time_frame(graph, values.weights, image, backend, values.seconds)
+    progress.say("\n".join(results.table()))
+    return 0
+
+
+def _time_training(values: Namespace) -> int:
+    if values.weights or values.image:
+        raise UsageError("-weights and -image go with -frame.")
     if values.kernels == "torch":
         raise UsageError("bench times -kernels torch beside ours anyway. Leave the flag out.")
     if values.json:

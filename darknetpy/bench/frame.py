@@ -1,0 +1,153 @@
+"""The time that one frame takes, here and in the other runtimes that are installed."""
+
+import statistics
+import tempfile
+import time
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+import cv2
+import numpy as np
+import torch
+
+from darknetpy.bench.race import LEAST_ROUNDS, Ratio
+from darknetpy.bench.rivals import RIVALS, Infer, planes, write_model
+from darknetpy.errors import FileError
+from darknetpy.formats.image import Image
+from darknetpy.graph.graph import Graph
+from darknetpy.graph.layers import IMAGE
+from darknetpy.inference.network import make_predictor
+from darknetpy.inference.results import named
+from darknetpy.inference.selection import Selection
+from darknetpy.model.layers import Pass
+from darknetpy.model.network import Network
+from darknetpy.model.parameters import load_weights
+from darknetpy.ops.backend import Backend
+from darknetpy.ops.source import nchw, nhwc
+
+OURS = "darknetpy"
+TURN_SECONDS = 0.25
+TOLERANCE = 1e-3  # of a head's largest input: fp32 keeps to it, and 16 bits do not
+
+
+@dataclass(frozen=True)
+class FrameResults:
+    seconds: dict[str, list[float]]  # the median frame of each round, by runtime
+    boxes: int
+    notes: list[str]
+
+    def table(self) -> list[str]:
+        lines = [f"{'One frame':<38}{'ms':>8}   our speed over it (quartiles)"]
+        for name, seconds in self.seconds.items():
+            line = f"  {name:<36}{1000 * statistics.median(seconds):>8.2f}"
+            if name != OURS:
+                ratio = Ratio.of(seconds, self.seconds[OURS])
+                line += f"   {ratio.mean:.2f}x ({ratio.low:.2f} to {ratio.high:.2f})"
+                line += f" in {len(seconds)} rounds"
+            lines.append(line)
+        return [
+            *lines,
+            f"  Ours resizes, runs the net, decodes and applies NMS. Boxes found: {self.boxes}.",
+            "  The others resize with OpenCV and run the net in fp32, without decoding or NMS.",
+            *(f"  {note}" for note in self.notes),
+        ]
+
+
+def time_frame(
+    graph: Graph, weights: str | None, image: Image | None, backend: Backend, seconds: float
+) -> FrameResults:
+    network = _network(graph, weights)
+    frame = _scene(graph.net.channels) if image is None else image
+    rivals, notes = _load_rivals(network, frame)
+    predictor = make_predictor(network, backend)
+    names = [str(label) for label in range(graph.last_head.classes)]
+
+    def detect() -> int:
+        return len(named(predictor.detect(frame, Selection(0.25)), names))
+
+    runtimes: dict[str, Callable[[], object]] = {OURS: detect}
+    runtimes |= {name: partial(infer, frame) for name, infer in rivals.items()}
+    return FrameResults(_take_turns(runtimes, seconds), detect(), notes)
+
+
+def _network(graph: Graph, weights: str | None) -> Network:
+    network = Network(graph, seed=None if weights else 0).requires_grad_(False)
+    if weights:
+        load_weights(network, weights, backbone_allowed=False)
+        return network
+    for layer in network.convolutions:
+        # Without biases the signal would fade into denormal numbers, which slow some runtimes.
+        layer.biases.copy_(torch.linspace(-0.2, 0.2, len(layer.biases)))
+        if any(layer.spec.index in head.inputs for head in graph.heads):
+            layer.biases.fill_(-5)  # or else every cell would have a box
+        if layer.rolling_variance is not None:
+            layer.rolling_variance.fill_(1)
+    return network
+
+
+def _scene(channels: int) -> Image:
+    blots = np.random.default_rng(0).integers(256, size=(24, 32, channels), dtype=np.uint8)
+    return np.asarray(cv2.resize(blots, (640, 480)), np.uint8).reshape(480, 640, channels)
+
+
+def _load_rivals(network: Network, frame: Image) -> tuple[dict[str, Infer], list[str]]:
+    """Those that compute what the references do, and the reason for each one that is left out."""
+    installed = [rival for rival in RIVALS if rival.is_installed]
+    notes = [
+        f"To time {rival.title} too: pip install onnx {' '.join(rival.packages)}"
+        for rival in RIVALS
+        if rival not in installed
+    ]
+    if not installed:
+        return {}, notes
+    shape = network.graph.shapes[IMAGE]
+    references = Pass(Backend(torch.device("cpu"), torch.float32, None), shape.width, shape.height)
+    heads = network(nhwc(torch.from_numpy(planes(frame, shape))), references)
+    expected = [nchw(x)[0].numpy() for x in heads]
+    rivals = {}
+    with tempfile.TemporaryDirectory(prefix="darknetpy-") as folder:
+        model = write_model(network, Path(folder))
+        for rival in installed:
+            try:
+                infer = rival.load(model, shape, torch.get_num_threads())
+            except FileError as error:
+                notes.append(f"{rival.title} is left out: {error}")
+                continue
+            outputs = list(map(np.array, infer(frame)))
+            if len(outputs) == len(expected) and all(map(_agree, outputs, expected)):
+                rivals[f"{rival.title} {rival.version}"] = infer
+            else:
+                notes.append(f"{rival.title} is left out: its results differ from the net's.")
+    return rivals, notes
+
+
+def _agree(actual: np.ndarray, expected: np.ndarray) -> bool:
+    limit = TOLERANCE * np.abs(expected).max()
+    return actual.shape == expected.shape and bool(np.abs(actual - expected).max() <= limit)
+
+
+def _take_turns(
+    runtimes: Mapping[str, Callable[[], object]], seconds: float
+) -> dict[str, list[float]]:
+    """Short turns in a rotating order, so that the machine's drift cancels in each round."""
+    rounds: dict[str, list[float]] = {name: [] for name in runtimes}
+    order = list(runtimes)
+    turn = min(TURN_SECONDS, seconds / (LEAST_ROUNDS * len(order)))
+    deadline = time.monotonic() + seconds
+    while len(rounds[OURS]) < LEAST_ROUNDS or time.monotonic() < deadline:
+        for name in order:
+            rounds[name].append(_median_seconds(runtimes[name], turn))
+        order.append(order.pop(0))
+    return rounds
+
+
+def _median_seconds(run: Callable[[], object], turn: float) -> float:
+    """The first frames warm the cache and outlast the last runtime's spinning threads."""
+    laps: list[float] = []
+    while len(laps) < 3 or sum(laps) < turn:
+        start = time.perf_counter()
+        run()
+        laps.append(time.perf_counter() - start)
+    return statistics.median(laps[len(laps) // 3 :])
