@@ -108,8 +108,8 @@ class RunPlan:
         named = ["last", "final", "best"] if self.validation else ["last", "final"]
         # The weights, their momentum, Adam's second moments and the EMA.
         in_side_file = 2 + net.adam + bool(net.ema_alpha)
-        # The side file is there twice while it is replaced.
-        copies = numbered + len(named) + 2 * in_side_file
+        # The side file is there twice while it is replaced, and once more as the fallback.
+        copies = numbered + len(named) + 3 * in_side_file
         return copies * 4 * self.graph.stored_floats() + ROW_BYTES * (self.iterations - first)
 
 

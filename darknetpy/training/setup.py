@@ -16,6 +16,7 @@ from darknetpy.selfcheck import ensure_kernels_work
 from darknetpy.training.checkpoint.checkpointer import Checkpointer
 from darknetpy.training.checkpoint.fingerprint import check_ranks, fingerprint_of
 from darknetpy.training.checkpoint.folder import backup_folder
+from darknetpy.training.conclusion import conclude_again
 from darknetpy.training.logs import tensorboard
 from darknetpy.training.logs.console import Console
 from darknetpy.training.logs.history import History
@@ -23,7 +24,7 @@ from darknetpy.training.options import TrainOptions
 from darknetpy.training.plan import RunPlan, plan_run
 from darknetpy.training.results import TrainingResult
 from darknetpy.training.step.stepper import Stepper
-from darknetpy.training.trainer import Trainer, conclude
+from darknetpy.training.trainer import Trainer
 from darknetpy.training.validation import Validator
 
 SHEET = Path("augmented.jpg")
@@ -39,12 +40,12 @@ def run_training(
     # The folder is locked before its checkpoints are read.
     with closing(Checkpointer(folder, options.keep, console)) as checkpointer:
         plan = plan_run(data, graph, backend, options)
+        fingerprint = fingerprint_of(plan)
+        validator = _make_validator(plan)
         if plan.start.is_finished:
-            console.say("This run has already finished.")
-            return conclude(plan, plan.start.state, checkpointer, console, is_over=True)
+            return conclude_again(plan, fingerprint, validator, checkpointer, console)
 
         # What can still fail comes first, so that a mistake leaves earlier backups in place.
-        fingerprint = fingerprint_of(plan)
         check_ranks(fingerprint)
         ensure_kernels_work(plan.graph, backend)
         stepper = _make_stepper(plan)
@@ -56,7 +57,6 @@ def run_training(
         with closing(History(folder, console.warn)) as history:
             story.insert(1, checkpointer.make_room(plan.start, history.files))
             history.begin(plan.start.state.iteration, plan.iterations, options.tensorboard)
-            validator = _make_validator(plan)
             trainer = Trainer(plan, loader, stepper, validator, checkpointer, history, console)
             return trainer.run(fingerprint, story)
 

@@ -14,11 +14,12 @@ from typing import NamedTuple
 
 from darknetpy import distributed, progress
 from darknetpy.errors import TrainingError
-from darknetpy.formats.resume import TrainState
 from darknetpy.loader.batches import Loader
 from darknetpy.training import interrupts
-from darknetpy.training.checkpoint.checkpointer import DIVERGED, Checkpointer
-from darknetpy.training.checkpoint.fingerprint import Fingerprint, scores_compare
+from darknetpy.training.checkpoint.checkpointer import Checkpointer, FolderTakenError
+from darknetpy.training.checkpoint.fingerprint import Fingerprint, scores_hold
+from darknetpy.training.conclusion import conclude
+from darknetpy.training.divergence import CURE, DivergedError, DivergenceWatch, check_weights
 from darknetpy.training.interrupts import Interrupt, Interrupted
 from darknetpy.training.logs import opening
 from darknetpy.training.logs.console import Console, Times
@@ -26,11 +27,10 @@ from darknetpy.training.logs.history import History
 from darknetpy.training.logs.speed import SpeedWatch
 from darknetpy.training.optim.schedule import learning_rate
 from darknetpy.training.plan import RunPlan
-from darknetpy.training.results import Ending, Iteration, TrainingResult
+from darknetpy.training.results import Iteration, TrainingResult
 from darknetpy.training.step.stepper import PendingStep, Stepper
 from darknetpy.training.validation import ValidationResult, Validator
 
-MOST_SKIPS = 10  # in a row
 ASKED = 1  # by on_iteration, as a reason to stop. Any signal that we catch outranks it
 
 
@@ -73,7 +73,7 @@ class Trainer:
         self._console = console
         self._state = replace(plan.start.state)
         self._launched: deque[_Launched] = deque()
-        self._skips = 0  # in a row, up to now
+        self._divergence = DivergenceWatch(plan.graph, self._state.average_loss)
         self._began = time.perf_counter()
         self._speed_watch = SpeedWatch(loader)
         self._on_iteration = plan.options.on_iteration
@@ -86,7 +86,7 @@ class Trainer:
         story = [*story, self._take_over(fingerprint)]
         opening.introduce(self._console, self._plan, story, self._history.files)
         opening.warn(self._console, self._plan, fingerprint, self._stepper.notices())
-        with interrupts.catching() as self._interrupt:
+        with interrupts.catching() as self._interrupt, self._rolling_back_on_divergence():
             self._begin()
             stop = self._iterate()
             speed = self._images_per_second()
@@ -107,14 +107,15 @@ class Trainer:
         return conclude(self._plan, state, self._checkpointer, self._console, is_over)
 
     def _take_over(self, fingerprint: Fingerprint) -> str:
-        """Keeps a checkpoint's scores only if they were made in the same way as this run's."""
+        """Keeps a checkpoint's scores only if they are true of the present cfg and data."""
         state = self._state
-        if not scores_compare(state.fingerprint, fingerprint):
-            state.best_map = state.peak_map = None
+        best = self._checkpointer.restore_best(state, fingerprint, self._validator)
+        best = distributed.broadcast(best)
+        is_confirmed = best.map is not None and best.map == state.best_map
+        if not (is_confirmed or scores_hold(state.fingerprint, fingerprint)):
+            state.peak_map = None
             state.stale_scores = 0
         state.fingerprint = fingerprint
-        best = self._checkpointer.restore_best(state, self._validator)
-        best = distributed.broadcast(best)
         state.best_map = best.map
         state.best_checksum = best.checksum
         return best.story
@@ -159,8 +160,8 @@ class Trainer:
 
     def _needs_weights(self, number: int) -> bool:
         """Whether they are saved or scored after this step, before the next may change them."""
-        is_last = number == self._plan.iterations
-        return is_last or self._is_score_due(number) or bool(self._plan.backups_due(number))
+        is_saved = number == self._plan.iterations or bool(self._plan.backups_due(number))
+        return is_saved or self._is_score_due(number) or self._checkpointer.has_lost_folder()
 
     def _catch_up(self, lag: int) -> None:
         while len(self._launched) > lag:
@@ -174,14 +175,19 @@ class Trainer:
         if result.note:
             self._console.detail(result.note)
         self._advance(number, result.loss)
+        due = self._plan.backups_due(number)
+        if self._reclaim_folder():
+            due.append("last")
         score = self._validate()
         times.scoring = clock.lap()
 
         # The row comes first, so that no side file is ever ahead of the metrics.
         figures = self._figures(result.loss, times, score)
         self._history.add(figures)
-        due = self._plan.backups_due(number)
-        self._checkpointer.after_step(due, self._state, self._stepper, is_sound=not self._skips)
+        if due:
+            check_weights(self._plan.network)
+        is_sound = not self._divergence.bad_steps
+        self._checkpointer.after_step(due, self._state, self._stepper, is_sound)
         times.backup = clock.lap()
 
         self._log(figures, pixels, times)
@@ -198,12 +204,25 @@ class Trainer:
         if math.isfinite(loss):
             average = loss if state.average_loss is None else state.average_loss
             state.average_loss = 0.9 * average + 0.1 * loss
-            self._skips = 0
-            return
-        self._skips += 1
-        self._console.warn(f"iteration {number} is skipped: its loss or gradient is not finite.")
-        if self._skips >= MOST_SKIPS:
-            raise TrainingError(f"the last {self._skips} iterations were not finite. {DIVERGED}")
+        else:
+            self._console.warn(
+                f"iteration {number} is skipped: its loss or gradient is not finite."
+            )
+        self._divergence.observe(loss, state.average_loss)
+
+    def _reclaim_folder(self) -> bool:
+        """Whether the backup folder had been emptied, so that a new backup is due."""
+        # A GPU may be a step ahead, and a backup then could not say of which iteration it is.
+        if self._launched:
+            return False
+        try:
+            was_emptied = self._checkpointer.reclaim(self._state, self._stepper)
+        except FolderTakenError:
+            self._history.abandon()
+            raise
+        if was_emptied:
+            self._history.reopen(self._state.iteration - 1)
+        return was_emptied
 
     def _is_score_due(self, number: int) -> bool:
         return bool(self._validator) and number >= self._plan.next_score(self._state.scored_at)
@@ -211,8 +230,10 @@ class Trainer:
     def _validate(self) -> ValidationResult | None:
         """Scores the weights if that is due, keeps the best, and counts towards early stopping."""
         state = self._state
-        if self._validator is None or self._skips or not self._is_score_due(state.iteration):
+        is_due = self._is_score_due(state.iteration) and not self._divergence.bad_steps
+        if self._validator is None or not is_due:
             return None
+        check_weights(self._plan.network)
         score = self._validator.score(self._plan.network, lambda: bool(self._interrupt.signal))
         if score is None:
             return None
@@ -222,7 +243,9 @@ class Trainer:
             state.stale_scores = 0
         else:
             state.stale_scores += 1
-        if state.best_map is None or score.map >= state.best_map:  # a tie goes to the later
+        has_best = distributed.broadcast(self._checkpointer.has_best())
+        # A tie goes to the later weights.
+        if state.best_map is None or score.map >= state.best_map or not has_best:
             state.best_map = score.map
             state.best_checksum = self._checkpointer.keep_best(state, self._stepper)
         return score
@@ -285,28 +308,22 @@ class Trainer:
             self._save_at_end("last")
             raise
 
+    @contextmanager
+    def _rolling_back_on_divergence(self) -> Iterator[None]:
+        try:
+            yield
+        except DivergedError as error:
+            state = self._state
+            good_until = state.iteration - self._divergence.bad_steps
+            counted_batch = self._plan.graph.net.counted_batch
+            left = self._checkpointer.roll_back(state, good_until, counted_batch)
+            left = distributed.broadcast(left)
+            raise TrainingError(
+                f"training has diverged at iteration {state.iteration}: {error} {left} {CURE}"
+            ) from None
+
     def _save_at_end(self, name: str) -> None:
-        if self._skips > 1:
-            raise TrainingError(f"the last {self._skips} iterations were not finite. {DIVERGED}")
+        self._divergence.check_end()
+        check_weights(self._plan.network)
+        self._reclaim_folder()
         self._checkpointer.finish(name, self._state, self._stepper)
-
-
-def conclude(
-    plan: RunPlan, state: TrainState, checkpointer: Checkpointer, console: Console, is_over: bool
-) -> TrainingResult:
-    """Says the run's closing line, which names the weights to use. Every rank gets rank 0's."""
-    ended_by: Ending = "on_iteration"
-    if is_over:
-        ended_by = "max_batches" if state.iteration >= plan.iterations else "patience"
-    seen = checkpointer.seen_by_best(state)
-    if seen is None:
-        path = plan.folder.weights("final" if is_over else "last")
-        best_map = None
-        which = f"from iteration {state.iteration}"
-    else:
-        path = plan.folder.weights("best")
-        best_map = state.best_map
-        which = f"the best mAP, {best_map:.2%}, at iteration {seen // plan.graph.net.counted_batch}"
-    console.say(f"The weights to use ({which}): {path}")
-    result = TrainingResult(path, state.iteration, state.average_loss, best_map, ended_by)
-    return distributed.broadcast(result)

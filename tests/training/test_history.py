@@ -8,7 +8,7 @@ from pathlib import Path
 
 import cv2
 import pytest
-from test_survival import TRAIN, after_step, metrics, running
+from runs import TRAIN, after_step, metrics, running
 
 from darknetpy.training.logs import chart, history
 
@@ -125,3 +125,17 @@ def test_tensorboard(project, monkeypatch):
     losses = [float(row["loss"]) for row in metrics()]
     assert [event.value for event in board.Scalars("loss/train")] == pytest.approx(losses, 1e-5)
     assert [event.step for event in board.Scalars("mAP")] == [6, 8]
+
+
+@pytest.mark.parametrize("stem", ["=1+1", "@home", "'=1"])
+def test_a_cfg_named_like_a_formula_stays_text(project, stem):
+    Path("tiny.cfg").rename(f"{stem}.cfg")
+    for last in (3, 6):
+        line = f"detector train shapes.data {stem}.cfg -nogpu -resume -set max_batches={last}"
+        assert project.run(line).status == 0
+    assert [row["cfg"] for row in metrics()] == [f"'{stem}"] * 6
+
+
+def test_a_pipe_gets_the_timing_line_rarely_and_the_log_always(project):
+    assert project.train().out.count("seconds in data") == 1
+    assert Path("backup/tiny.log").read_text().count("seconds in data") == 6

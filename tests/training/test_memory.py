@@ -17,7 +17,7 @@ from darknetpy.errors import TrainingError
 from darknetpy.graph.graph import load_graph
 from darknetpy.model.network import Network
 from darknetpy.training.memory import planner
-from darknetpy.training.memory.estimate import gpu_peak, largest_size
+from darknetpy.training.memory.estimate import MemoryEstimate, gpu_peak, largest_size
 
 TORCH, OURS = make_backend("torch"), make_backend(PATHS[0])
 LIMITED = """
@@ -28,6 +28,17 @@ darknetpy.training.memory.planner.room = lambda device: 10**12  # so the limit i
 mapped = int(open("/proc/self/statm").read().split()[0]) * resource.getpagesize()
 resource.setrlimit(resource.RLIMIT_AS, (mapped + 1_750_000_000,) * 2)
 sys.exit(main())
+"""
+MEASURED = """
+import os, sys, torch
+from stepping import make_stepper, train
+from darknetpy import machine
+from darknetpy.ops.devices import Hardware, choose_backend
+backend = choose_backend(Hardware(-1, 1, "fp32", "auto"), training=True)
+cfg, side = open(sys.argv[1]).read(), sys.argv[2]
+for batch in (1, 5):
+    train(make_stepper(backend, cfg=cfg, width=side, height=side, batch=batch, subdivisions=1), [1])
+    print(machine.peak_bytes(os.getpid()))
 """
 
 
@@ -146,6 +157,20 @@ def test_yolov2_at_1088_is_fitted_to_a_small_machine_before_it_starts(monkeypatc
         fit(2e9)
     side = int(re.findall(r"-set width=(\d+)", str(caught.value))[0])
     assert fit(2e9, side).need.total(1) <= 2e9 < fit(64e9, side + 32).need.total(1)
+
+
+@pytest.mark.parametrize(("model", "side"), [("yolov4-tiny", 416), ("yolo-fastest", 448)])
+def test_the_estimate_is_near_the_memory_that_steps_really_take(model, side):
+    cfg = ROOT / f"cfg/{model}.cfg"
+    output = subprocess.check_output(
+        [sys.executable, "-c", MEASURED, cfg, str(side)],
+        env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)},
+    )
+    one, five = map(int, output.split())
+    graph = graph_of(cfg.read_text(), width=side, height=side, batch=5, subdivisions=1)
+    need = MemoryEstimate(on_gpu=False, precision="fp32").need(graph)
+    assert need.per_image == pytest.approx((five - one) / 4, rel=0.25)
+    assert need.total(5) == pytest.approx(five, rel=0.25)
 
 
 def test_frozen_layers_need_less():

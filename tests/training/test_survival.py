@@ -1,6 +1,5 @@
 """Runs that are killed, interrupted, starved of disk or fed NaN, through the command line."""
 
-import csv
 import errno
 import fcntl
 import os
@@ -9,20 +8,27 @@ import shutil
 import signal
 import subprocess
 import sys
-from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
 import pytest
+from runs import (
+    RUN,
+    TRAIN,
+    after_step,
+    first_iteration,
+    metrics,
+    plant_scores,
+    running,
+    saved,
+    unbroken,
+)
 from support import ROOT
 
 from darknetpy.training import validation
 from darknetpy.training.checkpoint import writer
 from darknetpy.training.checkpoint.folder import BackupFolder
 from darknetpy.training.step.stepper import Stepper
-
-TRAIN = "detector train shapes.data tiny.cfg -nogpu"
-RUN = "-seed 1 -threads 1 -set max_batches=12"
 
 # Dies, as by a power cut, just before its n-th rename, leaving that temporary file cut in half.
 DYING = """\
@@ -45,52 +51,6 @@ sys.exit(main())
 def _saving_often(project, monkeypatch):
     project.edit("shapes.data", "backup = backup", "backup = backup\nsavelast = 3\nsaveweights = 4")
     monkeypatch.setattr(writer, "RETRY_SECONDS", 0)
-
-
-def saved(folder="backup"):
-    return {path.name: path.read_bytes() for path in Path(folder).glob("*.weights")}
-
-
-def metrics(folder="backup"):
-    """Without the speed, which no two runs share."""
-    with open(f"{folder}/metrics.csv") as file:
-        return [row | {"images_per_second": None} for row in csv.DictReader(file)]
-
-
-def unbroken(project, flags=RUN):
-    project.train(f"{flags} -backup unbroken")
-    return saved("unbroken")
-
-
-def plant_scores(monkeypatch, *means):
-    """Each scoring in turn gives the next of these."""
-    figures = iter(means)
-
-    def planted(original):
-        def scored(*given):
-            scores = original(*given)
-            scores.classes[:] = [type(scores.classes[0])(next(figures), 0, 0)] * 3
-            return scores
-
-        return scored
-
-    for name in ("validate", "summarise"):
-        monkeypatch.setattr(validation, name, planted(getattr(validation, name)))
-
-
-def first_iteration(out):
-    return int(re.findall(r"^ (\d+): ", out, re.M)[0])
-
-
-@contextmanager
-def running(flags, until=" 2: "):
-    command = [sys.executable, "-m", "darknetpy", *f"{TRAIN} {flags}".split()]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
-        try:
-            assert any(line.startswith(until) for line in process.stdout)
-            yield process
-        finally:
-            process.kill()
 
 
 def test_a_run_killed_in_mid_write_ends_with_the_same_bytes(project):
@@ -192,13 +152,17 @@ def test_damaged_backups_are_passed_over(project):
     assert first_iteration(result.out) == 5 and "side file is damaged" in result.err
 
 
-@pytest.mark.parametrize(("version", "flags"), [(1, ""), (2, "-set adam=1 -patience 5")])
+@pytest.mark.parametrize(("version", "flags"), [(1, ""), (2, "-set adam=1 -patience 5"), (3, "")])
 def test_a_side_file_of_each_format_opens(project, version, flags):
     os.mkdir("backup")
     shutil.copy(ROOT / f"tests/formats/tiny-{version}.resume", "backup/tiny.resume")
     result = project.train(f"-resume -set max_batches=7 {flags}")
     assert first_iteration(result.out) == 7 and "seed: 1\n" in result.out
-    assert "layers have changed" not in result.err
+    # The samples' images and processor are not this run's, and its length is new.
+    changed = set(re.findall(r"warning: (.*) ha(?:s|ve) changed", result.err))
+    datasets = {"the training dataset", "the validation dataset"}
+    machine = {"the precision", "the kernel path", "the thread count"}
+    assert changed - datasets - machine == {"the cfg's max_batches"}
 
 
 def test_changes_are_reported(project):
@@ -286,18 +250,6 @@ def test_final_weights_that_cannot_be_saved_are_rescued(project, monkeypatch):
     result = project.run(TRAIN)
     copy = re.findall(r"A copy is in (\S+):", result.err)[0]
     assert result.status == 1 and Path(copy).read_bytes() == project.weights("last")
-
-
-def after_step(monkeypatch, number, action):
-    start = Stepper.start
-
-    def then_act(self, iteration, batch):
-        pending = start(self, iteration, batch)
-        if iteration == number:
-            action()
-        return pending
-
-    monkeypatch.setattr(Stepper, "start", then_act)
 
 
 @pytest.mark.parametrize("kernels", ["native", "torch"])

@@ -5,8 +5,8 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from runs import TRAIN, plant_scores, saved
 from support import TINY_CFG, graph_of
-from test_survival import TRAIN, plant_scores, saved
 
 from darknetpy.formats.weights import read_weights, write_weights
 from darknetpy.model.network import Network

@@ -2,13 +2,14 @@
 
 import hashlib
 import os
-from dataclasses import asdict
+from dataclasses import asdict, fields
 
 import torch
 
 from darknetpy import distributed
 from darknetpy.dataset.index import Dataset
 from darknetpy.errors import TrainingError
+from darknetpy.graph.net import Schedule
 from darknetpy.ops.backend import Backend
 from darknetpy.training.plan import RunPlan
 
@@ -19,6 +20,7 @@ DIGESTS = {
     "layers": "the cfg's layers",
     "train": "the training dataset",
     "valid": "the validation dataset",
+    "difficult": "the list of difficult boxes",
 }
 FLAGS = ("freeze", "iou_thresh")
 OF_THE_MACHINE = {
@@ -27,12 +29,32 @@ OF_THE_MACHINE = {
     "threads": "the thread count",
     "ranks": "the number of ranks",
 }
+# A change in any other key, a future one included, has _best scored again.
+_NET_KEYS = [
+    *(key.name for key in fields(Schedule)),
+    *(
+        "batch",
+        "subdivisions",
+        "momentum",
+        "decay",
+        "adam",
+        "adamw",
+        "b1",
+        "b2",
+        "eps",
+        "ema_alpha",
+    ),
+    *("flip", "flip_vertical", "rotate90", "hue", "saturation", "exposure", "mosaic", "mixup"),
+]
+OF_TRAINING_ALONE = {"train", "freeze", *OF_THE_MACHINE, *(f"net.{key}" for key in _NET_KEYS)}
 
 
 def fingerprint_of(plan: RunPlan) -> Fingerprint:
     net = asdict(plan.graph.net)
     del net["place"]
     schedule = net.pop("schedule")
+    if schedule["policy"] != "sgdr":
+        del schedule["sgdr_cycle"]  # which follows max_batches, and then has no effect
     layers = [(layer, layer.inputs, layer.stopbackward) for layer in plan.graph.layers]
     fingerprint = {
         **{f"net.{key}": str(value) for key, value in (schedule | net).items()},
@@ -47,6 +69,10 @@ def fingerprint_of(plan: RunPlan) -> Fingerprint:
     if plan.validation:
         fingerprint["valid"] = _dataset_digest(plan.validation.truths)
         fingerprint["iou_thresh"] = str(plan.options.iou_thresh)
+        if difficult := plan.validation.difficult:
+            fingerprint["difficult"] = _digest(
+                difficult.starts.tobytes(), difficult.boxes.tobytes()
+            )
     return fingerprint
 
 
@@ -62,9 +88,10 @@ def changes(before: Fingerprint, now: Fingerprint) -> list[str]:
     return clauses
 
 
-def scores_compare(before: Fingerprint, now: Fingerprint) -> bool:
-    """Whether the same weights get the same mAP under both."""
-    return all(before.get(key) == now.get(key) for key in ("valid", "iou_thresh"))
+def scores_hold(before: Fingerprint, now: Fingerprint) -> bool:
+    """Whether the same weights are sure to get the same mAP under both."""
+    keys = (before.keys() | now.keys()) - OF_TRAINING_ALONE
+    return all(before.get(key) == now.get(key) for key in keys)
 
 
 def check_ranks(fingerprint: Fingerprint) -> None:

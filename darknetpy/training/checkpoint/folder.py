@@ -19,6 +19,7 @@ class BackupFolder:
         self.stem = stem
         self.named_at = named_at
         self.side_file = path / f"{stem}.resume"
+        self.fallback = path / f"{stem}_healthy.resume"
         self.log = path / f"{stem}.log"
         self.lock = path / f"{stem}.lock"
         self.tensorboard = path / f"{stem}_tensorboard"

@@ -9,6 +9,7 @@ from pathlib import Path
 from darknetpy.errors import FileError, TrainingError
 from darknetpy.formats.resume import Checkpoint, write_checkpoint
 from darknetpy.formats.weights import Weights, write_weights
+from darknetpy.training.checkpoint.fallback import Fallback
 from darknetpy.training.checkpoint.folder import BackupFolder
 from darknetpy.training.logs.console import Console
 
@@ -19,8 +20,11 @@ RETRY_SECONDS = 1.0
 
 
 class BackgroundWriter:
-    def __init__(self, folder: BackupFolder, keep: int | None, console: Console) -> None:
+    def __init__(
+        self, folder: BackupFolder, fallback: Fallback, keep: int | None, console: Console
+    ) -> None:
         self.folder = folder
+        self.fallback = fallback
         self.keep = keep
         self.console = console
         self._thread = ThreadPoolExecutor(1, "backup")
@@ -64,6 +68,11 @@ class BackgroundWriter:
             path = self.folder.weights(vital)
             raise TrainingError(f"{path} was not saved.{_rescue(path.name, weights)}")
 
+    def is_pending(self, name: str) -> bool:
+        """Waits for the writes under way, and says whether this one is still to be tried again."""
+        self.collect(wait=True)
+        return name in self._failed
+
     def close(self) -> None:
         self.collect(wait=True, advice="")
         self._thread.shutdown()
@@ -77,7 +86,9 @@ class BackgroundWriter:
             outcomes[name] = None
             try:
                 if isinstance(content, Checkpoint):
+                    self.fallback.before_replacing(content.state.iteration)
                     write_checkpoint(self.folder.side_file, content)
+                    self.fallback.newest = content.state
                 else:
                     write_weights(self.folder.weights(name), content)
                 del files[name]

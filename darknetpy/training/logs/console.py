@@ -12,6 +12,7 @@ from darknetpy.training.results import Iteration
 from darknetpy.training.validation import ValidationResult
 
 QUIET_SECONDS = 60
+RARELY = 100  # iterations
 
 
 @dataclass
@@ -36,7 +37,8 @@ class Console:
         self.log = log if distributed.is_leader() else None
         self.quiet = quiet
         self.reader_has_left = False  # as `tee` does on Ctrl-C
-        self._last_shown = -float("inf")
+        self._last_shown = -math.inf
+        self._log_has_failed = False
 
     def say(self, *lines: str) -> None:
         self._write(lines)
@@ -76,6 +78,7 @@ class Console:
     def iteration(self, done: Iteration, times: Times, hours_left: float) -> None:
         busy = "" if times.busy is None else f", GPU busy {times.busy:.0%}"
         is_last = done.number == done.total
+        is_rare = is_last or done.number % RARELY == 0
         # Scripts parse the first two lines, so they keep Darknet's form.
         lines = (
             f"Loaded: {times.data:f} seconds",
@@ -90,8 +93,8 @@ class Console:
                 self._last_shown = time.monotonic()
                 self._show(progress.say, lines[1])
         elif not progress.on_terminal():
-            self._show(progress.say, "\n".join(lines))
-        elif is_last or done.number % 100 == 0:
+            self._show(progress.say, "\n".join(lines if is_rare else lines[:2]))
+        elif is_rare:
             self._show(progress.say, lines[1])
 
     def _show(self, write: Callable[[str], None], text: str) -> None:
@@ -108,7 +111,7 @@ class Console:
             with self.log.open("a", encoding="utf-8", errors="replace") as file:
                 file.write("\n".join(lines) + "\n")
         except OSError as error:
-            self._show(
-                progress.warn, f"cannot write {self.log} ({error.strerror}). The log stops here."
-            )
-            self.log = None
+            if not self._log_has_failed:
+                problem = f"cannot write {self.log} ({error.strerror}), so it will have a gap."
+                self._show(progress.warn, problem)
+            self._log_has_failed = True

@@ -9,13 +9,12 @@ import subprocess
 import sys
 import time
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from darknetpy import distributed
-from darknetpy.errors import TrainingError
 from darknetpy.training.checkpoint.folder import BackupFolder
-from darknetpy.training.checkpoint.lock import exclusive
+from darknetpy.training.checkpoint.lock import LockedError, RunLock
 from darknetpy.training.logs import chart
 from darknetpy.training.logs.metrics import Metrics, is_foreign, read_rows
 from darknetpy.training.logs.tensorboard import Board
@@ -33,7 +32,7 @@ class History:
         self._folder = folder
         self._warn = warn
         self._warned: set[str] = set()
-        self._held = ExitStack()
+        self._lock = RunLock(folder.path / "metrics.lock")
         self._metrics: Metrics | None = None
         self._board: Board | None = None
         self._pictures: list[Path] = []
@@ -81,11 +80,27 @@ class History:
             self._metrics.add_score(iteration, mean, loss)
         self._to_board(iteration, {"map": mean, "valid_loss": loss})
 
+    def reopen(self, iteration: int) -> None:
+        """After the folder was emptied. Another cfg's run may have taken the plain names since."""
+        if self._metrics is None:
+            return
+        with self._surviving(str(self._metrics.path)):
+            had_board = self._board is not None
+            if self._board:
+                with suppress(OSError):
+                    self._board.close()
+            self.files = self._claim_names()
+            self.begin(iteration, self._total, had_board)
+
+    def abandon(self) -> None:
+        """Writes no more: the files are another run's now."""
+        self._metrics = None
+
     def close(self) -> None:
         """It may be called again."""
         metrics = self._metrics
         self._metrics = None
-        with self._held:
+        try:
             if metrics is None:
                 return
             with self._surviving(str(metrics.path)):
@@ -98,6 +113,8 @@ class History:
             if self._pictures:
                 with self._surviving("the chart"):
                     chart.draw(metrics.path, self._total, self._pictures)
+        finally:
+            self._lock.release()
 
     def _claim_names(self) -> list[Path]:
         """This run's metrics and chart. Cfgs may share a folder, where the newest run has the plain
@@ -105,9 +122,9 @@ class History:
         folder = self._folder
         own = self._prefixed(folder.stem)
         try:
-            self._held.enter_context(exclusive(folder.path / "metrics.lock"))
+            self._lock.acquire()
             paths = [folder.path / name for name in NAMES]
-        except TrainingError:
+        except LockedError:
             paths = own
         for path in filter(is_foreign, dict.fromkeys([paths[0], own[0]])):
             self._warn(

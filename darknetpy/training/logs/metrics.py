@@ -4,6 +4,7 @@ import csv
 import io
 import math
 import os
+import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
@@ -12,6 +13,8 @@ from darknetpy.training.results import Iteration
 FIGURES = ("epoch", "loss", "average_loss", "valid_loss", "map", "rate", "images_per_second")
 COLUMNS = ("iteration", "images", *FIGURES, "cfg")
 Row = dict[str, str]
+# A spreadsheet would run a cfg's name that starts so, unless an apostrophe comes first.
+_FORMULA = re.compile(r"['\s]*[=+\-@]")
 
 
 def is_foreign(path: Path) -> bool:
@@ -63,7 +66,7 @@ class Metrics:
                 row.update(map=_figure(mean), valid_loss=_figure(loss))
 
     def write(self) -> None:
-        rows = [[row[name] for name in COLUMNS] for row in self._waiting]
+        rows = [_escaped(row) for row in self._waiting]
         text = _text(rows if self._size else [COLUMNS, *rows])
         with open(os.open(self.path, os.O_WRONLY | os.O_CREAT, 0o666), "wb") as file:
             if os.fstat(file.fileno()).st_size < self._size:  # it was deleted, or cut, under us
@@ -83,7 +86,18 @@ def _figure(value: float | None) -> str:
 def _row(line: bytes) -> Row | None:
     cells = _cells(line)
     is_whole = len(cells) == len(COLUMNS) and cells[0].isdecimal() and cells[-1]
-    return dict(zip(COLUMNS, cells, strict=True)) if is_whole and b"\0" not in line else None
+    if not is_whole or b"\0" in line:
+        return None
+    row = dict(zip(COLUMNS, cells, strict=True))
+    if _FORMULA.match(row["cfg"]):
+        row["cfg"] = row["cfg"].removeprefix("'")
+    return row
+
+
+def _escaped(row: Row) -> list[str]:
+    if _FORMULA.match(row["cfg"]):
+        row = row | {"cfg": f"'{row['cfg']}"}
+    return [row[name] for name in COLUMNS]
 
 
 def _cells(line: bytes) -> list[str]:

@@ -10,7 +10,7 @@ import cv2
 import numpy as np
 import pytest
 import torch
-from test_survival import metrics, saved
+from runs import metrics, saved
 
 import darknetpy
 from darknetpy.errors import FileError, UsageError
