@@ -11,6 +11,7 @@ from darknetpy import progress
 from darknetpy.api.inputs import Overrides, PathLike, check_shares, read_both
 from darknetpy.dataset.files import project_files
 from darknetpy.dataset.project import Project, ValidationSet
+from darknetpy.drawing.captions import class_captions
 from darknetpy.errors import UsageError
 from darknetpy.evaluation.coco import CocoScores, CocoTally, coco_report
 from darknetpy.evaluation.mistakes import Review
@@ -23,6 +24,7 @@ from darknetpy.evaluation.precision import (
     threshold_curve,
 )
 from darknetpy.formats.coco_ids import category_ids_for
+from darknetpy.formats.depth import PixelRange
 from darknetpy.formats.outputs import PICTURE, make_folder, prepare_outputs
 from darknetpy.inference.found import Found
 
@@ -134,7 +136,7 @@ def evaluate(
         speed = count / seconds
         progress.aside(f"Scored {count} images in {seconds:.2f} seconds, at {speed:.1f} img/s.")
         if folder and review:
-            return _plotted(result, folder, review, images, tally, scores)
+            return _plotted(result, folder, review, images, tally, scores, graph.net.pixel_range)
         return result
 
 
@@ -187,16 +189,17 @@ def _plotted(
     images: ValidationSet,
     tally: Tally,
     scores: Scores,
+    pixel_range: PixelRange | None,
 ) -> Evaluation:
     from darknetpy.evaluation import plots
 
-    names = images.names
+    names = class_captions(images.names)
     table = review.confusion
     worst = review.worst
     paths = [folder / name for name in PLOTS]
     plots.draw_precision_recall(paths[0], tally, scores, names)
     plots.draw_thresholds(paths[1], threshold_curve(tally))
     plots.draw_confusion(paths[2], table, names, result.thresh)
-    plots.draw_worst(paths[3], worst, names)
+    plots.draw_worst(paths[3], worst, names, pixel_range)
     progress.aside(f"Drew {', '.join(path.name for path in paths)} in {folder}.")
     return replace(result, confusion=table.tolist(), worst_images=[each.path for each in worst])

@@ -35,6 +35,7 @@ def train(
     seed: int | None = None,
     backup: PathLike | None = None,
     keep: int | None = None,
+    write_limit_gb: float | None = None,
     tensorboard: bool = False,
     show_imgs: bool = False,
     skip_bad: bool = False,

@@ -5,15 +5,15 @@ import textwrap
 import time
 from argparse import Namespace
 from dataclasses import replace
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 from darknetpy import progress
 from darknetpy.cli.compute import hardware
-from darknetpy.cli.inputs import read_both
+from darknetpy.cli.inputs import output_file, read_both
 from darknetpy.cli.train import keywords
 from darknetpy.formats.datafile import DataFile
 from darknetpy.formats.image import write_image
+from darknetpy.formats.outputs import PICTURE
 from darknetpy.graph.graph import Graph
 from darknetpy.graph.heads import Yolo
 from darknetpy.loader.sheet import MOST_SIDE, draw_sheet
@@ -35,11 +35,13 @@ def run(values: Namespace) -> None:
     data, graph = read_both(values, training=True)
     options = TrainOptions.from_keywords(keywords(values) | {"map": _can_be_scored(data)})
 
+    from darknetpy.model.table import layer_table
     from darknetpy.ops.devices import choose_backend, describe
     from darknetpy.project.forecast import forecast
     from darknetpy.training.plan import plan_run
     from darknetpy.training.setup import SHEET
 
+    path = output_file(values, values.out or SHEET, PICTURE)
     backend = choose_backend(hardware(values), training=True)
     plan = plan_run(data, graph, backend, options)
     graph = plan.graph
@@ -47,6 +49,8 @@ def run(values: Namespace) -> None:
     valid = plan.validation.truths if plan.validation else None
     names = plan.names or [f"class {label}" for label in range(graph.last_head.classes)]
     progress.say("\n".join(describe(backend)))
+    if values.layers:
+        progress.say("\n".join(layer_table(graph, backend)))
     count = _say(_plan_topic(plan))
     count += _say(forecast(plan, began))
     is_weighted = any(isinstance(head, Yolo) and head.class_balance for head in graph.heads)
@@ -55,8 +59,7 @@ def run(values: Namespace) -> None:
     count += _say(anchor_topic(graph, dataset, data.path))
     count += _say(schedule_topic(graph, plan.samples, len(dataset), values.weights is not None))
     count += _say(augmentation(names, graph.net))
-    path = Path(values.out or SHEET)
-    write_image(path, draw_sheet(_drawable(graph), dataset, names, values.seed or 0))
+    write_image(path, draw_sheet(_drawable(graph), dataset, plan.names, values.seed or 0))
     progress.say(
         f"\n{path} shows images as the network will see them. Check that the boxes fit.\n"
         f"The project can be trained. Pieces of advice: {count or 'none'}."

@@ -13,12 +13,14 @@ from darknetpy.api.detector import Detector
 from darknetpy.cli.compute import open_detector
 from darknetpy.cli.inputs import class_names, input_files, peek_graph, read_data
 from darknetpy.cli.window import Window, why_no_window
+from darknetpy.drawing.captions import class_captions
 from darknetpy.errors import FileError
 from darknetpy.formats.image import Image, write_image
 from darknetpy.formats.outputs import DETECTIONS, PICTURE, prepare_output
 from darknetpy.formats.paths import existing, tidy
 from darknetpy.formats.video import VIDEO, Frame, Video, codec_for, video_writer
 from darknetpy.inference import results
+from darknetpy.inference.picture import draw
 from darknetpy.training.interrupts import catching
 
 BATCH = 8  # frames of a file that go through the network together
@@ -33,7 +35,8 @@ def run(values: Namespace) -> int:
         progress.warn("a video is read with 8 bits, so pixel_range does not apply to its frames.")
     with ExitStack() as stack:
         video = Video(source, BATCH)
-        detector, screen = open_detector(values, names), _Screen(values, video, stack)
+        detector = open_detector(values, names)
+        screen = _Screen(values, names, video, stack)
         interrupt = stack.enter_context(catching())
         deadline = time.monotonic() + (values.time_limit_sec or math.inf)
 
@@ -96,7 +99,7 @@ def _detect(
 class _Screen:
     """Everywhere that a frame's result goes: the text, the window and the files."""
 
-    def __init__(self, values: Namespace, video: Video, stack: ExitStack) -> None:
+    def __init__(self, values: Namespace, names: list[str], video: Video, stack: ExitStack) -> None:
         self.values, self.count, self.number, self.is_closed = values, 0, 0, False
         self.add_json = stack.enter_context(results.json_frames(values.json_file_output))
         self.add_video: Callable[[Image], None] | None = None
@@ -113,6 +116,8 @@ class _Screen:
         self.bar = None
         if video.length and progress.on_terminal() and not values.ext_output:
             self.bar = stack.enter_context(progress.bar("demo", video.length, unit="frames"))
+        self.is_shown = bool(self.add_video or self.window or values.prefix)
+        self.captions = class_captions(names) if self.is_shown and not values.dontdraw_bbox else []
         self.start = time.perf_counter()
 
     def present(self, frame: Frame, found: results.Detections, speed: float) -> None:
@@ -124,9 +129,11 @@ class _Screen:
         else:
             lines = ["Objects:", "", *results.text_lines(found, values.ext_output), ""]
             progress.say("\n".join([*lines, f"FPS:{speed:.1f} \t AVG_FPS:{self._speed():.1f}"]))
-        if not (self.add_video or self.window or values.prefix):
+        if not self.is_shown:
             return
-        bgr = frame.pixels if values.dontdraw_bbox else results.draw(found, frame.pixels, bgr=True)
+        bgr = frame.pixels
+        if not values.dontdraw_bbox:
+            bgr = draw(found, bgr, self.captions, bgr=True)
         if values.prefix:
             path = prepare_output(_frame_name(values.prefix, frame.number), PICTURE)
             write_image(path, bgr[..., ::-1])

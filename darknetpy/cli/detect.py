@@ -17,6 +17,7 @@ from darknetpy.cli.inputs import class_names, output_file, peek_graph, read_data
 from darknetpy.cli.window import Window, why_no_window
 from darknetpy.dataset.files import named_by
 from darknetpy.dataset.listing import label_of, label_places
+from darknetpy.drawing.captions import class_captions
 from darknetpy.errors import FileError, UsageError
 from darknetpy.formats import outputs
 from darknetpy.formats.atomic import write_atomically
@@ -24,6 +25,7 @@ from darknetpy.formats.image import Image, ImageReader, write_image
 from darknetpy.formats.paths import surroundings
 from darknetpy.graph.graph import Graph
 from darknetpy.inference import results
+from darknetpy.inference.picture import draw
 from darknetpy.inference.prefetch import prefetch
 
 PICTURE = Path("predictions.jpg")
@@ -108,6 +110,7 @@ class _Session:
         self.values = values
         self.detector = detector
         self.reader = reader
+        self.captions = class_captions(detector.names)
         self.add_frame, self.count = add_frame, 0
         self.folder = outputs.make_folder(values.pictures) if values.pictures else None
         self.undrawn: tuple[results.Detections, Image] | None = None
@@ -132,7 +135,7 @@ class _Session:
     def draw_last(self) -> None:
         last, self.undrawn = self.undrawn, None
         if last:
-            self.shown = results.draw(*last)
+            self.shown = draw(*last, self.captions)
             self._write_picture(PICTURE, self.shown)
 
     def finish(self) -> None:
@@ -193,7 +196,8 @@ class _Session:
             stem = Path(path).stem
             stem += f"_{self.count}" * (stem in self.pictures)
             self.pictures.add(stem)
-            self._write_picture(self.folder / f"{stem}{sources.DRAWN}", results.draw(found, image))
+            picture = draw(found, image, self.captions)
+            self._write_picture(self.folder / f"{stem}{sources.DRAWN}", picture)
 
     def _save_labels(self, image: str, found: results.Detections) -> None:
         """Where training looks for them: under labels/ if there is such a folder, else beside."""

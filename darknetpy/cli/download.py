@@ -28,8 +28,7 @@ def run(values: Namespace) -> None:
     if values.url is None and cached(backbone, graph):
         progress.say(f"{backbone.name} is in the cache already.")
     else:
-        progress.say(f"Fetching {values.url or backbone.address}")
-        fetch(backbone, graph, values.url or backbone.address)
+        fetch(backbone, graph, values.url)
     path = backbone.path
     if values.out:
         is_folder = os.path.isdir(values.out) or values.out.endswith("/")

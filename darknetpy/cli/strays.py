@@ -17,7 +17,7 @@ from darknetpy.graph.vocabulary import NET, Support
 OF_TRAINING = (
     *("map", "mAP_epochs", "clear", "show_imgs", "chart", "epochs", "patience", "freeze", "resume"),
     *("transfer", "transfer_cfg", "backup", "keep", "cache", "at_once", "cuda_graphs"),
-    *("tensorboard", "quiet", "seed"),
+    *("tensorboard", "quiet", "seed", "write_limit"),
 )
 HARMLESS = {
     *OF_TRAINING,

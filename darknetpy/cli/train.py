@@ -11,7 +11,8 @@ from darknetpy.cli.compute import options
 from darknetpy.training.interrupts import Interrupted, owning_the_process
 from darknetpy.training.options import TrainOptions
 
-OTHER_NAMES = {"map_epochs": "mAP_epochs", "cache_gb": "cache"}  # keywords, and their flags
+# Keywords, and their flags.
+OTHER_NAMES = {"map_epochs": "mAP_epochs", "cache_gb": "cache", "write_limit_gb": "write_limit"}
 
 
 def run(values: Namespace) -> int:

@@ -18,6 +18,7 @@ class Verdict:
     """One image's detections above the threshold, judged as mAP judges them."""
 
     path: str
+    number: int  # in the list, from 0
     right: Found
     false: Found
     missed: Boxes
@@ -54,7 +55,7 @@ class Review:
         hits = matches["hit"]
         missed = np.delete(truths, matches["truth"][hits], axis=0)
         path = images.truths.images[image]
-        return Verdict(path, found.only(hits), found.only(counts & ~hits), missed)
+        return Verdict(path, image, found.only(hits), found.only(counts & ~hits), missed)
 
     def _count_confusions(self, verdict: Verdict) -> None:
         """A false detection that lies on a missed box of another class confuses the two."""

@@ -1,8 +1,13 @@
-"""Pictures of a detector's scores and mistakes, and of a dataset's anchors."""
+"""Pictures of a detector's scores and mistakes, and of a dataset's anchors.
 
-from collections.abc import Iterator, Sequence
+Each `names` here is what `class_captions` gives.
+"""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 import cv2
 import matplotlib
@@ -15,21 +20,32 @@ from matplotlib.patches import Rectangle
 from numpy.typing import NDArray
 
 from darknetpy.anchors import Sizes, nearest
+from darknetpy.drawing.captions import caption
+from darknetpy.drawing.fonts import USUAL_FAMILY, families_for
 from darknetpy.evaluation.mistakes import Verdict
 from darknetpy.evaluation.precision import Curve, Scores, Tally, precision_at
 from darknetpy.formats.atomic import atomic_file
-from darknetpy.formats.image import read_image
+from darknetpy.formats.depth import PixelRange
+from darknetpy.formats.image import Image, read_image
 from darknetpy.inference.found import corners
 
 MOST_CURVES, MOST_CLASSES, MOST_POINTS = 10, 24, 20000
 THUMBNAIL = 900
-STYLES = {"right": ("#00c853", "-"), "false": ("#ff1744", "-"), "missed": ("#2962ff", "--")}
+LONGEST_TITLE = 56  # characters
+MOST_TAGS = 24  # of each kind of box in an image
+# Told apart by their lines too, and by eyes that confuse red with green.
+STYLES = {"right": ("#56b4e9", "-"), "false": ("#ff5c1a", "-"), "missed": ("#ffe119", "--")}
 
 
 @contextmanager
-def _figure(path: Path, width: float, height: float) -> Iterator[Figure]:
-    """Without pyplot, which would choose a backend for the whole process."""
-    with matplotlib.rc_context({"text.parse_math": False}):  # a name may hold a $
+def _figure(path: Path, width: float, height: float, texts: Iterable[str] = ()) -> Iterator[Figure]:
+    """With the fonts that `texts` need. pyplot would choose a backend for the whole process."""
+    families = [USUAL_FAMILY, *(family for text in texts for family in families_for(text) or ())]
+    settings: dict[Any, Any] = {
+        "text.parse_math": False,  # a name may hold a $
+        "font.family": list(dict.fromkeys(families)),
+    }
+    with matplotlib.rc_context(settings):
         figure = Figure((width, height), dpi=110, layout="constrained")
         yield figure
         with atomic_file(path) as file:
@@ -45,7 +61,7 @@ def draw_precision_recall(path: Path, tally: Tally, scores: Scores, names: Seque
     levels, matches = np.linspace(0, 1, 501), tally.by_class()
     labels = np.flatnonzero(tally.truths).tolist()
     labels.sort(key=lambda label: scores.classes[label].average_precision)
-    with _figure(path, 8.5, 5.5) as figure:
+    with _figure(path, 8.5, 5.5, names) as figure:
         axes = figure.subplots()
         for rank, label in enumerate(labels):
             own = matches[label]
@@ -84,7 +100,7 @@ def draw_confusion(
     if len(names) > MOST_CLASSES:
         title += f"\nThe {MOST_CLASSES} classes with the most mistakes"
     side, own = 5 + 0.3 * len(kept), [names[label] for label in kept[:-1]]
-    with _figure(path, side + 0.5, side) as figure:
+    with _figure(path, side + 0.5, side, own) as figure:
         axes = figure.subplots()
         axes.imshow(shares, cmap="Blues", norm=PowerNorm(0.6, 0, 1))
         axes.set_xticks(range(len(kept)), [*own, "(missed)"], rotation=45, ha="right")
@@ -95,20 +111,43 @@ def draw_confusion(
             axes.text(column, row, str(count or ""), ha="center", va="center", color=colour)
 
 
-def draw_worst(path: Path, verdicts: Sequence[Verdict], names: Sequence[str]) -> None:
+def draw_worst(
+    path: Path, verdicts: Sequence[Verdict], names: Sequence[str], pixel_range: PixelRange | None
+) -> None:
     columns = min(max(len(verdicts), 1), 3)
     rows = max(-(-len(verdicts) // columns), 1)
-    with _figure(path, 5.6 * columns, 4.5 * rows + 0.4) as figure:
-        for place, verdict in enumerate(verdicts, start=1):
-            _draw_verdict(figure.add_subplot(rows, columns, place), verdict, names)
+    files = [
+        caption(Path(verdict.path).name, f"image {verdict.number + 1} of the list", LONGEST_TITLE)
+        for verdict in verdicts
+    ]
+    with _figure(path, 5.6 * columns, 4.8 * rows + 0.4, [*names, *files]) as figure:
+        for place, (verdict, file) in enumerate(zip(verdicts, files, strict=True), start=1):
+            axes = figure.add_subplot(rows, columns, place)
+            _draw_verdict(axes, read_image(verdict.path, 3, pixel_range), verdict, names)
+            lines = [
+                file,
+                _counted("false", verdict.false.classes, names),
+                _counted("missed", verdict.missed[:, 0], names),
+            ]
+            axes.set_title("\n".join(lines), size=10)
         if not verdicts:
             figure.text(0.5, 0.5, "No image has a mistake.", ha="center")
-        handles = [Line2D([], [], color=colour, ls=line) for colour, line in STYLES.values()]
-        figure.legend(handles, STYLES, loc="outside upper center", ncols=3)
+        handles = [Line2D([], [], color=colour, ls=line, lw=3) for colour, line in STYLES.values()]
+        figure.legend(handles, STYLES, loc="outside upper center", ncols=3, facecolor="0.6")
 
 
-def _draw_verdict(axes: Axes, verdict: Verdict, names: Sequence[str]) -> None:
-    image = read_image(verdict.path, 3)
+def _counted(kind: str, labels: NDArray[Any], names: Sequence[str]) -> str:
+    """As in "5 missed: cat × 3, dog × 2". It names the classes even where boxes crowd."""
+    counts = Counter(labels.astype(int).tolist()).most_common()
+    text = f"{len(labels)} {kind}"
+    for rank, (label, count) in enumerate(counts):
+        if rank and len(text) + len(names[label]) > LONGEST_TITLE:
+            return f"{text}, ..."
+        text += f"{',' if rank else ':'} {names[label]} × {count}"
+    return text
+
+
+def _draw_verdict(axes: Axes, image: Image, verdict: Verdict, names: Sequence[str]) -> None:
     shrink = min(THUMBNAIL / max(image.shape[:2]), 1)
     size = max(round(image.shape[1] * shrink), 1), max(round(image.shape[0] * shrink), 1)
     axes.imshow(cv2.resize(image, size, interpolation=cv2.INTER_AREA))
@@ -116,22 +155,22 @@ def _draw_verdict(axes: Axes, verdict: Verdict, names: Sequence[str]) -> None:
     surest = false.only(np.argsort(-false.scores)[:100])  # an untrained net has thousands
     pairs = zip(surest.classes, surest.scores, strict=True)
     groups = {
-        "right": (right.boxes, [""] * len(right.boxes)),
+        "right": (right.boxes, [names[label] for label in right.classes]),
         "false": (surest.boxes, [f"{names[label]} {score:.0%}" for label, score in pairs]),
         "missed": (missed[:, 1:], [names[int(label)] for label in missed[:, 0]]),
     }
     for kind, (boxes, texts) in groups.items():
         colour, line = STYLES[kind]
         edges = np.nan_to_num(corners(boxes, size)).clip(0, np.tile(size, 2) - 1)
-        for (left, top, end, bottom), text in zip(edges, texts, strict=True):
+        for rank, ((left, top, end, bottom), text) in enumerate(zip(edges, texts, strict=True)):
             outline = Rectangle((left, top), end - left, bottom - top, fill=False, ls=line)
-            outline.set(color=colour, linewidth=1.3 if text else 0.8)
+            outline.set(color=colour, linewidth=0.8 if kind == "right" else 1.4)
             axes.add_patch(outline)
-            if text and len(texts) <= 40:
+            if rank < MOST_TAGS:
+                # A missed box's tag is at its foot, clear of a false box's on the same object.
+                y, side = (bottom, "bottom") if kind == "missed" else (top, "top")
                 plate = {"color": colour, "pad": 0.5}
-                axes.text(left, top, text, size=6, color="w", va="top", bbox=plate, clip_on=True)
-    counts = f"{len(right.scores)} right, {len(false.scores)} false, {len(missed)} missed"
-    axes.set_title(f"{Path(verdict.path).name[-50:]}\n{counts}", size=10)
+                axes.text(left, y, text, size=7, va=side, bbox=plate, clip_on=True)
     axes.set_axis_off()
 
 

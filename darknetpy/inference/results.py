@@ -1,18 +1,15 @@
-"""Detections as users get them: arrays, Darknet's lines and JSON, labels, and a picture."""
+"""Detections as users get them: arrays, Darknet's lines and JSON, and labels."""
 
-import colorsys
 import json
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-import cv2
 import numpy as np
 from numpy.typing import NDArray
 
 from darknetpy.formats.atomic import atomic_file
-from darknetpy.formats.image import Image
 from darknetpy.inference.found import Found, corners
 
 
@@ -121,26 +118,3 @@ def json_frames(path: str | None) -> Iterator[Callable[[str], None]]:
         file.write(b"\n]")
     if failure:
         raise failure
-
-
-def draw(found: Detections, image: Image, bgr: bool = False) -> Image:
-    """A colour copy of the image with the boxes on it, the surest on top."""
-    canvas = np.broadcast_to(image, (*image.shape[:2], 3)).copy()
-    height, width = canvas.shape[:2]
-    boxes = found.boxes.clip(0, (width - 1, height - 1) * 2)
-    # Text and lines grow with the image, unless they would hide its small objects.
-    extent = min(height, 6 * int(np.median(boxes[:, 2] - boxes[:, 0]))) if len(boxes) else 0
-    font = cv2.FONT_HERSHEY_SIMPLEX
-    scale = max(extent / 1100, 0.35)
-    for i in np.argsort(found.scores):
-        left, top, right, bottom = map(int, boxes[i])
-        colour = [255 * part for part in colorsys.hsv_to_rgb(found.classes[i] * 0.618 % 1, 0.65, 1)]
-        colour = colour[::-1] if bgr else colour
-        cv2.rectangle(canvas, (left, top), (right, bottom), colour, max(extent // 250, 1))
-        text = f"{found.names[i]} {found.scores[i]:.0%}"
-        (across, up), below = cv2.getTextSize(text, font, scale, 1)
-        left = max(min(left, width - across), 0)
-        top = max(top, up + below)
-        cv2.rectangle(canvas, (left, top - up - below), (left + across, top), colour, cv2.FILLED)
-        cv2.putText(canvas, text, (left, top - below), font, scale, (0, 0, 0), 1, cv2.LINE_AA)
-    return canvas

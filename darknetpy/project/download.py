@@ -22,18 +22,34 @@ class DownloadError(DarknetError):
     pass
 
 
-def fetch(backbone: Backbone, graph: Graph, address: str) -> None:
-    """`address` may also be a file, which is how a machine with no network gets its copy."""
+def fetch(backbone: Backbone, graph: Graph, address: str | None = None) -> None:
+    """From the publisher's addresses in turn, or from `address`.
+
+    That may also be a file, which is how a machine with no network gets its copy.
+    """
+    *earlier, last = [address] if address else [backbone.address, *backbone.former_addresses]
+    for source in earlier:
+        try:
+            return _keep(backbone, _weights_at(source, backbone, graph))
+        except DownloadError as error:
+            progress.warn(f"{str(error).splitlines()[0]} There is another address to try.")
+    return _keep(backbone, _weights_at(last, backbone, graph))
+
+
+def _weights_at(address: str, backbone: Backbone, graph: Graph) -> Weights:
+    progress.say(f"Fetching {address}")
     if "://" not in address:
-        weights = _backbone_in(address, backbone, graph)
-    else:
-        most = HEADER_BYTES + 4 * published_graph(backbone.models[0]).stored_floats()
-        with tempfile.NamedTemporaryFile(prefix="darknetpy-") as file:
+        return _backbone_in(address, backbone, graph)
+    most = HEADER_BYTES + 4 * published_graph(backbone.models[0]).stored_floats()
+    with tempfile.NamedTemporaryFile(prefix="darknetpy-") as file:
+        try:
             _receive(address, file, most, backbone.models[0])
-            try:
-                weights = _backbone_in(file.name, backbone, graph)
-            except FileError as error:
-                raise FileError(address, error.args[1]) from error
+            return _backbone_in(file.name, backbone, graph)
+        except FileError as error:
+            raise DownloadError(f"{address}: {error.args[1]}") from error
+
+
+def _keep(backbone: Backbone, weights: Weights) -> None:
     try:
         backbone.path.parent.mkdir(parents=True, exist_ok=True)
     except OSError as error:

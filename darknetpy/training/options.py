@@ -35,6 +35,7 @@ class TrainOptions:
     patience: int | None = None  # for early stopping
     backup: str | None = None
     keep: int | None = None
+    write_limit_gb: float | None = None
     skip_bad: bool = False
     threads: int | None = None
     cache_gb: float | None = None
@@ -63,7 +64,7 @@ class TrainOptions:
         _check_numbers(int, 0, seed=self.seed, keep=self.keep)
         _check_numbers(int, 1, patience=self.patience, at_once=self.at_once)
         _check_numbers(float, 0, epochs=self.epochs, map_epochs=self.map_epochs)
-        _check_numbers(float, 0, cache_gb=self.cache_gb)
+        _check_numbers(float, 0, cache_gb=self.cache_gb, write_limit_gb=self.write_limit_gb)
         if self.freeze != "backbone":
             _check_numbers(int, 0, freeze=self.freeze)
         if self.epochs == 0:

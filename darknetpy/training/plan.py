@@ -8,7 +8,8 @@ import secrets
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from darknetpy import distributed, machine
+from darknetpy import distributed, machine, progress
+from darknetpy.dataset.depth import depth_warnings
 from darknetpy.dataset.index import Dataset
 from darknetpy.dataset.project import Project, ValidationSet
 from darknetpy.errors import FileError
@@ -19,6 +20,12 @@ from darknetpy.loader.windows import epoch_size
 from darknetpy.model.network import Network
 from darknetpy.ops.backend import Backend
 from darknetpy.training.checkpoint.folder import BackupFolder, backup_folder
+from darknetpy.training.checkpoint.write_limit import (
+    ROW_BYTES,
+    Intervals,
+    side_file_copies,
+    within_limit,
+)
 from darknetpy.training.initial.freezing import Frozen, freeze
 from darknetpy.training.initial.weights import Start, choose_start
 from darknetpy.training.memory.planner import MemoryPlanner
@@ -26,7 +33,6 @@ from darknetpy.training.optim.schedule import with_epochs
 from darknetpy.training.options import TrainOptions
 
 LEAST_SCORE_INTERVAL = 100  # iterations
-ROW_BYTES = 300  # an iteration's lines in the log and in metrics.csv
 
 
 @dataclass(frozen=True)
@@ -40,6 +46,7 @@ class RunPlan:
     folder: BackupFolder
     last_every: int
     numbered_every: int
+    score_interval: int
     network: Network  # on the CPU, with its starting weights, and frozen as asked
     start: Start
     frozen: Frozen
@@ -85,10 +92,6 @@ class RunPlan:
             return self.memory.cache_limit()
         return int(self.options.cache_gb * 1e9) // distributed.local_size()
 
-    @property
-    def score_interval(self) -> int:
-        return max(int(self.options.map_epochs * self.samples / self.batch), LEAST_SCORE_INTERVAL)
-
     def next_score(self, scored_at: int) -> int:
         """The iteration at which the score after that of `scored_at` is due."""
         due = max(scored_at + self.score_interval, self.graph.net.schedule.burn_in)
@@ -100,16 +103,13 @@ class RunPlan:
 
     def disk_bytes(self) -> int:
         """The most that the backup folder gains."""
-        net = self.graph.net
         first = self.start.state.iteration
         numbered = self.iterations // self.numbered_every - first // self.numbered_every
         if self.options.keep is not None:
             numbered = min(numbered, self.options.keep + 1)
         named = ["last", "final", "best"] if self.validation else ["last", "final"]
-        # The weights, their momentum, Adam's second moments and the EMA.
-        in_side_file = 2 + net.adam + bool(net.ema_alpha)
         # The side file is there twice while it is replaced, and once more as the fallback.
-        copies = numbered + len(named) + 3 * in_side_file
+        copies = numbered + len(named) + 3 * side_file_copies(self.graph)
         return copies * 4 * self.graph.stored_floats() + ROW_BYTES * (self.iterations - first)
 
 
@@ -122,13 +122,13 @@ def plan_run(data: DataFile, graph: Graph, backend: Backend, options: TrainOptio
     names = project.names() if names_file and os.path.isfile(names_file.value) else None
     project.check_the_rest()
     project.settle(options.skip_bad)
+    for warning in depth_warnings(dataset, graph.net.pixel_range):
+        progress.warn(warning)
 
     samples = epoch_size(dataset, graph.net)
     if options.epochs:
         graph = with_epochs(graph, options.epochs, samples, options.overridden)
-    is_short = graph.net.schedule.max_batches < 10000
-    numbered_every = data.count("saveweights", 1000 if is_short else 10000)
-    last_every = data.count("savelast", 100)
+    every = _intervals(data, graph, samples, options)
     folder = backup_folder(data, graph, options.backup)
 
     seed = secrets.randbelow(2**31) if options.seed is None else int(options.seed)
@@ -137,7 +137,7 @@ def plan_run(data: DataFile, graph: Graph, backend: Backend, options: TrainOptio
     # Other machines need neither the weights nor the backup folder. Stepper sends them the former.
     start = None
     if distributed.is_leader():
-        start = choose_start(network, folder, last_every, replace(options, seed=seed))
+        start = choose_start(network, folder, every.last, replace(options, seed=seed))
     start = distributed.broadcast(start)
     assert start is not None
 
@@ -149,12 +149,31 @@ def plan_run(data: DataFile, graph: Graph, backend: Backend, options: TrainOptio
         names=names,
         samples=samples,
         folder=folder,
-        last_every=last_every,
-        numbered_every=numbered_every,
+        last_every=every.last,
+        numbered_every=every.numbered,
+        score_interval=every.score,
         network=network,
         start=start,
         frozen=freeze(network, options.freeze, start),
     )
+
+
+def _intervals(data: DataFile, graph: Graph, samples: int, options: TrainOptions) -> Intervals:
+    is_short = graph.net.schedule.max_batches < 10000
+    wanted = Intervals(
+        last=data.count("savelast", 100),
+        numbered=data.count("saveweights", 1000 if is_short else 10000),
+        score=max(int(options.map_epochs * samples / graph.net.batch), LEAST_SCORE_INTERVAL),
+    )
+    if options.write_limit_gb is None:
+        return wanted
+    allowed = within_limit(graph, wanted, options.write_limit_gb)
+    if allowed != wanted:
+        progress.notice(
+            f"so that the run writes {options.write_limit_gb:g} GB at most, backups and scores are "
+            f"at least {min(allowed):,} iterations apart."
+        )
+    return allowed
 
 
 def _check_random_sizes(graph: Graph) -> None:

@@ -5,9 +5,11 @@ from pathlib import Path
 
 import numpy as np
 
+from darknetpy.dataset.files import project_files
 from darknetpy.evaluation.precision import Scoring
 from darknetpy.formats.datafile import DataFile
 from darknetpy.formats.image import write_image
+from darknetpy.formats.outputs import PICTURE, prepare_output
 from darknetpy.graph.graph import Graph
 from darknetpy.loader.batches import Loader
 from darknetpy.loader.sheet import draw_sheet
@@ -52,6 +54,7 @@ def run_training(
         loader = _make_loader(plan)
         story = [plan.start.story, plan.frozen.story]
         if options.show_imgs and checkpointer.is_active:
+            prepare_output(SHEET, PICTURE, project_files(data))
             story.append(_draw_sheet(plan))
 
         with closing(History(folder, console.warn)) as history:

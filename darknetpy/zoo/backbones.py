@@ -11,7 +11,8 @@ from darknetpy.graph.layers import Convolutional
 from darknetpy.zoo.models import model_cfg
 
 ALEXEYAB = "https://github.com/AlexeyAB/darknet/releases/download"
-PJREDDIE = "https://pjreddie.com/media/files"
+PJREDDIE = "https://data.pjreddie.com/files"
+OLD_PJREDDIE = "https://pjreddie.com/media/files"
 DOG_QIUQIU = "https://github.com/dog-qiuqiu/Yolo-Fastest/raw/master/ModelZoo"
 COCO_CLASSES = 80
 
@@ -21,6 +22,7 @@ class Backbone:
     name: str  # as Darknet's `partial` names it, with the number of layers last
     address: str  # of the backbone, or of the COCO detector that it is the start of
     models: tuple[str, ...]
+    former_addresses: tuple[str, ...] = ()  # tried if that one fails
 
     @property
     def layers(self) -> int:
@@ -31,13 +33,15 @@ class Backbone:
         return machine.cache_folder() / "weights" / self.name
 
 
+def _of_pjreddie(name: str, file: str, *models: str) -> Backbone:
+    return Backbone(name, f"{PJREDDIE}/{file}", models, (f"{OLD_PJREDDIE}/{file}",))
+
+
 BACKBONES = (
-    Backbone("darknet19_448.conv.23", f"{PJREDDIE}/darknet19_448.conv.23", ("yolov2",)),
-    Backbone(
-        "darknet53.conv.74", f"{PJREDDIE}/darknet53.conv.74", ("yolov3", "yolov3-spp", "yolov3-5l")
-    ),
-    Backbone("yolov3-tiny.conv.15", f"{PJREDDIE}/yolov3-tiny.weights", ("yolov3-tiny",)),
-    Backbone("yolov2-tiny.conv.13", f"{PJREDDIE}/yolov2-tiny.weights", ("yolov2-tiny",)),
+    _of_pjreddie("darknet19_448.conv.23", "darknet19_448.conv.23", "yolov2"),
+    _of_pjreddie("darknet53.conv.74", "darknet53.conv.74", "yolov3", "yolov3-spp", "yolov3-5l"),
+    _of_pjreddie("yolov3-tiny.conv.15", "yolov3-tiny.weights", "yolov3-tiny"),
+    _of_pjreddie("yolov2-tiny.conv.13", "yolov2-tiny.weights", "yolov2-tiny"),
     Backbone("yolov4.conv.137", f"{ALEXEYAB}/darknet_yolo_v3_optimal/yolov4.conv.137", ("yolov4",)),
     Backbone(
         "yolov4-tiny.conv.29",

@@ -12,6 +12,7 @@ from untrained import ALL_FILES, FILES, write_weights
 
 import darknetpy
 from darknetpy.graph.graph import load_graph
+from darknetpy.project import trial
 
 RANGE = "pixel_range=29000,30020"
 
@@ -84,6 +85,18 @@ def test_lost_depth_gets_one_warning(project, command, flag):
     result = project.run(f"detector {command} deep.data {FILES} {images} -nogpu {flag}")
     assert result.status == 0 and len(re.findall(r"warning: .* depth", result.err)) == 1
     assert RANGE in result.err
+
+
+@pytest.mark.parametrize("command", ["check", "detector train"])
+def test_training_says_first_that_depth_is_lost(project, monkeypatch, command):
+    monkeypatch.setattr(trial, "SECONDS", 0)
+    deepen()
+    result = project.run(f"{command} deep.data tiny.cfg -nogpu -set max_batches=1")
+    assert result.status == 0 and "8 images of deep_train.txt lose depth" in result.err
+    floats = cv2.imread("images/train_003.tif", cv2.IMREAD_UNCHANGED).astype("f4")
+    cv2.imwrite("images/train_003.tif", floats, [cv2.IMWRITE_TIFF_COMPRESSION, 1])
+    result = project.run(f"{command} deep.data tiny.cfg -nogpu")
+    assert result.status == 1 and "train_003.tif, hold floats" in result.err and RANGE in result.err
 
 
 def test_python_gets_a_warning_of_its_own_kind(project, capsys):

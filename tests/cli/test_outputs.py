@@ -61,6 +61,13 @@ def test_no_other_file_is_replaced(project, line):
     assert contents() == before
 
 
+@pytest.mark.parametrize("name", [IMAGE, "images/train_000.jpg"])
+def test_check_draws_over_no_image_of_the_project(project, name):
+    assert (
+        "one of the command's inputs" in project.run(f"check shapes.data tiny.cfg -out {name}").err
+    )
+
+
 def test_an_empty_label_file_is_an_input_too(project):
     Path("images/valid_001.txt").write_text("")
     result = project.run(f"detector map {ALL_FILES} -json images/valid_001.txt")

@@ -7,6 +7,7 @@ import pytest
 from support import TINY_CFG, graph_of
 
 from darknetpy.dataset.index import Dataset
+from darknetpy.drawing.colours import colour_of
 from darknetpy.errors import FileError, UsageError
 from darknetpy.formats.image import decode_image
 from darknetpy.loader import transforms
@@ -284,5 +285,7 @@ def test_the_sheet_has_each_classes_boxes(dataset, net):
     sheet = draw_sheet(
         graph_of(TINY_CFG, **net), dataset, None, augment=lambda image, boxes, _: (image * 0, boxes)
     )
-    colours = np.unique(sheet[26:].view("V3"))
-    assert sheet.shape[1:] == (4 * 326, 3) and len(colours) == 2 + len(BOXES)
+    first_row = sheet[24 : 24 + 320 * net.get("height", 64) // 64]
+    colours = set(np.unique(first_row.view("V3")).tolist())
+    assert sheet.shape[1:] == (4 * 326, 3)
+    assert {bytes(colour_of(rank)) for rank in range(len(BOXES))} <= colours

@@ -6,7 +6,7 @@ import pytest
 from mirror import generated_detector, publisher, weights_file
 
 from darknetpy.formats.weights import read_weights
-from darknetpy.zoo.backbones import backbone_for, published_graph
+from darknetpy.zoo.backbones import BACKBONES, backbone_for, published_graph
 from darknetpy.zoo.models import MODELS
 
 CACHED = Path("cache/darknetpy/weights/yolo-fastest.conv.109")
@@ -63,6 +63,29 @@ def test_a_bad_download_is_not_kept(project, server, spoil, message):
     result = project.run("download yolo-fastest")
     assert result.status == 1 and message in result.err and server.address in result.err
     assert not CACHED.exists()
+
+
+@pytest.mark.parametrize("fault", [{"status": 404}, {"content": b"<!DOCTYPE html><p>It has moved"}])
+def test_the_former_address_is_tried_too(project, server, monkeypatch, fault):
+    with publisher(monkeypatch) as first:
+        vars(first).update(fault)
+        backbone = backbone_for(published_graph("yolo-fastest"))
+        monkeypatch.setitem(vars(backbone), "former_addresses", (server.address,))
+        result = project.run("download yolo-fastest -out new/")
+        assert result.status == 0 and first.address in result.err and server.address in result.out
+        assert Path("new", CACHED.name).read_bytes() == CACHED.read_bytes()
+        CACHED.unlink()
+        server.status = 500
+        result = project.run("download yolo-fastest")
+    assert result.status == 1 and first.address in result.err and server.address in result.err
+
+
+def test_the_moved_backbones_have_both_addresses():
+    moved = [backbone for backbone in BACKBONES if "pjreddie" in backbone.address]
+    assert len(moved) == 4
+    for backbone in moved:
+        file = backbone.address.removeprefix("https://data.pjreddie.com/files/")
+        assert backbone.former_addresses == (f"https://pjreddie.com/media/files/{file}",)
 
 
 def test_offline_it_gives_the_address_and_takes_the_file(project, server):

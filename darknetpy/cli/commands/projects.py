@@ -14,7 +14,7 @@ RECIPES = ("tuned", "darknet")
 # The flags of `train` that change what a run takes.
 OF_TRAINING = (
     *("epochs", "mAP_epochs", "freeze", "transfer", "transfer_cfg"),
-    *("clear", "backup", "keep", "cache"),
+    *("clear", "backup", "keep", "write_limit", "cache"),
 )
 
 

@@ -47,6 +47,11 @@ COMMANDS = (
             "resume": Flag("go on from the newest whole backup, or start afresh if there is none"),
             "backup": Flag("the backup folder, in place of the .data file's", "DIR"),
             "keep": Flag("keep only the newest N numbered backups", "N", number(int, 0)),
+            "write_limit": Flag(
+                "space the backups so that all that is ever written fits this, as on Google Drive",
+                "GB",
+                number(float, 0),
+            ),
             "cache": Flag(
                 "memory for decoded images; auto is a quarter of what is free",
                 "auto|off|GB",

@@ -1,0 +1,1 @@
+"""Boxes, colours and text on pictures, for every command that draws."""
