@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from datetime import timedelta
+from queue import Empty, SimpleQueue
 from typing import Any, TypeVar
 
 import torch
@@ -24,6 +25,7 @@ Value = TypeVar("Value")
 PATIENCE = timedelta(days=1)
 HEARTBEAT_SECONDS = 0.5
 SILENCE = timedelta(seconds=60)  # from a machine that vanished without closing its connections
+FIRST_SUM_SECONDS = 120  # for NCCL to connect the GPUs, once every rank is ready
 GRACE_SECONDS = 5  # to notice a lost rank and finish a backup, before the process is ended
 LOST = "another rank has died or lost its connection. Add -resume to go on from the last backup."
 
@@ -167,7 +169,35 @@ def gather(value: Value) -> list[Value]:
 def _group_for(tensor: Tensor) -> Any:
     if tensor.is_cuda and _ranks.gpus is None:
         _ranks.gpus = dist.new_group(backend="nccl", timeout=PATIENCE)
+        _prove(_ranks.gpus, tensor.device)
     return _ranks.gpus if tensor.is_cuda else None
+
+
+def _prove(group: Any, device: torch.device) -> None:
+    """A first sum, with a deadline. Where GPUs cannot reach each other's memory though the driver
+    says that they can, NCCL waits in silence, and may do so inside the call that starts the sum."""
+    outcome: SimpleQueue[str | None] = SimpleQueue()
+
+    def add_ones() -> None:
+        try:
+            ones = torch.ones(1, device=device)
+            dist.all_reduce(ones, group=group)
+            outcome.put(None if ones.item() == size() else "came out wrong")
+        except RuntimeError as error:
+            outcome.put(f"failed ({str(error).splitlines()[0]})")
+
+    agree(0)  # so that a slow rank does not use up the others' time
+    threading.Thread(target=add_ones, name="first sum", daemon=True).start()
+    try:
+        fault = outcome.get(timeout=FIRST_SUM_SECONDS)
+    except Empty:
+        fault = f"did not end within {FIRST_SUM_SECONDS} seconds"
+    if fault:
+        raise DeviceError(
+            f"the GPUs cannot reach each other: NCCL's first sum {fault}. Run again with "
+            "NCCL_P2P_DISABLE=1, which sends through the computer's memory. Across machines, name "
+            "the network in NCCL_SOCKET_IFNAME. NCCL_DEBUG=INFO shows what NCCL tries."
+        )
 
 
 def copy_from_leader(tensor: Tensor) -> None:

@@ -114,6 +114,11 @@ def processor_features() -> list[str]:
     return fields.get("flags", fields.get("Features", "")).split()
 
 
+def is_under_windows() -> bool:
+    """In WSL2, or in a container there, a GPU is reached through Windows' driver at this device."""
+    return (ROOT / "dev/dxg").exists()
+
+
 def has_nvidia_card() -> bool:
     """Whether there is an NVIDIA GPU, even one without a driver, or one that torch cannot see."""
     for device in (ROOT / "sys/bus/pci/devices").glob("*"):

@@ -4,12 +4,12 @@ import os
 import re
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import replace
 
 import torch
 
-from darknetpy import progress
+from darknetpy import native, progress
 from darknetpy.api.inputs import PathLike
 from darknetpy.errors import UsageError
 from darknetpy.graph.graph import Graph
@@ -19,7 +19,7 @@ from darknetpy.model.network import Network
 from darknetpy.model.parameters import load_weights
 from darknetpy.model.table import layer_summary, layer_table
 from darknetpy.ops.backend import Backend
-from darknetpy.ops.devices import Hardware, choose_backend, describe
+from darknetpy.ops.devices import Hardware, capped_allocator, choose_backend, describe
 from darknetpy.selfcheck import ensure_kernels_work
 
 CHOICES = {"precision": ("auto", "fp32", "bf16", "fp16"), "kernels": ("auto", "native", "torch")}
@@ -58,13 +58,17 @@ def _set_threads(count: int) -> None:
 
 @contextmanager
 def backend_for(hardware: Hardware, training: bool) -> Iterator[Backend]:
-    """torch's thread count and its current GPU are put back afterwards."""
+    """torch's thread count, its current GPU and its allocator's cap are put back afterwards."""
     gpu = torch.cuda.current_device() if torch.cuda.is_initialized() else 0
     hardware = replace(hardware, threads=hardware.threads or torch.get_num_threads())
     try:
         with using_threads(hardware.threads):
-            yield choose_backend(hardware, training, tune_allocator=False)
+            backend = choose_backend(hardware, training, tune_allocator=False)
+            with capped_allocator(backend.device) if training else nullcontext():
+                yield backend
     finally:
+        if training:
+            native.release_buffers()
         if torch.cuda.is_initialized():
             torch.cuda.set_device(gpu)
 

@@ -2,6 +2,8 @@
 
 import os
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 
 import torch
@@ -13,6 +15,8 @@ from darknetpy.ops.backend import Backend
 USE_CPU = "Add -nogpu to run on the CPU."
 DOCTOR = "`darknetpy doctor` gives the command that mends this."
 DTYPES = {"fp32": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float16}
+# Under Windows, of the free memory: for the kernels and libraries that load outside torch's cache.
+WINDOWS_RESERVE = 512 << 20
 
 
 @dataclass(frozen=True)
@@ -37,6 +41,30 @@ def choose_backend(hardware: Hardware, training: bool, tune_allocator: bool = Tr
         return Backend(device, dtype, native.cpu_kernels())
     _check_architecture(device)
     return Backend(device, dtype, native.cuda_kernels(device), hardware.kernels == "auto")
+
+
+@contextmanager
+def capped_allocator(device: torch.device) -> Iterator[None]:
+    """Windows' driver never refuses memory: it spills into the computer's, and training crawls.
+    So there torch is made to refuse what the card does not have."""
+    if device.type != "cuda" or not machine.is_under_windows():
+        yield
+        return
+    before = torch.cuda.get_per_process_memory_fraction(device)
+    free, total = torch.cuda.mem_get_info(device)
+    limit = max(free + torch.cuda.memory_reserved(device) - WINDOWS_RESERVE, 0)
+    torch.cuda.set_per_process_memory_fraction(min(limit / total, before), device)
+    try:
+        yield
+    finally:
+        torch.cuda.set_per_process_memory_fraction(before, device)
+
+
+def gpu_room(device: torch.device) -> int:
+    """The bytes that torch may use on a card, with those that it holds already."""
+    free, total = torch.cuda.mem_get_info(device)
+    allowed = torch.cuda.get_per_process_memory_fraction(device) * total
+    return int(min(free + torch.cuda.memory_reserved(device), allowed))
 
 
 def card_of(device: torch.device) -> nvidia.Card:

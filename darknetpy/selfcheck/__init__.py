@@ -1,6 +1,7 @@
 """Our CUDA kernels against the references, on this GPU and on the user's own layers.
 
-It runs in a child process, so that a crash or a hang becomes a message.
+It runs in a child process, so that a crash or a hang becomes a message. Where the card
+admits no second process, it runs in this one.
 """
 
 import hashlib
@@ -21,6 +22,7 @@ from darknetpy.selfcheck.others import compare_others
 
 CHILD = child.module(__name__)
 TIMEOUT = 300  # seconds; a card newer than the build first has to compile the kernels
+CANNOT_OPEN = "the GPU admits no second process"  # what the child then prints
 # As a share of the norm. bf16 keeps 8 bits and fp16 11, and the paths round at different points.
 TOLERANCES = {torch.float32: 1e-3, torch.bfloat16: 2**-5, torch.float16: 2**-8}
 
@@ -53,7 +55,12 @@ def check_once(
     if marker.exists():
         return
     progress.say("Checking our kernels against PyTorch on this GPU, once for this network...")
-    if fault := child.run(command, timeout, pickle.dumps((graph, backend.device, *settings))).fault:
+    outcome = child.run(command, timeout, pickle.dumps((graph, backend.device, *settings)))
+    fault = outcome.fault
+    if CANNOT_OPEN in outcome.output:
+        progress.say(f"The check runs in this process, since {CANNOT_OPEN}.")
+        fault = _check_here(graph, backend)
+    if fault:
         raise DeviceError(
             f"Our CUDA kernels failed their check on this GPU: {fault}\n"
             "Add -kernels torch to run on the GPU with PyTorch's ops instead. "
@@ -66,6 +73,21 @@ def check_once(
         progress.warn(f"cannot write to {marker.parent} ({error.strerror}); the check will repeat.")
 
 
+def _check_here(graph: Graph, backend: Backend) -> str | None:
+    gpus = [backend.device] if backend.device.type == "cuda" else []
+    # The caller may be detecting, or inside autocast, and has random numbers of its own.
+    with (
+        torch.random.fork_rng(gpus),
+        torch.inference_mode(False),
+        torch.enable_grad(),
+        torch.autocast(backend.device.type, enabled=False),
+    ):
+        try:
+            return first_mismatch(graph, backend)
+        except RuntimeError as error:
+            return str(error).splitlines()[0]
+
+
 def error_of(ours: Tensor, reference: Tensor) -> float:
     """As a share of the reference's norm."""
     ours, reference = ours.float(), reference.float()
@@ -73,7 +95,10 @@ def error_of(ours: Tensor, reference: Tensor) -> float:
 
 
 def first_mismatch(graph: Graph, backend: Backend) -> str | None:
-    torch.manual_seed(0)
+    torch.default_generator.manual_seed(0)
+    if backend.device.type == "cuda":
+        with torch.cuda.device(backend.device):
+            torch.cuda.manual_seed(0)
     with backend.library_settings():
         for what, *pair in chain(compare_layers(graph, backend), compare_others(backend)):
             if not (error := error_of(*pair)) <= TOLERANCES[backend.dtype]:

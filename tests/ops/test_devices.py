@@ -8,6 +8,7 @@ import torch
 from support import ROOT, TINY_CFG, graph_of, make_backend
 
 from darknetpy import machine, native, selfcheck
+from darknetpy.api.compute import backend_for
 from darknetpy.errors import DeviceError
 from darknetpy.graph.graph import load_graph
 from darknetpy.ops import devices
@@ -106,6 +107,30 @@ def test_a_cpu_trains_in_bf16_only_if_it_has_it(bare, monkeypatch, has_bf16):
     monkeypatch.setattr(native.cpu_extension(), "has_bf16", has_bf16)
     assert (choose_backend(Hardware(), True).dtype == torch.bfloat16) == has_bf16
     assert choose_backend(Hardware(), False).dtype == torch.float32
+
+
+@pytest.mark.parametrize(
+    ("windows", "users_cap", "gigabytes"), [(False, 1, 7), (True, 1, 6.5), (True, 0.25, 2)]
+)
+def test_under_windows_training_may_take_only_what_the_card_has(
+    bare, card, monkeypatch, windows, users_cap, gigabytes
+):
+    card(8, 6)
+    if windows:
+        write(bare, {"dev/dxg": ""})
+    caps = [users_cap]
+    stand_ins = {
+        "mem_get_info": lambda _: (6 << 30, 8 << 30),
+        "memory_reserved": lambda _: 1 << 30,
+        "get_per_process_memory_fraction": lambda _: caps[-1],
+        "set_per_process_memory_fraction": lambda fraction, _: caps.append(fraction),
+    }
+    for name, stand_in in stand_ins.items():
+        monkeypatch.setattr(torch.cuda, name, stand_in)
+    with backend_for(Hardware(kernels="torch"), training=True) as backend:
+        assert devices.gpu_room(backend.device) == gigabytes * 2**30
+        assert caps[-1] == (gigabytes / 8 if windows else 1)
+    assert caps[-1] == users_cap
 
 
 def test_cudnns_flags_are_set_and_restored():
@@ -213,3 +238,21 @@ def test_a_pass_is_remembered_for_that_net(tmp_path, monkeypatch):
     check("raise SystemExit(1)")
     with pytest.raises(DeviceError):
         check("raise SystemExit(1)", TINY_CFG.replace("leaky", "mish"))
+
+
+def test_where_the_card_admits_no_child_the_check_runs_here(tmp_path, monkeypatch, capsys):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+    exclusive = (
+        "import torch\n"
+        "def refuse(_): raise RuntimeError('CUDA-capable device(s) is/are busy or unavailable')\n"
+        "torch.cuda.set_device = refuse\n"
+        "import darknetpy.selfcheck.__main__"
+    )
+    state = torch.get_rng_state()
+    with torch.inference_mode():
+        check(exclusive)
+    assert "runs in this process" in capsys.readouterr().out
+    assert torch.get_rng_state().equal(state)
+    monkeypatch.setattr(selfcheck, "first_mismatch", lambda *_: "layer 3 differs")
+    with pytest.raises(DeviceError, match="layer 3 differs"):
+        check(f"print({selfcheck.CANNOT_OPEN!r}); exit(1)", TINY_CFG.replace("leaky", "mish"))
