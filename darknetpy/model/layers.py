@@ -44,6 +44,10 @@ def conv_shape(spec: specs.Convolutional) -> ConvShape:
     return ConvShape(spec.stride_y, spec.stride_x, pad, spec.dilation, spec.groups)
 
 
+def pool_shape(spec: specs.Maxpool) -> PoolShape:
+    return PoolShape(spec.size, spec.stride_y, spec.stride_x, spec.padding)
+
+
 class ConvSettings(NamedTuple):
     """What a convolution's spec means to the ops, worked out once."""
 
@@ -169,8 +173,7 @@ class Stateless(nn.Module):
                 strides = spec.stride_y, spec.stride_x
                 return avgpool(backend, x, MeanWindow(spec.size, spec.size, *strides, spec.padding))
             case specs.Maxpool():
-                shape = PoolShape(spec.size, spec.stride_y, spec.stride_x, spec.padding)
-                return maxpool(backend, x, shape)
+                return maxpool(backend, x, pool_shape(spec))
             case specs.Upsample():
                 return upsample(backend, x, spec.stride, spec.scale)
             case specs.Reorg():

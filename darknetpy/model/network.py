@@ -89,11 +89,17 @@ class Network(nn.Module):
             layer.requires_grad_(layer.spec.index >= self.graph.frozen)
 
     def forward(self, images: Tensor, run: Pass, iterations_done: int = 0) -> list[Tensor]:
-        outputs = zip(self.layers, self.outputs(images, run, iterations_done), strict=True)
+        sources = self.outputs(images, run, iterations_done, fuse=True)
+        outputs = zip(self.layers, sources, strict=True)
         return [output.values for layer, output in outputs if isinstance(layer, Head)]
 
-    def outputs(self, images: Tensor, run: Pass, iterations_done: int = 0) -> Iterator[Source]:
-        """Each layer's output in turn. None is kept once its last reader has run."""
+    def outputs(
+        self, images: Tensor, run: Pass, iterations_done: int = 0, fuse: bool = False
+    ) -> Iterator[Source]:
+        """Each layer's output in turn. None is kept once its last reader has run.
+
+        With `fuse`, a layer may do the next one's work too, and then gives that one's output.
+        """
         live = {IMAGE: Source(images)}
         if run.backend.kernels is None:
             live[IMAGE] = Source(materialise(run.backend, live[IMAGE], run.backend.dtype))
@@ -101,19 +107,21 @@ class Network(nn.Module):
         frozen = self.graph.frozen
         frozen_run = replace(run, clock=None)
         placement = self._placement if run.backend.kernels and run.backend.kernels.on_gpu else None
+        fused = placement.fused if placement and fuse else {}
         joints: dict[int, Joint] = {}
         for spec, layer in zip(self.graph.layers, self.layers, strict=True):
             inputs = [live[link] for link in spec.inputs]
             here = frozen_run if spec.index < frozen else run
             if placement:
                 here = placement.direct(spec.index, here, joints)
+            forward = fused.get(spec.index, layer.forward)
             if spec.index > cut and not spec.onlyforward:
-                output = layer.forward(inputs, here)
+                output = forward(inputs, here)
             else:
                 # Detached too, since a route or a head may hand on the tensor that it is given.
                 inputs = [x._replace(values=x.values.detach()) for x in inputs]
                 with torch.no_grad():
-                    output = layer.forward(inputs, here)
+                    output = forward(inputs, here)
             if placement:
                 output = placement.settle(spec.index, run, output)
             for link in spec.inputs:

@@ -1,17 +1,21 @@
 """Where layers' outputs go on a GPU, so that none is copied or computed twice."""
 
 from collections import Counter
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
+from itertools import pairwise
 
 from darknetpy.graph import layers as specs
 from darknetpy.graph.graph import Graph
-from darknetpy.model.layers import Pass
+from darknetpy.model.layers import Pass, pool_shape
+from darknetpy.ops.maxpool import maxpool_of_route
 from darknetpy.ops.route import Joint
 from darknetpy.ops.source import Source, materialise
 
 # Their output is the one tensor that they take from Backend.output.
 _PLACEABLE = (specs.Pool, specs.Upsample, specs.Reorganising, specs.Dropout)
+Forward = Callable[[Sequence[Source], Pass], Source]
 
 
 def shared_outputs(graph: Graph) -> set[int]:
@@ -34,6 +38,14 @@ def _writes_its_output(spec: specs.Layer) -> bool:
     return isinstance(spec, _PLACEABLE)
 
 
+def _route_and_pool(pool: specs.Maxpool, inputs: Sequence[Source], run: Pass) -> Source:
+    return maxpool_of_route(run.backend, inputs, pool_shape(pool))
+
+
+def _pass_on(inputs: Sequence[Source], run: Pass) -> Source:
+    return inputs[0]
+
+
 class Placement:
     def __init__(self, graph: Graph) -> None:
         self.shared = shared_outputs(graph)
@@ -50,6 +62,15 @@ class Placement:
                 if link in writers and readers[link] == 1:
                     self.places[link] = spec.index, sum(widths[:i]), sum(widths)
                     self.places[spec.index] = spec.index, 0, sum(widths)
+        # What runs in a layer's place, when only the heads' inputs are wanted.
+        self.fused: dict[int, Forward] = {}
+        for spec, pool in pairwise(graph.layers):
+            is_join = isinstance(spec, specs.Route) and len(spec.inputs) > spec.groups == 1
+            if not is_join or not isinstance(pool, specs.Maxpool) or pool.inputs != (spec.index,):
+                continue
+            if readers[spec.index] == 1 and not {spec.index, pool.index} & self.places.keys():
+                self.fused[spec.index] = partial(_route_and_pool, pool)
+                self.fused[pool.index] = _pass_on
 
     def direct(self, index: int, run: Pass, joints: dict[int, Joint]) -> Pass:
         """The pass for one layer. `joints` starts empty for each run through the network."""

@@ -1,6 +1,9 @@
 """Max pooling with Darknet's padding."""
 
 import math
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
 from typing import Any, NamedTuple
 
 import torch
@@ -9,6 +12,7 @@ from torch import Tensor
 
 from darknetpy.native import as_pixels
 from darknetpy.ops.backend import Backend
+from darknetpy.ops.route import Joint, route
 from darknetpy.ops.source import Source, nchw, nhwc
 
 
@@ -23,6 +27,18 @@ def maxpool(backend: Backend, x: Source, shape: PoolShape) -> Source:
     if backend.kernels is None:
         return Source(reference(x.values, shape))
     return Source(_Maxpool.apply(x.values, x, shape, backend))
+
+
+def maxpool_of_route(backend: Backend, parts: Sequence[Source], shape: PoolShape) -> Source:
+    """Pools each part into its place, so that the route's larger output is never written."""
+    assert backend.kernels is not None
+    joint = Joint(backend.kernels, backend.dtype, sum(part.values.shape[3] for part in parts))
+    pooled = []
+    start = 0
+    for part in parts:
+        pooled.append(maxpool(replace(backend, place=partial(joint.place, start)), part, shape))
+        start += part.values.shape[3]
+    return route(replace(backend, place=partial(joint.place, 0)), pooled, 1, 0)
 
 
 def _output_sides(x: Tensor, shape: PoolShape) -> tuple[int, int]:

@@ -1,18 +1,20 @@
 """Streams, events, pinned memory and CUDA graphs, played on the CPU round the emulated kernels.
 
-A copy arrives only when something waits for it, and holds poison until then. Reading a tensor on
-the host while a step is being launched is an error. A graph replays the calls that it recorded,
-with their numbers frozen. It follows torch's documentation, so it checks our logic and not torch's.
+A copy arrives only when something waits for it, and holds poison until then. A race between
+streams is an error (see stream_order.py), and so is reading a tensor on the host while a step is
+being launched or recorded. A graph replays the calls that it recorded, with their numbers frozen.
+It follows torch's documentation, so it checks our logic and not torch's.
 """
 
 from contextlib import contextmanager
 
 import torch
 from emulator import POISON, EmulatedKernels
+from stream_order import StreamOrder, Timeline
 from torch import Tensor
 from torch.overrides import TorchFunctionMode
 from torch.utils._python_dispatch import TorchDispatchMode, _disable_current_modes
-from torch.utils._pytree import tree_map_only
+from torch.utils._pytree import tree_leaves, tree_map_only
 
 from darknetpy.ops.backend import Backend
 from darknetpy.training.step import streams
@@ -20,13 +22,28 @@ from darknetpy.training.step import streams
 READS = {Tensor.item, Tensor.tolist, Tensor.__bool__, Tensor.__float__, Tensor.__int__, Tensor.cpu}
 
 
+def tensors_in(*values):
+    return [leaf for leaf in tree_leaves(values) if isinstance(leaf, Tensor)]
+
+
+def _place(tensor):
+    return id(tensor.untyped_storage()), tensor.storage_offset(), tensor.shape, tensor.stride()
+
+
 class Gpu(TorchFunctionMode):
     def __init__(self, monkeypatch):
         super().__init__()
         self.milliseconds = 0  # each kernel takes one
+        self.order = StreamOrder()
+        self.streams = []
         self.main = self.current = Stream(self)
-        self.graph, self.graphs, self.launches = None, 0, 0
-        self.pinned, self.staged_bytes, self.is_launching = {}, 0, False
+        self.graph = None  # the one being recorded
+        self.graphs = 0
+        self.launches = 0  # calls of our kernels from Python
+        self.pinned = {}
+        self.staged_bytes = 0
+        self.is_launching = False
+        self._ops = TorchOps(self)
         stand_ins = {
             "Stream": lambda device: Stream(self),
             "Event": lambda **_: Event(self),
@@ -37,8 +54,29 @@ class Gpu(TorchFunctionMode):
         }
         for name, stand_in in stand_ins.items():
             monkeypatch.setattr(torch.cuda, name, stand_in)
-        monkeypatch.setattr(Tensor, "record_stream", lambda tensor, stream: None)
+        monkeypatch.setattr(Tensor, "record_stream", lambda *pair: self.order.record_stream(*pair))
         monkeypatch.setattr(streams, "streams_for", streams.CudaStreams)
+
+    def __enter__(self):
+        self._ops.__enter__()
+        return super().__enter__()
+
+    def __exit__(self, *error):
+        super().__exit__(*error)
+        self._ops.__exit__(*error)
+
+    def queue(self, what, used, made=()):
+        """Puts a kernel, an op or a copy on the current stream. Recording a graph queues nothing."""
+        if self.graph is None:
+            for tensor in made:
+                self.order.allocate(tensor, self.current)
+            self.order.use([*used, *made], self.current, what)
+
+    def run_op(self, op, arguments, keywords):
+        return op(*arguments, **keywords)
+
+    def on_copy(self, what, tensor):
+        """For a card that counts."""
 
     def backend(self, dtype=torch.float32):
         return Backend(torch.device("cpu"), dtype, Kernels(self))
@@ -51,14 +89,22 @@ class Gpu(TorchFunctionMode):
 
     def __torch_function__(self, function, types, arguments=(), keywords=None):
         keywords = dict(keywords or {})
-        assert not (self.is_launching and function in READS), f"{function} waits for the GPU"
+        if function in READS:
+            assert not self.is_launching, f"{function} waits for the GPU"
+            assert self.graph is None, f"{function} is not permitted while a graph is recorded"
+            self.queue(function, tensors_in(arguments))
+            self.order.host |= self.current.clock
+        if function is Tensor.is_set_to:  # which launches nothing, and which meta tensors lack
+            return _place(arguments[0]) == _place(arguments[1])
         if keywords.pop("pin_memory", False):
-            return self._pin(function(*arguments, **keywords))
+            with _unobserved():
+                return self._pin(function(*arguments, **keywords))
         if function is Tensor.pin_memory:
             if arguments[0].data_ptr() in self.pinned:
                 return arguments[0]
             self.staged_bytes += arguments[0].nbytes
-            return self._pin(arguments[0].clone())
+            with _unobserved():
+                return self._pin(arguments[0].clone())
         if function is Tensor.to and keywords.get("non_blocking"):
             return self._copy_later(*arguments)
         return function(*arguments, **keywords)
@@ -68,14 +114,19 @@ class Gpu(TorchFunctionMode):
         return tensor
 
     def _copy_later(self, source, device):
+        with _unobserved():
+            copy = torch.empty_like(source, device=None if device == "cpu" else device)
+            if not copy.is_meta:
+                copy.untyped_storage().fill_(POISON)
+            sent = source.clone() if device == "cpu" else source
         if device == "cpu":
-            source = source.clone()
+            self.queue("a download", [source])
         else:
             assert source.data_ptr() in self.pinned, "a copy from pageable memory waits"
             assert self.current is not self.main, "an upload would hold up the step before"
-        copy = torch.empty_like(source)
-        copy.untyped_storage().fill_(POISON)
-        self.current.copies.append((copy, source))
+            self.queue("an upload", [], [copy])
+        self.on_copy("download" if device == "cpu" else "upload", source)
+        self.current.copies.append((copy.detach(), sent))
         return copy
 
     @contextmanager
@@ -88,7 +139,11 @@ class Gpu(TorchFunctionMode):
 
     @contextmanager
     def _capture(self, graph, stream, capture_error_mode):
-        self.graph, self.graphs = graph, self.graphs + 1
+        for each in self.streams:  # torch synchronises the card first
+            each.record_event().arrive()
+            self.order.host |= each.clock
+        self.graph = graph
+        self.graphs += 1
         try:
             with self._switch(stream), graph:
                 yield
@@ -96,9 +151,32 @@ class Gpu(TorchFunctionMode):
             self.graph = None
 
 
-class Stream:
+class _Mode(TorchDispatchMode):
+    @classmethod
+    def _should_skip_dynamo(cls):
+        return False  # or torch would spend seconds importing its compiler
+
+
+class TorchOps(_Mode):
     def __init__(self, gpu):
-        self.gpu, self.copies = gpu, []
+        super().__init__()
+        self.gpu = gpu
+
+    def __torch_dispatch__(self, op, types, arguments=(), keywords=None):
+        if op.is_view:
+            return op(*arguments, **(keywords or {}))
+        result = self.gpu.run_op(op, arguments, keywords or {})
+        made = [] if op._schema.is_mutable else tensors_in(result)
+        self.gpu.queue(op, tensors_in(arguments, keywords), made)
+        return result
+
+
+class Stream(Timeline):
+    def __init__(self, gpu):
+        super().__init__()
+        self.gpu = gpu
+        self.copies = []
+        gpu.streams.append(self)
 
     def record_event(self):
         event = Event(self.gpu)
@@ -107,9 +185,10 @@ class Stream:
 
     def wait_event(self, event):
         event.arrive()
+        self.follow(event.clock)
 
     def wait_stream(self, stream):
-        pass
+        self.wait_event(stream.record_event())
 
 
 class Event:
@@ -118,11 +197,15 @@ class Event:
 
     def record(self, stream):
         self.gpu.milliseconds += 1e-9
-        self.time, self.copies, stream.copies = self.gpu.milliseconds, stream.copies, []
+        self.time = self.gpu.milliseconds
+        self.clock = stream.clock.copy()
+        self.copies = stream.copies
+        stream.copies = []
 
     def arrive(self):
-        for copy, source in self.copies:
-            copy.copy_(source)
+        with _unobserved():
+            for copy, source in self.copies:
+                copy.copy_(source)
         self.copies = []
 
     def query(self):
@@ -131,12 +214,13 @@ class Event:
     def synchronize(self):
         assert not self.gpu.is_launching, "the host waits for the GPU"
         self.arrive()
+        self.gpu.order.host |= self.clock
 
     def elapsed_time(self, end):
         return end.time - self.time
 
 
-class Graph(TorchDispatchMode):
+class Graph(_Mode):
     def __init__(self):
         super().__init__()
         self.calls = []
@@ -173,7 +257,10 @@ class Kernels(EmulatedKernels):
 
     def empty(self, *arguments, **keywords):
         with _unobserved():
-            return super().empty(*arguments, **keywords)
+            tensor = super().empty(*arguments, **keywords)
+        if self.gpu.graph is None:
+            self.gpu.order.allocate(tensor, self.gpu.current)
+        return tensor
 
     def call(self, *arguments):
         self.gpu.launches += 1
@@ -182,7 +269,9 @@ class Kernels(EmulatedKernels):
         else:
             self.gpu.graph.calls.append(lambda: self._run(*arguments))
 
-    def _run(self, *arguments):
+    def _run(self, kernel, *arguments):
         self.gpu.milliseconds += 1
+        self.gpu.queue(kernel, tensors_in(arguments))
         with _unobserved():
-            super().call(*arguments)
+            super().call(kernel, *arguments)
+            self._copies = {}  # which would keep the tensors from being freed

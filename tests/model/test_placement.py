@@ -24,11 +24,20 @@ CFG = (
     + "[convolutional]\nfilters=6\nsize=1\nactivation=linear\n"
     + "[yolo]\nmask=0\nanchors=9,9\nclasses=1\nnum=1\n"
 )
+# As in yolov4-tiny's blocks.
+POOLED_ROUTE = (
+    "[net]\nwidth=32\nheight=32\nchannels=3\nmax_batches=1\n"
+    + (CONV.format(3) + "stride=4\n")
+    + "[route]\nlayers=0\ngroups=2\ngroup_id=1\n"
+    + CONV.format(3)
+    + "[route]\nlayers=0,2\n[maxpool]\nsize=2\nstride=2\n"
+    + CFG[CFG.index("[convolutional]\nfilters=6") :]
+)
 
 
-def run(backend, training):
+def run(backend, training, cfg=CFG):
     torch.manual_seed(0)
-    network = Network(graph_of(CFG), seed=1).to(backend.device)
+    network = Network(graph_of(cfg), seed=1).to(backend.device)
     for layer in network.convolutions[:-1]:
         layer.rolling_variance.fill_(1)
     images = torch.randint(256, (4, 32, 32, 3), dtype=torch.uint8).to(backend.device)
@@ -43,11 +52,20 @@ def run(backend, training):
 @pytest.mark.parametrize("path", GPU_PATHS)
 @pytest.mark.parametrize("library", [False, True], ids=["ours", "library"])
 @pytest.mark.parametrize("training", [True, False], ids=["training", "inference"])
-def test_the_results_are_the_references(path, library, training):
+@pytest.mark.parametrize("cfg", [CFG, POOLED_ROUTE], ids=["places", "pooled route"])
+def test_the_results_are_the_references(path, library, training, cfg):
     backend = replace(make_backend(path), use_cudnn=library)
-    pairs = zip(run(backend, training), run(backend.references(), training), strict=True)
-    for ours, reference in pairs:
+    results = [run(each, training, cfg) for each in (backend, backend.references())]
+    for ours, reference in zip(*results, strict=True):
         assert_near(ours, reference, 1e-4)
+
+
+@pytest.mark.parametrize("path", GPU_PATHS)
+@pytest.mark.parametrize("library", [False, True], ids=["ours", "library"])
+def test_keeping_the_activated_inputs_changes_no_bit(path, library):
+    backend = replace(make_backend(path, torch.bfloat16), use_cudnn=library)
+    results = [run(replace(backend, keeps_inputs=keeps), True) for keeps in (False, True)]
+    assert all(map(torch.equal, *results))
 
 
 def test_nothing_is_copied_or_activated_twice(monkeypatch):

@@ -9,6 +9,7 @@ from support import ROOT, TINY_CFG, graph_of, make_backend
 
 from darknetpy import machine, native, selfcheck
 from darknetpy.api.compute import backend_for
+from darknetpy.doctor.kernels import every_layer
 from darknetpy.errors import DeviceError
 from darknetpy.graph.graph import load_graph
 from darknetpy.ops import devices
@@ -180,6 +181,16 @@ def test_the_cuda_kernels_pass_their_check(case, dtype):
     graph = load_graph(str(ROOT / "tests/parity/steps" / case / "net.cfg"))
     backend = make_backend("cuda" if torch.cuda.is_available() else "emulated", dtype)
     assert selfcheck.first_mismatch(graph, replace(backend, use_cudnn=case == "v2")) is None
+
+
+@pytest.mark.gpu
+def test_real_fp16_rounding_is_far_from_a_false_alarm(monkeypatch):
+    """Every kind of layer, on the path that a T4 takes, with a third of the tolerance."""
+    backend = make_backend("cuda" if torch.cuda.is_available() else "emulated", torch.float16)
+    monkeypatch.setitem(
+        selfcheck.TOLERANCES, torch.float16, selfcheck.TOLERANCES[backend.dtype] / 3
+    )
+    assert selfcheck.first_mismatch(every_layer(), replace(backend, use_cudnn=True)) is None
 
 
 @pytest.mark.parametrize(

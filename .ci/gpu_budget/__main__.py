@@ -1,0 +1,5 @@
+import sys
+
+from gpu_budget.budgets import main
+
+sys.exit(main())

@@ -1,0 +1,75 @@
+"""The nets that have budgets, and one step of each."""
+
+from typing import NamedTuple
+
+import numpy as np
+import pytest
+
+from darknetpy.graph.graph import load_graph
+from darknetpy.loader.batches import Batch
+from darknetpy.model.network import Network
+from darknetpy.training import fitting
+from darknetpy.training.step import Launching, Stepper
+from gpu_budget import ROOT
+from gpu_budget.counting import CUDNN, OURS, TORCH, CountingGpu
+
+BATCH = 64
+FREE_MEMORY = 80_000_000_000  # an H100's
+
+
+class Budget(NamedTuple):
+    net: str
+    size: int
+    launches: int  # of any origin, without CUDA graphs
+    gigabytes: float  # that our kernels read and write
+
+
+BUDGETS = [Budget("yolov4-tiny", 416, 240, 7.5), Budget("yolov4", 608, 1200, 105)]
+
+
+def count_step(net, size):
+    """The second step of the published cfg in bf16, from the upload to the reading of its loss."""
+    settings = {"batch": str(BATCH), "width": str(size), "height": str(size)}
+    graph = load_graph(str(ROOT / f"cfg/{net}.cfg"), settings)
+    with pytest.MonkeyPatch.context() as patch, CountingGpu(patch) as gpu:
+        patch.setattr(fitting, "room", lambda _: FREE_MEMORY)
+        backend = gpu.backend()
+        with backend.device:
+            network = Network(graph, seed=None)
+        stepper = Stepper(network, backend, 0, Launching(at_once=64, cuda_graphs=False))
+        for iteration in 1, 2:
+            gpu.counts.clear()
+            images = stepper.allocate((BATCH, size, size, graph.net.channels))
+            stepper.start(iteration, Batch(images, [np.zeros((8, 5), np.float32)] * BATCH))
+    return gpu
+
+
+def table(gpu):
+    rows = sorted(gpu.counts.items(), key=lambda row: (row[0][0], -row[1].launches))
+    return [
+        f"  {origin:<7}{name:<22}{count.launches:>9}{count.bytes / 1e9:>9.2f}"
+        for (origin, name), count in rows
+    ]
+
+
+def judge(budget, gpu):
+    """The figures in words, and whether they are within the budget."""
+    launches = gpu.total(OURS, CUDNN, TORCH).launches
+    gigabytes = gpu.total(OURS).bytes / 1e9
+    holds = launches <= budget.launches and gigabytes <= budget.gigabytes
+    words = (
+        f"{budget.net}: {launches} launches of {budget.launches}, "
+        f"{gigabytes:.2f} GB of {budget.gigabytes:g}"
+    )
+    return words if holds else f"{words}, OVER", holds
+
+
+def main(budgets=BUDGETS):
+    verdicts = []
+    for budget in budgets:
+        gpu = count_step(budget.net, budget.size)
+        title = f"{budget.net} at {budget.size}, batch={BATCH}"
+        print(f"{title:<31}{'launches':>9}{'GB':>9}", *table(gpu), "", sep="\n")
+        verdicts.append(judge(budget, gpu))
+    print("; ".join(words for words, _ in verdicts))
+    return int(not all(holds for _, holds in verdicts))
