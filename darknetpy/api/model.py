@@ -19,7 +19,7 @@ from darknetpy.formats.outputs import WEIGHTS, prepare_output
 from darknetpy.formats.weights import read_weights, write_weights
 from darknetpy.graph.graph import Graph, nearest_multiples
 from darknetpy.inference.network import decode
-from darknetpy.model.layers import ROLLING_MOMENTUM, Pass
+from darknetpy.model.layers import ROLLING_MOMENTUM, Pass, rolling_momentum
 from darknetpy.model.network import Network
 from darknetpy.model.parameters import fill_weights, snapshot
 from darknetpy.ops.backend import Backend
@@ -73,8 +73,7 @@ class Model(nn.Module):
         run = Pass(backend, width, height)
         if self.training:
             clock = torch.tensor([_draw_seed(), self.seen], device=backend.device)
-            # Fresh rolling statistics are zeros, so at first they follow the batches closely.
-            momentum = min(max(4 * count / (self.seen + count), ROLLING_MOMENTUM), self._fastest)
+            momentum = rolling_momentum(count, self.seen, self._fastest)
             run = Pass(backend, width, height, clock, momentum)
         with backend.library_settings(), _without_autocast(backend.device):
             pixels = nhwc(images).float().contiguous()

@@ -28,6 +28,15 @@ ROLLING_MOMENTUM = 0.01
 Counterpart = Callable[[Tensor], Tensor]
 
 
+def rolling_momentum(images: int, seen: int, fastest: float) -> float:
+    """How far batch norm's rolling statistics move for `images` that come after `seen` others.
+
+    They start from zeros. At Darknet's steady 0.01 they would rise too slowly for a short run or an
+    early mAP to mean anything, so at first they follow the batches closely.
+    """
+    return min(max(4 * images / (seen + images), ROLLING_MOMENTUM), fastest)
+
+
 @dataclass(frozen=True)
 class Pass:
     """What the layers need to know of one run through the network."""

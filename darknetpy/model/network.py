@@ -106,7 +106,7 @@ class Network(nn.Module):
         cut = self._gradient_cut(iterations_done)
         frozen = self.graph.frozen
         frozen_run = replace(run, clock=None)
-        placement = self._placement if run.backend.kernels and run.backend.kernels.on_gpu else None
+        placement = self._placement if run.backend.kernels and run.backend.on_gpu else None
         fused = placement.fused if placement and fuse else {}
         joints: dict[int, Joint] = {}
         for spec, layer in zip(self.graph.layers, self.layers, strict=True):

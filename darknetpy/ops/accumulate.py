@@ -23,7 +23,7 @@ def accumulate(kernels: Kernels | None, pairs: Sequence[tuple[Tensor, Tensor]]) 
         total.add_(term)
 
 
-class GradientAccumulator:
+class GradientSums:
     """Takes autograd's place for some parameters, each of which a backward pass must reach once.
 
     Their `.grad` is up to date only after `flush`. `on_added` is then told of each parameter.

@@ -8,7 +8,8 @@ import torch
 from torch import Tensor
 
 from darknetpy.native import Kernels
-from darknetpy.ops.accumulate import GradientAccumulator
+from darknetpy.ops.accumulate import GradientSums
+from darknetpy.ops.cudnn import cudnn_settings, watching_engines
 
 
 @dataclass(frozen=True)
@@ -21,13 +22,17 @@ class Backend:
     place: Callable[[tuple[int, ...]], Tensor] | None = None
     # The rest is set only within a training step.
     rounded: Mapping[int, Tensor] | None = None  # weights in `dtype`, by the id of the fp32 ones
-    accumulator: GradientAccumulator | None = None
+    sums: GradientSums | None = None
     keeps_inputs: bool = False  # a convolution's activated input stays until backward
-    tunes_cudnn: bool = False  # it times its engines, and may take those that do not repeat
+    cudnn_benchmark: bool = False  # see ops.cudnn
 
     @property
     def precision(self) -> str:
         return {torch.bfloat16: "bf16", torch.float16: "fp16"}.get(self.dtype, "fp32")
+
+    @property
+    def on_gpu(self) -> bool:
+        return self.kernels.on_gpu if self.kernels else self.device.type == "cuda"
 
     @property
     def takes_groups(self) -> bool:
@@ -52,12 +57,6 @@ class Backend:
         if self.device.type != "cuda":
             yield
             return
-        cudnn, conv = torch.backends.cudnn, torch.backends.cudnn.conv  # type: ignore[attr-defined]
-        before = conv.fp32_precision, cudnn.deterministic, cudnn.benchmark
-        conv.fp32_precision = "ieee"
-        cudnn.deterministic = not self.tunes_cudnn
-        cudnn.benchmark = self.tunes_cudnn
-        try:
+        benchmark = self.cudnn_benchmark
+        with cudnn_settings(benchmark), watching_engines(self.device, benchmark):
             yield
-        finally:
-            conv.fp32_precision, cudnn.deterministic, cudnn.benchmark = before

@@ -13,7 +13,7 @@ from torch import Tensor
 from darknetpy.errors import UsageError
 from darknetpy.native import as_pixels
 from darknetpy.ops import conv_library, conv_operands
-from darknetpy.ops.accumulate import GradientAccumulator
+from darknetpy.ops.accumulate import GradientSums
 from darknetpy.ops.activation import REFERENCE_ACTIVATIONS, Activation
 from darknetpy.ops.backend import Backend
 from darknetpy.ops.conv_library import ConvShape
@@ -54,15 +54,15 @@ def conv_block(backend: Backend, x: Source, weights: Tensor, norm: Norm, block: 
     if backend.kernels is None:
         return Source(reference(x.values, weights, norm, block))
     table = backend.kernels.empty((groups, 1, TABLE_ROWS, weights.shape[0]))
-    accumulator = backend.accumulator
+    sums = backend.sums
     leaves: tuple[Tensor | None, ...]
-    if accumulator is not None and accumulator.takes(weights):
+    if sums is not None and sums.takes(weights):
         # Autograd is spared the parameters, unless nothing else would bring it to this layer.
         leaves = None if x.values.requires_grad else weights, None, None
     else:
-        accumulator = None
+        sums = None
         leaves = weights, norm.biases, norm.scales
-    layer = _Layer(backend, weights, norm, table, block, accumulator)
+    layer = _Layer(backend, weights, norm, table, block, sums)
     z = _ConvBlock.apply(x.values, *leaves, x, layer)
     return Source(z, table, block.activation)
 
@@ -106,7 +106,7 @@ class _Layer(NamedTuple):
     norm: Norm
     table: Tensor
     block: Block
-    accumulator: GradientAccumulator | None  # gets the parameters' gradients, in autograd's place
+    sums: GradientSums | None  # gets the parameters' gradients, in autograd's place
 
 
 class _ConvBlock(torch.autograd.Function):
@@ -148,10 +148,10 @@ class _ConvBlock(torch.autograd.Function):
     def backward(ctx: Any, dy: Tensor) -> tuple[Tensor | None, ...]:
         values, z, _ = ctx.saved_tensors
         x_table, x_activation, x_dtype, in_library, layer = ctx.rest
-        backend, weights, norm, table, block, accumulator = layer
+        backend, weights, norm, table, block, sums = layer
         kernels = backend.kernels
         needs_dx = ctx.needs_input_grad[0]
-        needs_dweights = accumulator is not None or ctx.needs_input_grad[1]
+        needs_dweights = sums is not None or ctx.needs_input_grad[1]
         x = Source(values, x_table, x_activation)
         dz = Source(z, table, block.activation, as_pixels(dy))
 
@@ -176,10 +176,10 @@ class _ConvBlock(torch.autograd.Function):
                 prepared = conv_operands.prepare(backend, x, weights, block.shape)
                 dz = conv_operands.prepare_gradient(kernels, prepared, dz, needs_dx)
                 kernels.call("conv_backward", *prepared, dz, dx, dweights)
-        if accumulator is None:
+        if sums is None:
             return dx, dweights, dbiases, dscales, None, None
-        accumulator.add(weights, dweights)
-        accumulator.add(norm.biases, dbiases)
+        sums.add(weights, dweights)
+        sums.add(norm.biases, dbiases)
         if dscales is not None:
-            accumulator.add(norm.scales, dscales)
+            sums.add(norm.scales, dscales)
         return dx, None, None, None, None, None

@@ -6,6 +6,7 @@ admits no second process, it runs in this one.
 
 import hashlib
 import pickle
+import sys
 from collections.abc import Sequence
 from itertools import chain
 from pathlib import Path
@@ -29,16 +30,49 @@ TOLERANCES = {torch.float32: 1e-3, torch.bfloat16: 2**-5, torch.float16: 2**-8}
 
 def ensure_kernels_work(graph: Graph, backend: Backend) -> None:
     if backend.kernels is not None and backend.kernels.on_gpu:
-        library = Path(str(native.cuda_extension().__file__)).stat()
-        card = torch.cuda.get_device_properties(backend.device)
-        identity = (
-            library.st_size,
-            library.st_mtime_ns,
-            torch.__version__,
-            card.name,
-            str(card.uuid),
-        )
-        check_once(graph, backend, repr(identity))
+        check_once(graph, backend, identity_of(backend.device))
+
+
+def identity_of(device: torch.device) -> str:
+    """Of this build, this torch and this card."""
+    library = Path(str(native.cuda_extension().__file__)).stat()
+    card = torch.cuda.get_device_properties(device)
+    build = library.st_size, library.st_mtime_ns
+    return repr((*build, torch.__version__, card.name, str(card.uuid)))
+
+
+def marker_of(graph: Graph, backend: Backend, identity: str) -> Path:
+    """The file that remembers a pass for this identity, these layers and these settings."""
+    settings = backend.dtype, backend.use_cudnn
+    key = repr((identity, settings, graph.net.channels, [(x, x.inputs) for x in graph.layers]))
+    return machine.cache_folder() / "selfcheck" / hashlib.sha256(key.encode()).hexdigest()
+
+
+def remember(marker: Path) -> None:
+    try:
+        marker.parent.mkdir(parents=True, exist_ok=True)
+        marker.touch()
+    except OSError as error:
+        progress.warn(f"cannot write to {marker.parent} ({error.strerror}); the check will repeat.")
+
+
+def ask_child(command: Sequence[str], graph: Graph, backend: Backend, timeout: float) -> str | None:
+    """The fault that it finds, if any. The child calls `read_request`."""
+    request = pickle.dumps((graph, backend.device, backend.dtype, backend.use_cudnn))
+    outcome = child.run(command, timeout, request)
+    return CANNOT_OPEN if CANNOT_OPEN in outcome.output else outcome.fault
+
+
+def read_request() -> tuple[Graph, Backend]:
+    graph, device, dtype, use_cudnn = pickle.load(sys.stdin.buffer)
+    try:
+        torch.cuda.set_device(device)
+        torch.ones(1, device=device).item()
+    except RuntimeError:
+        # The parent has done just this. So the card is in exclusive-process mode, or is full.
+        print(CANNOT_OPEN)
+        sys.exit(1)
+    return graph, Backend(device, dtype, native.cuda_kernels(device), use_cudnn)
 
 
 def check_once(
@@ -48,16 +82,12 @@ def check_once(
     command: Sequence[str] = CHILD,
     timeout: float = TIMEOUT,
 ) -> None:
-    """Remembers a pass for this build and card (`identity`), these layers and these settings."""
-    settings = backend.dtype, backend.use_cudnn
-    key = repr((identity, settings, graph.net.channels, [(x, x.inputs) for x in graph.layers]))
-    marker = machine.cache_folder() / "selfcheck" / hashlib.sha256(key.encode()).hexdigest()
+    marker = marker_of(graph, backend, identity)
     if marker.exists():
         return
     progress.say("Checking our kernels against PyTorch on this GPU, once for this network...")
-    outcome = child.run(command, timeout, pickle.dumps((graph, backend.device, *settings)))
-    fault = outcome.fault
-    if CANNOT_OPEN in outcome.output:
+    fault = ask_child(command, graph, backend, timeout)
+    if fault == CANNOT_OPEN:
         progress.say(f"The check runs in this process, since {CANNOT_OPEN}.")
         fault = _check_here(graph, backend)
     if fault:
@@ -66,11 +96,7 @@ def check_once(
             "Add -kernels torch to run on the GPU with PyTorch's ops instead. "
             "`darknetpy doctor` may tell more."
         )
-    try:
-        marker.parent.mkdir(parents=True, exist_ok=True)
-        marker.touch()
-    except OSError as error:
-        progress.warn(f"cannot write to {marker.parent} ({error.strerror}); the check will repeat.")
+    remember(marker)
 
 
 def _check_here(graph: Graph, backend: Backend) -> str | None:

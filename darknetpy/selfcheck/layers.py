@@ -32,7 +32,7 @@ LEAST_PIXELS = 16  # in half of the images: batch norm over fewer would magnify 
 Comparison = tuple[str, Tensor, Tensor]  # what it is, ours, the reference's
 
 
-def _small_shapes(graph: Graph) -> dict[int, Shape]:
+def small_shapes(graph: Graph) -> dict[int, Shape]:
     for side in (64, 128):
         with suppress(FileError):  # this net does not take that size
             return graph.shapes_at(side + 64, side)
@@ -40,7 +40,7 @@ def _small_shapes(graph: Graph) -> dict[int, Shape]:
 
 
 def compare_layers(graph: Graph, backend: Backend) -> Iterator[Comparison]:
-    shapes, done = _small_shapes(graph), set[tuple[Layer, tuple[Shape, ...]]]()
+    shapes, done = small_shapes(graph), set[tuple[Layer, tuple[Shape, ...]]]()
     clock = torch.tensor([1, 0], device=backend.device)
     run = Pass(backend, shapes[-1].width, shapes[-1].height, clock)
     for spec in graph.layers:

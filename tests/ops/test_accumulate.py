@@ -19,7 +19,7 @@ def test_many_gradients_are_added_in_few_launches(typed, monkeypatch):
     call = typed.kernels.call
     monkeypatch.setattr(typed.kernels, "call", lambda *given: calls.append(call(*given)))
     added = []
-    accumulator = sums.GradientAccumulator(typed.kernels, parameters, added.append)
+    accumulator = sums.GradientSums(typed.kernels, parameters, added.append)
     for parameter, term in zip(parameters, terms, strict=True):
         accumulator.add(parameter, term)
     assert len(added) == sums.MOST_TENSORS
@@ -31,7 +31,7 @@ def test_many_gradients_are_added_in_few_launches(typed, monkeypatch):
 def test_a_parameter_without_a_sum_gets_one_in_fp32(typed):
     weights = torch.zeros(4, 3, 3, 5, device=typed.device)
     term = torch.randn_like(weights).to(typed.dtype)
-    sums.GradientAccumulator(typed.kernels, [weights]).add(weights, term)
+    sums.GradientSums(typed.kernels, [weights]).add(weights, term)
     assert weights.grad.dtype == torch.float32 and weights.grad.equal(term.float())
 
 
