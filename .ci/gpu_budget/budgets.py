@@ -8,8 +8,8 @@ import pytest
 from darknetpy.graph.graph import load_graph
 from darknetpy.loader.batches import Batch
 from darknetpy.model.network import Network
-from darknetpy.training import fitting
-from darknetpy.training.step import Launching, Stepper
+from darknetpy.training.memory import planner
+from darknetpy.training.step.stepper import Stepper
 from gpu_budget import ROOT
 from gpu_budget.counting import CUDNN, OURS, TORCH, CountingGpu
 
@@ -32,11 +32,11 @@ def count_step(net, size):
     settings = {"batch": str(BATCH), "width": str(size), "height": str(size)}
     graph = load_graph(str(ROOT / f"cfg/{net}.cfg"), settings)
     with pytest.MonkeyPatch.context() as patch, CountingGpu(patch) as gpu:
-        patch.setattr(fitting, "room", lambda _: FREE_MEMORY)
+        patch.setattr(planner, "room", lambda _: FREE_MEMORY)
         backend = gpu.backend()
         with backend.device:
             network = Network(graph, seed=None)
-        stepper = Stepper(network, backend, 0, Launching(at_once=64, cuda_graphs=False))
+        stepper = Stepper(network, backend, seed=0)
         for iteration in 1, 2:
             gpu.counts.clear()
             images = stepper.allocate((BATCH, size, size, graph.net.channels))

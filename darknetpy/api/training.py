@@ -46,7 +46,8 @@ def train(
     kernels: str = "auto",
     cache_gb: float | None = None,
     at_once: int | None = None,
-    cuda_graphs: bool = False,
+    cuda_graphs: bool | None = None,
+    cudnn_benchmark: bool = False,
     verbose: bool | Literal["brief"] = False,
 ) -> TrainingResult:
     """Trains as `darknetpy detector train` does. The keywords are that command's flags.

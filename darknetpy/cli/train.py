@@ -8,6 +8,7 @@ from typing import Any
 from darknetpy import progress
 from darknetpy.api.training import train
 from darknetpy.cli.compute import options
+from darknetpy.errors import UsageError
 from darknetpy.training.interrupts import Interrupted, owning_the_process
 from darknetpy.training.options import TrainOptions
 
@@ -35,6 +36,15 @@ def keywords(values: Namespace) -> dict[str, Any]:
         value = getattr(values, OTHER_NAMES.get(option.name, option.name), None)
         if value is not None:
             given[option.name] = value
+    given["cuda_graphs"] = _cuda_graphs(values)
     if getattr(values, "quiet", False):
         given["verbose"] = "brief"
     return given
+
+
+def _cuda_graphs(values: Namespace) -> bool | None:
+    turned_on = getattr(values, "cuda_graphs", False)
+    turned_off = getattr(values, "no_cuda_graphs", False)
+    if turned_on and turned_off:
+        raise UsageError("-cuda_graphs and -no_cuda_graphs disagree. Leave one out.")
+    return turned_on if turned_on or turned_off else None

@@ -18,13 +18,13 @@ class Backend:
     dtype: torch.dtype  # of activations; parameters, statistics and heads are always fp32
     kernels: Kernels | None  # None runs the PyTorch references
     use_cudnn: bool = False  # for dense convolution on a GPU
+    cudnn_benchmark: bool = False  # see ops.cudnn
     # For one layer only: from its output's sizes to its place in a route's buffer.
     place: Callable[[tuple[int, ...]], Tensor] | None = None
     # The rest is set only within a training step.
     rounded: Mapping[int, Tensor] | None = None  # weights in `dtype`, by the id of the fp32 ones
     sums: GradientSums | None = None
     keeps_inputs: bool = False  # a convolution's activated input stays until backward
-    cudnn_benchmark: bool = False  # see ops.cudnn
 
     @property
     def precision(self) -> str:

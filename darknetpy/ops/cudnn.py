@@ -1,7 +1,7 @@
 """cuDNN's settings, and what to make of its trouble in finding an engine for a convolution.
 
-torch tries cuDNN's engines from the fastest down, passes over any whose workspace it cannot get, and
-keeps the first that runs. So a nearly full card gives a slower engine or none, and no word of why.
+torch tries cuDNN's engines from the fastest down, passes over any whose workspace it cannot get,
+and keeps the first that runs. So a nearly full card gives a slower engine, or none, in silence.
 """
 
 from collections.abc import Iterator
@@ -15,15 +15,15 @@ from darknetpy.errors import DeviceError
 NO_ENGINE = "unable to find an engine"
 NEARLY_FULL = 256 << 20  # free bytes, below which cuDNN may fail to load an engine's code
 SLOWER_ENGINE = (
-    "the GPU was too full for cuDNN's first choice of engine, so a convolution now runs on another. "
-    "That may be slower, and rounds differently, so this run may not repeat bit for bit. Free some "
-    "of the GPU's memory, or train with a lower -at_once."
+    "the GPU was too full for cuDNN's first choice of engine, so a convolution now runs on "
+    "another. That may be slower, and rounds differently, so this run may not repeat bit for bit. "
+    "Free some of the GPU's memory, or train with a lower -at_once."
 )
 
 
 @contextmanager
 def cudnn_settings(benchmark: bool) -> Iterator[None]:
-    """Without TF32. With `benchmark`, cuDNN times its engines, those that do not repeat included."""
+    """Without TF32. With `benchmark`, cuDNN times its engines, even those that do not repeat."""
     cudnn = torch.backends.cudnn
     conv = cudnn.conv  # type: ignore[attr-defined]
     before = conv.fp32_precision, cudnn.deterministic, cudnn.benchmark

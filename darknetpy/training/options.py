@@ -40,7 +40,8 @@ class TrainOptions:
     threads: int | None = None
     cache_gb: float | None = None
     at_once: int | None = None  # subdivisions; by default as many as fit a GPU, and one on a CPU
-    cuda_graphs: bool = False
+    cuda_graphs: bool | None = None  # by default, where they suit the run and pass their check
+    cudnn_benchmark: bool = False
     augment: "Augment | None" = None
     on_iteration: Callable[[Iteration], object] | None = None
     show_imgs: bool = False

@@ -1,6 +1,7 @@
 """Carrying out a plan: building a Trainer's parts, running it, and closing them."""
 
 from contextlib import closing
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -25,6 +26,7 @@ from darknetpy.training.logs.history import History
 from darknetpy.training.options import TrainOptions
 from darknetpy.training.plan import RunPlan, plan_run
 from darknetpy.training.results import TrainingResult
+from darknetpy.training.step.cuda_graph_check import choose_cuda_graphs
 from darknetpy.training.step.stepper import Stepper
 from darknetpy.training.trainer import Trainer
 from darknetpy.training.validation import Validator
@@ -39,6 +41,8 @@ def run_training(
         tensorboard.require()
     folder = backup_folder(data, graph, options.backup)
     console = Console(folder.log, quiet=options.verbose == "brief")
+    if options.cudnn_benchmark:
+        backend = _with_cudnn_benchmark(backend, console)
     # The folder is locked before its checkpoints are read.
     with closing(Checkpointer(folder, options.keep, console)) as checkpointer:
         plan = plan_run(data, graph, backend, options)
@@ -50,9 +54,12 @@ def run_training(
         # What can still fail comes first, so that a mistake leaves earlier backups in place.
         check_ranks(fingerprint)
         ensure_kernels_work(plan.graph, backend)
-        stepper = _make_stepper(plan)
+        cuda_graphs, graphs_story = choose_cuda_graphs(
+            plan.network.graph, backend, options.cuda_graphs
+        )
+        stepper = _make_stepper(plan, cuda_graphs)
         loader = _make_loader(plan)
-        story = [plan.start.story, plan.frozen.story]
+        story = [plan.start.story, plan.frozen.story, graphs_story]
         if options.show_imgs and checkpointer.is_active:
             prepare_output(SHEET, PICTURE, project_files(data))
             story.append(_draw_sheet(plan))
@@ -64,15 +71,24 @@ def run_training(
             return trainer.run(fingerprint, story)
 
 
-def _make_stepper(plan: RunPlan) -> Stepper:
+def _with_cudnn_benchmark(backend: Backend, console: Console) -> Backend:
+    if not backend.on_gpu or (backend.kernels and not backend.use_cudnn):
+        console.warn("-cudnn_benchmark has no effect: this run does not use cuDNN.")
+        return backend
+    console.warn(
+        "with -cudnn_benchmark, neither a seeded run nor a resumed one repeats bit for bit, and "
+        "the first step at each size is slow."
+    )
+    return replace(backend, cudnn_benchmark=True)
+
+
+def _make_stepper(plan: RunPlan, cuda_graphs: bool) -> Stepper:
     labels = plan.dataset.boxes[:, 0].astype(int)
     counts = np.bincount(labels, minlength=plan.graph.last_head.classes)
     plan.network.balance_classes(counts.tolist())
     network = plan.network.to(plan.backend.device)
     state = plan.start.state
-    stepper = Stepper(
-        network, plan.backend, state.seed, plan.memory, plan.options.cuda_graphs, state.step
-    )
+    stepper = Stepper(network, plan.backend, state.seed, plan.memory, cuda_graphs, state.step)
     stepper.load_optimiser_state(plan.start.optimiser_state)
     plan.start.optimiser_state.clear()  # which is as large as the weights
     return stepper

@@ -234,7 +234,12 @@ class Trainer:
         if self._validator is None or not is_due:
             return None
         check_weights(self._plan.network)
-        score = self._validator.score(self._plan.network, lambda: bool(self._interrupt.signal))
+        with self._saving_on_failure():
+            score = self._validator.score(
+                self._plan.network,
+                lambda: bool(self._interrupt.signal),
+                self._stepper.release_graph,
+            )
         if score is None:
             return None
         state.scored_at = state.iteration

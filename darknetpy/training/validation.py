@@ -3,19 +3,25 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import TypeVar
 
 import torch
 
-from darknetpy import distributed
+from darknetpy import distributed, progress
 from darknetpy.dataset.project import ValidationSet
-from darknetpy.evaluation.precision import Scoring, summarise
+from darknetpy.errors import TrainingError
+from darknetpy.evaluation.precision import Scoring, Tally, summarise
 from darknetpy.evaluation.validation import report, tally, validate
 from darknetpy.graph.graph import Graph
 from darknetpy.inference.network import make_predictor
+from darknetpy.inference.predictor import Predictor
 from darknetpy.model.network import Network
 from darknetpy.model.parameters import load_weights
 from darknetpy.ops.backend import Backend
 from darknetpy.ops.devices import release_cached_memory
+from darknetpy.training.memory.oom import unless_out_of_memory
+
+Result = TypeVar("Result")
 
 
 @dataclass(frozen=True)
@@ -33,14 +39,26 @@ class Validator:
         self._graph = graph
         self._images = images
         self._scoring = scoring
-        self._backend = replace(backend, dtype=torch.float32)  # as `detector map` will score them
+        # As `detector map` will score them.
+        self._backend = replace(backend, dtype=torch.float32, cudnn_benchmark=False)
+        self._most_images: int | None = None  # in a batch, once memory has run out
 
-    def score(self, network: Network, should_stop: Callable[[], bool]) -> ValidationResult | None:
-        """Each rank takes a shard of the images, and all get the score. None if it was stopped."""
-        release_cached_memory(self._backend.device)
-        predictor = make_predictor(network, self._backend)
+    def score(
+        self,
+        network: Network,
+        should_stop: Callable[[], bool],
+        make_room: Callable[[], None] | None = None,
+    ) -> ValidationResult | None:
+        """Each rank takes a shard of the images, and all get the score. None if it was stopped.
+
+        `make_room` frees what training holds between steps. It is called if memory runs out.
+        """
         shard = distributed.rank(), distributed.size()
-        own = tally(predictor, self._images, self._scoring, should_stop, shard, with_loss=True)
+
+        def score_shard(predictor: Predictor) -> Tally:
+            return tally(predictor, self._images, self._scoring, should_stop, shard, with_loss=True)
+
+        own = self._within_memory(network, score_shard, make_room)
         if distributed.agree(should_stop()):
             return None
         scores = summarise(distributed.gather(own), self._scoring)
@@ -52,5 +70,39 @@ class Validator:
         """The mAP of a .weights file, on this rank alone."""
         network = Network(self._graph, seed=None)
         load_weights(network, str(path), backbone_allowed=False)
-        predictor = make_predictor(network.to(self._backend.device), self._backend)
-        return validate(predictor, self._images, self._scoring).mean_average_precision
+        scores = self._within_memory(
+            network.to(self._backend.device),
+            lambda predictor: validate(predictor, self._images, self._scoring),
+        )
+        return scores.mean_average_precision
+
+    def _within_memory(
+        self,
+        network: Network,
+        work: Callable[[Predictor], Result],
+        make_room: Callable[[], None] | None = None,
+    ) -> Result:
+        """If memory runs out it starts again: first with more room, then with smaller batches."""
+        predictor = make_predictor(network, self._backend)
+        runtime = predictor.runtime
+        if not runtime.framing.tile:
+            runtime.batch = min(runtime.batch, len(self._images.truths))
+        while True:
+            runtime.batch = min(runtime.batch, self._most_images or runtime.batch)
+            release_cached_memory(self._backend.device)
+            if (result := unless_out_of_memory(lambda: work(predictor))) is not None:
+                return result
+            if make_room:
+                make_room()
+                make_room = None
+            elif runtime.batch > 1:
+                self._most_images = runtime.batch // 2
+                progress.warn(
+                    f"validation ran out of memory, and is repeated with {self._most_images} of "
+                    "its images at once."
+                )
+            else:
+                raise TrainingError(
+                    "out of memory: validation does not fit, even one image at a time. Free some "
+                    "memory, or leave out -map, and add -resume."
+                )

@@ -66,7 +66,7 @@ class Gpu(TorchFunctionMode):
         self._ops.__exit__(*error)
 
     def queue(self, what, used, made=()):
-        """Puts a kernel, an op or a copy on the current stream. Recording a graph queues nothing."""
+        """Puts a kernel, an op or a copy on the current stream. A graph only records it."""
         if self.graph is None:
             for tensor in made:
                 self.order.allocate(tensor, self.current)

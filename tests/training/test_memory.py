@@ -66,9 +66,8 @@ def test_a_smaller_size_runs_more_at_once():
         MemoryError(),
         RuntimeError("DefaultCPUAllocator: can't allocate memory: you tried to allocate 9 bytes"),
         RuntimeError("cuDNN error: CUDNN_STATUS_INTERNAL_ERROR_DEVICE_ALLOCATION_FAILED"),
-        RuntimeError("GET was unable to find an engine to execute this computation"),
     ],
-    ids=["numpy", "torch", "cuDNN", "no engine"],
+    ids=["numpy", "torch", "cuDNN"],
 )
 def test_a_split_is_said_and_equals_more_subdivisions(error):
     more, short = make_stepper(OURS, subdivisions=4), make_stepper(OURS, subdivisions=1)

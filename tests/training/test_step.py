@@ -4,10 +4,13 @@ import math
 
 import pytest
 import torch
-from stepping import CFG, batch_for, limit_memory, make_stepper, train, values
+from stepping import CFG, CONVOLUTION, batch_for, limit_memory, make_stepper, train, values
 from support import PATHS, assert_near, graph_of, make_backend
 
-from darknetpy.training.step import loss_scale
+from darknetpy.ops import conv_library
+from darknetpy.ops.backend import Backend
+from darknetpy.training.optim import optimiser
+from darknetpy.training.step import accumulation, loss_scale
 from darknetpy.training.step.micro_batches import BatchSplit
 
 REGION = CFG.split("[yolo]")[0] + "[region]\nanchors=1,1, 2,2\nclasses=2\nnum=2\nsoftmax=1\n"
@@ -95,3 +98,23 @@ def test_the_scale_grows_and_is_resumed_exactly(monkeypatch):
         train(stepper, range(5, 7))
         assert stepper.state()["loss_scale"] == 4 * loss_scale.FIRST
         assert stepper.state()["good_steps"] == 0
+
+
+@pytest.mark.parametrize(
+    ("path", "large"), [(PATHS[0], 1 << 17), (PATHS[0], 200), ("emulated", 200)]
+)
+def test_the_kernels_sums_and_roundings_equal_autograds(monkeypatch, path, large):
+    """With shared weights, and across the step where the EMA replaces the weights."""
+    monkeypatch.setattr(optimiser, "LARGE", large)
+    monkeypatch.setattr(conv_library, "is_faster", lambda *_, **__: True)
+    shared = CONVOLUTION.replace("stride=2", "share_index=2")
+    cfg = CFG.replace("[convolutional]\nfilters=14", f"{shared}[convolutional]\nfilters=14")
+    settings = {"cfg": cfg, "ema_alpha": 0.5, "max_batches": 2004, "batch": 4, "subdivisions": 2}
+    results = []
+    for by_autograd in False, True:
+        if by_autograd:
+            monkeypatch.setattr(accumulation, "_reached_once", lambda network: [])
+            monkeypatch.setattr(Backend, "rounded_weights", lambda self, weights: weights)
+        stepper = make_stepper(make_backend(path, torch.bfloat16), at_once=1, **settings)
+        results.append((train(stepper, range(1002, 1006)), values(stepper)))
+    assert results[0][0] == results[1][0] and results[0][1].equal(results[1][1])

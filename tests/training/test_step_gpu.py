@@ -1,6 +1,7 @@
 """The step's way with a GPU: on a simulated one everywhere, and on a real one where there is."""
 
 import math
+import re
 from contextlib import contextmanager
 from dataclasses import replace
 
@@ -92,16 +93,30 @@ def test_graphs_replay_the_same_bits_across_a_resize_and_a_thaw(gpu, dtype):
 
 
 def test_a_graph_is_recorded_once_and_again_after_running_out_of_memory(simulated):
-    stepper, counts = make_stepper(simulated.backend(), at_once=4, cuda_graphs=True), []
+    stepper = make_stepper(simulated.backend(), at_once=4, cuda_graphs=True)
     limit_memory(stepper, lambda images: len(images) <= 4 or simulated.graph is None)
-    for i in range(1, 5):
+    counts = []
+    for i in range(1, 6):
         before = simulated.launches
         stepper.step(i, batch_for(stepper, i))
         counts.append(simulated.launches - before)
-    assert simulated.graphs == 2 and counts[3] == 1 < counts[0]  # the update alone
+    assert simulated.graphs == 3 and counts[4] == 1 < counts[0]  # the update alone
     plain = make_stepper(make_backend("torch"))
-    train(plain, range(1, 5))
+    train(plain, range(1, 6))
     assert_near(values(stepper), values(plain), 1e-5)
+
+
+def test_all_that_trains_the_same_is_given_up_before_a_subdivision_is_split(simulated):
+    stepper = make_stepper(simulated.backend(), 2, cuda_graphs=True, batch=4, subdivisions=2)
+    limit_memory(stepper, lambda images: len(images) == 1)
+    train(stepper, [1])
+    *harmless, split = stepper.notices()
+    assert [re.search("repeated (.*), which trains the same", x)[1] for x in harmless] == [
+        "with activations made again in backward",
+        "with 1 subdivision at once",
+        "without CUDA graphs",
+    ]
+    assert "changes batch norm" in split
 
 
 def test_graphs_are_refused_where_they_cannot_work(gpu):

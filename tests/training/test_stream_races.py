@@ -8,8 +8,8 @@ from simulated_cuda import Gpu
 from stepping import batch_for, make_stepper
 from stream_order import RaceError
 
-from darknetpy.training.replay import Replay
-from darknetpy.training.streams import CudaStreams
+from darknetpy.training.step.cuda_graph import CudaGraphRunner
+from darknetpy.training.step.streams import CudaStreams
 
 
 def leave_out(monkeypatch, method, line):
@@ -30,7 +30,7 @@ def run_ahead(monkeypatch, cuda_graphs):
         for iteration in 1, 2, 3:
             pending = stepper.start(iteration, batch_for(stepper, iteration, 8))
             if earlier:
-                earlier.outcome()
+                earlier.result()
             earlier = pending
 
 
@@ -44,12 +44,12 @@ def test_the_step_has_no_race(monkeypatch, cuda_graphs):
     [
         (CudaStreams.upload, "tensor.record_stream(compute)", "no record_stream"),
         (CudaStreams.upload, "compute.wait_event(copied)", "no wait"),
-        (Replay._warm_up, "self._stream.wait_stream(main)", "no wait"),
-        (Replay._warm_up, "main.wait_stream(self._stream)", "no wait"),
+        (CudaGraphRunner._warm_up, "self._stream.wait_stream(main)", "no wait"),
+        (CudaGraphRunner._warm_up, "main.wait_stream(self._stream)", "no wait"),
     ],
 )
 def test_a_planted_race_is_caught(monkeypatch, method, line, message):
-    cuda_graphs = method is Replay._warm_up
+    cuda_graphs = method is CudaGraphRunner._warm_up
     leave_out(monkeypatch, method, line)
     with pytest.raises(RaceError, match=message):
         run_ahead(monkeypatch, cuda_graphs)

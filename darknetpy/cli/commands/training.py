@@ -60,7 +60,11 @@ COMMANDS = (
             "at_once": Flag(
                 "subdivisions in one launch on a GPU (default: as many as fit)", "N", COUNT
             ),
-            "cuda_graphs": Flag("replay each step as a CUDA graph (experimental)"),
+            "cuda_graphs": Flag("replay steps as CUDA graphs, even where that is not the default"),
+            "no_cuda_graphs": Flag("launch each kernel from Python, and skip the graphs' check"),
+            "cudnn_benchmark": Flag(
+                "let cuDNN time its engines; a seeded run then no longer repeats bit for bit"
+            ),
             "show_imgs": Flag("draw the first augmented images and their boxes to augmented.jpg"),
             "tensorboard": Flag("also write TensorBoard's events, beside the backups"),
             "quiet": Flag("print a line a minute; the log keeps them all"),

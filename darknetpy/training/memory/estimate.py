@@ -40,6 +40,7 @@ class MemoryEstimate:
     precision: str
     references: bool = False  # -kernels torch
     ranks: int = 1
+    keeps_inputs: bool = False  # see Backend
 
     def need(self, graph: Graph) -> MemoryNeed:
         """For one rank, at the largest size that random= trains at."""
@@ -54,6 +55,8 @@ class MemoryEstimate:
         batch = -(-net.batch // self.ranks) * width * height * net.channels
         moments = 1 + net.adam + bool(net.ema_alpha)  # momentum, Adam's squares, and the average
         kept = sum(sizes.values()) + moments * sum(trained)
+        if self.precision != "fp32" and not self.references:
+            kept += sum(sizes.values()) // 2  # the weights in 16 bits
         gradients = sum(trained) + 2 * max(trained, default=0)
         per_image = self._activations(graph, width, height)
         if self.on_gpu:
@@ -81,6 +84,8 @@ class MemoryEstimate:
             elif isinstance(layer, layers.Convolutional):
                 copies = 1 + layer.batch_normalize + (layer.activation != "linear")
                 kept += size * out * (copies if self.references else 1)
+                if self.keeps_inputs and _is_stored_on_demand(graph, layer.inputs[0]):
+                    kept += size * values[layer.inputs[0]]
                 passing *= 2 if self.on_gpu or self.references else 1
             elif isinstance(layer, layers.Maxpool):
                 kept += out * (size + (8 if self.references else 2))
@@ -88,6 +93,18 @@ class MemoryEstimate:
                 kept += size * out
             peak = max(peak, kept + passing)
         return peak
+
+
+def _is_stored_on_demand(graph: Graph, index: int) -> bool:
+    """Whether a convolution that reads this output must first activate it, or make it dense."""
+    if index == layers.IMAGE:
+        return True
+    layer = graph.layers[index]
+    if isinstance(layer, layers.Route) and len(layer.inputs) == 1:
+        return layer.groups > 1 or _is_stored_on_demand(graph, layer.inputs[0])
+    if isinstance(layer, layers.Shortcut):
+        return layer.activation != "linear"
+    return isinstance(layer, layers.Convolutional)
 
 
 def largest_size(graph: Graph) -> Size:

@@ -13,6 +13,7 @@ from darknetpy.errors import TrainingError, UsageError
 from darknetpy.graph.graph import Graph
 from darknetpy.loader.windows import Size
 from darknetpy.ops.backend import Backend
+from darknetpy.ops.devices import gpu_room
 from darknetpy.training.memory.estimate import MemoryEstimate, largest_size, smaller_nets
 from darknetpy.training.step import all_reduce
 from darknetpy.training.step.micro_batches import BatchSplit
@@ -25,7 +26,7 @@ LARGEST_TENSOR = 2**31 - 1  # values; libraries index with 32 bits
 def room(device: torch.device) -> int:
     """The bytes that this rank may use, with those that it holds already."""
     if device.type == "cuda":
-        return int(torch.cuda.mem_get_info(device)[0] + torch.cuda.memory_reserved(device))
+        return gpu_room(device)
     return machine.memory_within_reach(distributed.local_size())
 
 
@@ -41,6 +42,10 @@ def _count(number: int, thing: str) -> str:
 
 def _least_of_ranks(value: int) -> int:
     return -distributed.agree(-value)
+
+
+def _repeated(iteration: int, size: Size) -> str:
+    return f"iteration {iteration} ran out of memory at {size[0]} x {size[1]}, and is repeated"
 
 
 def _gigabytes(count: int) -> str:
@@ -59,7 +64,7 @@ class MemoryPlanner:
     ) -> None:
         net = graph.net
         ranks = distributed.size()
-        on_gpu = backend.device.type == "cuda"
+        on_gpu = backend.on_gpu
         if ranks > net.batch:
             raise UsageError(
                 f"{ranks} ranks cannot share batch={net.batch}. Start fewer, or raise the batch."
@@ -69,6 +74,8 @@ class MemoryPlanner:
         self.notices: list[str] = []
         self.estimate = MemoryEstimate(on_gpu, backend.precision, backend.kernels is None, ranks)
         self.need = self.estimate.need(graph)
+        self._need_to_keep = replace(self.estimate, keeps_inputs=True).need(graph)
+        self._may_keep = on_gpu and backend.kernels is not None
         all_reduce.warm_up(backend.device)  # before the free memory is read
         self.room = _least_of_ranks(room(backend.device))
         self.split = whole = BatchSplit.whole(net, ranks)
@@ -94,6 +101,14 @@ class MemoryPlanner:
     def state(self) -> dict[str, float]:
         return {**self._made_for, "images": self.split.images, "pixels": self.split.pixels}
 
+    def keeps_inputs(self, size: Size) -> bool:
+        """Whether there is room at this size for Backend.keeps_inputs, which changes no result."""
+        if not self._may_keep:
+            return False
+        area = math.prod(size)
+        images = self.split.largest_launch(area)[1] * area / math.prod(self.size)
+        return self._need_to_keep.total(math.ceil(images)) <= GPU_SHARE * self.room
+
     def cache_limit(self) -> int:
         """A quarter of this rank's share of the free memory, but none that its steps will need."""
         share = machine.free_memory() // 4 // distributed.local_size()
@@ -109,8 +124,9 @@ class MemoryPlanner:
         largest = ", the largest random= size" if self.graph.last_head.random else ""
         subdivisions = f" in {parts} subdivisions" if parts > 1 else ""
         where = " on the GPU" if self.estimate.on_gpu else ""
+        need = self._need_to_keep if self.keeps_inputs(self.size) else self.need
         lines = [
-            f"memory: about {_gigabytes(self.need.total(images))}{each} at {width} x {height}"
+            f"memory: about {_gigabytes(need.total(images))}{each} at {width} x {height}"
             f"{largest}, with {_count(images, 'image')} at once{subdivisions}. "
             f"{_gigabytes(self.room)} is free{where}."
         ]
@@ -121,22 +137,28 @@ class MemoryPlanner:
                 lines[-1] += f" Some wait: make subdivisions a multiple of {split.ranks}."
         return lines
 
+    def can_retreat_harmlessly(self, size: Size) -> bool:
+        """Whether the next retreat leaves batch norm as it is."""
+        return self.keeps_inputs(size) or self.split.largest_launch(math.prod(size))[0] > 1
+
+    def note_retreat(self, iteration: int, size: Size, how: str) -> None:
+        self.notices.append(f"{_repeated(iteration, size)} {how}, which trains the same.")
+
     def retreat(self, iteration: int, size: Size, fits: Callable[[Size], bool]) -> None:
         """After a rank ran out of memory. `fits` tries one image of a size, on this rank alone."""
         split = self.split
         area = math.prod(size)
         parts, images = split.largest_launch(area)
-        reason = (
-            f"iteration {iteration} ran out of memory at {size[0]} x {size[1]}, and is repeated"
-        )
-        if parts > 1:
+        was_keeping = self.keeps_inputs(size)
+        self._may_keep = False  # since the estimate has proved too low
+        if was_keeping:
+            self.note_retreat(iteration, size, "with activations made again in backward")
+        elif parts > 1:
             self.split = replace(split, pixels=-(-parts // 2) * (images // parts) * area)
             parts = self.split.largest_launch(area)[0]
-            self.notices.append(
-                f"{reason} with {_count(parts, 'subdivision')} at once, which trains the same."
-            )
+            self.note_retreat(iteration, size, f"with {_count(parts, 'subdivision')} at once")
         elif images > 1:
-            self._split_subdivisions(-(-images // 2), reason)
+            self._split_subdivisions(-(-images // 2), _repeated(iteration, size))
         else:
 
             def works(net: Graph) -> bool:

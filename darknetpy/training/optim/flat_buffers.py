@@ -10,6 +10,8 @@ ALIGNMENT = 16  # floats; libraries want each tensor on a cache line
 
 
 class FlatBuffer:
+    rounded: Tensor | None = None  # the values that decay, in the 16 bits that convolutions take
+
     def __init__(
         self,
         decayed: Sequence[nn.Parameter],
@@ -32,6 +34,20 @@ class FlatBuffer:
         """Each parameter's place in the values, the gradients or a moment."""
         places = zip(self.parts, self._starts, strict=False)
         return [buffer[start : start + part.numel()].view_as(part) for part, start in places]
+
+    def keep_rounded(self, dtype: torch.dtype) -> dict[int, Tensor]:
+        """Returns the rounded copy of each parameter that decays, by the parameter's id."""
+        self.rounded = self.values[: self.decayed].to(dtype)
+        return {
+            id(part): self.rounded[start : start + part.numel()].view(part.shape)
+            for part, start in zip(self.parts, self._starts, strict=False)
+            if start < self.decayed
+        }
+
+    def round_again(self) -> None:
+        """After anything but the optimiser's kernel has changed the values."""
+        if self.rounded is not None:
+            self.rounded.copy_(self.values[: self.decayed])
 
     def gradients(self) -> Tensor:
         return self._gradients

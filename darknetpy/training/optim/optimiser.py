@@ -51,6 +51,19 @@ class Optimiser:
         self._scalars = {group: torch.ones(4, device=backend.device) for group, _ in self.buffers}
         self._shares = torch.zeros(2, device=backend.device)  # an EmaShares
         self._has_average = False
+        self._takes_average = False  # in this iteration, the weights become their average
+        self.rounded = self._round_weights()
+
+    def _round_weights(self) -> dict[int, Tensor]:
+        """The convolutions' weights in 16 bits, which each update writes anew: Backend.rounded."""
+        dtype = self.backend.dtype
+        if self.backend.kernels is None or dtype == torch.float32:
+            return {}
+        frozen = (x.weights for x in self.network.convolutions if not x.weights.requires_grad)
+        rounded = {id(weights): weights.to(dtype) for weights in frozen}
+        for _, buffer in self.buffers:
+            rounded |= buffer.keep_rounded(dtype)
+        return rounded
 
     def _flatten(self) -> list[tuple[ParameterGroup, FlatBuffer]]:
         parts: dict[ParameterGroup, tuple[list[nn.Parameter], list[nn.Parameter]]]
@@ -59,7 +72,7 @@ class Optimiser:
         for layer in self.network.weighted:
             group = group_of(self.network.graph, layer.spec)
             for part in filter(lambda part: part.requires_grad, layer.parameters()):
-                if self.backend.device.type == "cpu" and part.numel() >= LARGE and part.dim() > 1:
+                if not self.backend.on_gpu and part.numel() >= LARGE and part.dim() > 1:
                     lone.append((group, LoneBuffer(part, self._moments(group.averaged))))
                 else:
                     decays = part is layer.weights and isinstance(layer.spec, Convolutional)
@@ -104,6 +117,8 @@ class Optimiser:
     def gradient_sum(self) -> Tensor:
         """Finite only if every gradient is."""
         sums = [gradients.sum() for gradients in self.gradients()]
+        if len(sums) == 1:
+            return sums[0]
         return torch.stack(sums).sum() if sums else self._shares.new_zeros(())
 
     def discard_gradients(self) -> None:
@@ -124,6 +139,7 @@ class Optimiser:
         if net.ema_alpha:
             shares = ema_shares(net, iteration, self._has_average)
             self._has_average |= shares.average > 0
+            self._takes_average = shares.weights > 0
             for place, share in zip(self._shares, shares, strict=True):
                 place.fill_(share)
 
@@ -131,8 +147,7 @@ class Optimiser:
     def apply(self, unscale: Tensor | None = None) -> None:
         """Applies the summed gradients of a whole batch, times `unscale`, and clears them.
 
-        An `unscale` of 0 skips the update. Nothing here depends on the iteration but through the
-        device's memory, so a CUDA graph may hold it.
+        An `unscale` of 0 skips the update.
         """
         for group, buffer in self.buffers:
             scalars = self._scalars[group]
@@ -143,7 +158,9 @@ class Optimiser:
             buffer.release_gradients()
             if group.averaged:
                 buffer.moments["average"].lerp_(buffer.values, self._shares[0])
+            if group.averaged and self._takes_average:
                 buffer.values.lerp_(buffer.moments["average"], self._shares[1])
+                buffer.round_again()
 
     def _update(self, buffer: FlatBuffer, scalars: Tensor, unscale: Tensor | None) -> None:
         net = self.net
@@ -154,9 +171,9 @@ class Optimiser:
             if net.adamw:
                 rule = net.decay, 1 / net.batch, buffer.decayed
             step = Adam(scalars[:3], net.b1, net.b2, net.eps, *rule, net.adamw, unscale)
-            adam(self.backend, step, *tensors, buffer.moments["squares"])
+            adam(self.backend, step, *tensors, buffer.moments["squares"], buffer.rounded)
         else:
             plain = Sgd(
                 scalars[:1], net.momentum, net.decay, 1 / net.batch, buffer.decayed, unscale
             )
-            sgd(self.backend, plain, *tensors)
+            sgd(self.backend, plain, *tensors, buffer.rounded)

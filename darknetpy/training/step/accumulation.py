@@ -1,16 +1,20 @@
 """Gradient accumulation: forward and backward over a rank's micro-batches, launch by launch."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
 
-from darknetpy.model.layers import Pass
+from darknetpy import distributed
+from darknetpy.model.heads import Head
+from darknetpy.model.layers import Pass, SharedConvolution
 from darknetpy.model.network import Network
+from darknetpy.ops.accumulate import MOST_VALUES, GradientSums
 from darknetpy.ops.backend import Backend
-from darknetpy.ops.head import Truths
+from darknetpy.ops.head import Loss, Truths
+from darknetpy.training.step import all_reduce
 from darknetpy.training.step.micro_batches import Launch
 
 
@@ -39,56 +43,101 @@ class _Root(torch.autograd.Function):
 
 
 class GradientAccumulator:
-    def __init__(self, network: Network, backend: Backend, loss_scale: Tensor | None) -> None:
-        self.network = network
-        self.backend = backend
-        self.loss_scale = loss_scale
+    def __init__(
+        self,
+        network: Network,
+        backend: Backend,
+        loss_scale: Tensor | None,
+        reducer: all_reduce.GradientAllReduce,
+    ) -> None:
+        self._network = network
+        self._loss_scale = loss_scale
+        self._reducer = reducer
+        summed = _reached_once(network) if backend.kernels else []
+        self._sums = None
+        if backend.kernels:
+            # With several ranks, a full bucket must not wait for later gradients.
+            most = all_reduce.BUCKET if distributed.size() > 1 else MOST_VALUES
+            self._sums = GradientSums(backend.kernels, summed, reducer.arrived, most)
+        self._backend = replace(backend, sums=self._sums)
+        taken = set(map(id, summed))
+        reducer.watch(x for x in network.parameters() if x.requires_grad and id(x) not in taken)
 
     def run(
         self,
         inputs: StepInputs,
         launches: Sequence[Launch],
         iteration: int,
-        before_last: Callable[[], object] = bool,
+        keeps_inputs: bool = False,
+        overlap: bool = False,
     ) -> Tensor:
-        """Adds to the gradients, and returns the sum of the heads' costs."""
+        """Adds to the gradients, and returns the sum of the heads' costs.
+
+        With `overlap`, the all-reduce sets off during the last backward pass.
+        """
+        backend = replace(self._backend, keeps_inputs=keeps_inputs)
         costs = []
-        with self.backend.library_settings():
+        with backend.library_settings():
             for launch in launches:
-                if launch is launches[-1]:
-                    before_last()
-                costs += self._learn(inputs, launch, launches[0][0].start, iteration)
-        return torch.stack(costs).sum()
+                if overlap and launch is launches[-1]:
+                    self._reducer.overlap()
+                costs += self._learn(backend, inputs, launch, launches[0][0].start, iteration)
+        return torch.cat([cost.view(-1) for cost in costs]).sum()
 
     def _learn(
-        self, inputs: StepInputs, launch: Launch, offset: int, iteration: int
+        self, backend: Backend, inputs: StepInputs, launch: Launch, offset: int, iteration: int
     ) -> list[Tensor]:
         first = launch[0]
+        start = first.start - offset
+        stop = launch[-1].stop - offset
         _, height, width, _ = inputs.images.shape
-        momenta = inputs.momenta[first.number :][: len(launch)]
-        on_host = momenta.is_cpu and not (self.backend.kernels and self.backend.kernels.on_gpu)
-        momentum = float(momenta) if on_host and len(launch) == 1 else momenta.float()
-        run = Pass(self.backend, width, height, inputs.clocks[first.number], momentum)
-        images = inputs.images[first.start - offset : launch[-1].stop - offset]
-        outputs = self.network(images, run, iteration - 1)
+        momenta = inputs.momenta[first.number : first.number + len(launch)]
+        momentum = momenta.float() if backend.on_gpu or len(launch) > 1 else float(momenta)
+        run = Pass(backend, width, height, inputs.clocks[first.number], momentum)
+        outputs = self._network(inputs.images[start:stop], run, iteration - 1)
 
-        # A head's cost holds a mean over its subdivision's boxes, so heads take one at a time.
-        costs = []
-        gradients = [list[Tensor]() for _ in outputs]
-        for part in launch:
-            truths = Truths(inputs.boxes, inputs.starts[part.start - offset :][: part.images + 1])
-            own = replace(run, clock=inputs.clocks[part.number])
-            for head, x, pieces in zip(self.network.heads, outputs, gradients, strict=True):
-                loss = head.loss(x.detach()[part.start - first.start :][: part.images], truths, own)
-                costs.append(loss.cost)
-                pieces.append(loss.gradient)
+        truths = Truths(inputs.boxes, inputs.starts[start : stop + 1])
+        losses = [
+            _loss(head, x.detach(), truths, run, len(launch))
+            for head, x in zip(self._network.heads, outputs, strict=True)
+        ]
+        costs = [loss.cost for loss in losses]
         live = [i for i, x in enumerate(outputs) if x.requires_grad]
         if live:
-            joined = [self._join(gradients[i]) for i in live]
-            _Root.apply(joined, *(outputs[i] for i in live)).backward()
+            gradients = [self._scaled(losses[i].gradient) for i in live]
+            self._backward(_Root.apply(gradients, *(outputs[i] for i in live)))
         return costs
 
-    def _join(self, pieces: list[Tensor]) -> Tensor:
-        whole = pieces[0] if len(pieces) == 1 else torch.cat(pieces)
-        pieces.clear()
-        return whole if self.loss_scale is None else whole.mul_(self.loss_scale)
+    def _scaled(self, gradient: Tensor) -> Tensor:
+        return gradient if self._loss_scale is None else gradient.mul_(self._loss_scale)
+
+    def _backward(self, root: Tensor) -> None:
+        try:
+            root.backward()
+            if self._sums:
+                self._sums.flush()
+        finally:
+            if self._sums:
+                self._sums.discard()  # what a pass that ran out of memory has left
+
+
+def _reached_once(network: Network) -> list[Tensor]:
+    """The parameters that learn, of the convolutions that share them with no other."""
+    shared = {layer.owner for layer in network.layers if isinstance(layer, SharedConvolution)}
+    alone = (layer for layer in network.convolutions if layer not in shared)
+    return [part for layer in alone for part in layer.parameters() if part.requires_grad]
+
+
+def _loss(head: Head, x: Tensor, truths: Truths, run: Pass, groups: int) -> Loss:
+    """A head's cost holds a mean over its subdivision's boxes, so each of `groups` has its own."""
+    if run.backend.kernels is not None or groups == 1:
+        return head.loss(x, truths, run, groups)
+    assert run.clock is not None
+    size = len(x) // groups
+    losses = []
+    for start in range(0, len(x), size):
+        own = Truths(truths.boxes, truths.starts[start : start + size + 1])
+        clock = run.clock + run.clock.new_tensor([0, start])
+        losses.append(head.loss(x[start : start + size], own, replace(run, clock=clock)))
+    gradients, costs = zip(*losses, strict=True)
+    return Loss(torch.cat(gradients), torch.stack(costs))

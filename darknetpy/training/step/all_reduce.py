@@ -1,6 +1,6 @@
 """The all-reduce of the ranks' gradients, in buckets that set off while backward is running."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
 import torch
@@ -59,9 +59,12 @@ class GradientAllReduce:
         self._bucket_of = {id(x): bucket for bucket in self._buckets for x in bucket.parameters}
         self._sums: list[Callable[[], None]] = []
         self._is_last = False
-        for bucket in self._buckets:
-            for part in bucket.parameters:
-                part.register_post_accumulate_grad_hook(self._arrived)
+
+    def watch(self, parameters: Iterable[Tensor]) -> None:
+        """For those whose gradients autograd adds up. Call `arrived` for the others."""
+        if self._buckets:
+            for part in parameters:
+                part.register_post_accumulate_grad_hook(self.arrived)
 
     def overlap(self) -> None:
         """The coming backward pass is the batch's last, so its gradients are final."""
@@ -77,8 +80,8 @@ class GradientAllReduce:
         self._sums = []
         self._is_last = False
 
-    def _arrived(self, part: Tensor) -> None:
-        if not self._is_last:
+    def arrived(self, part: Tensor) -> None:
+        if not self._is_last or not self._buckets:
             return
         self._bucket_of[id(part)].waiting -= 1
         for bucket in self._buckets[len(self._sums) :]:

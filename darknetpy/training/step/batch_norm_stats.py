@@ -7,19 +7,17 @@ import torch
 from torch import Tensor
 
 from darknetpy import distributed
-from darknetpy.model.layers import ROLLING_MOMENTUM
+from darknetpy.model.layers import rolling_momentum
 from darknetpy.model.network import Network
 from darknetpy.training.step.micro_batches import BatchSplit
 
+FASTEST = 0.1  # momentum
+
 
 def rolling_momenta(split: BatchSplit, iteration: int) -> list[float]:
-    """How far the statistics move at each micro-batch of an iteration.
-
-    At Darknet's steady 0.01 they start too slowly for a short run or an early mAP to mean anything.
-    """
+    """How far the statistics move at each micro-batch of an iteration."""
     before = (iteration - 1) * len(split.micro_batches)
-    numbers = (before + x.number + 1 for x in split.micro_batches)
-    return [min(max(4 / number, ROLLING_MOMENTUM), 0.1) for number in numbers]
+    return [rolling_momentum(1, before + x.number, FASTEST) for x in split.micro_batches]
 
 
 class RollingStatistics:

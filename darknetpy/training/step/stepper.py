@@ -5,6 +5,7 @@ The host only launches. Whether a step is finite is decided on the device, and r
 
 import math
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -20,7 +21,7 @@ from darknetpy.model.network import Network
 from darknetpy.model.parameters import Floats, snapshot
 from darknetpy.ops.backend import Backend
 from darknetpy.ops.devices import release_cached_memory
-from darknetpy.training.memory.oom import is_out_of_memory
+from darknetpy.training.memory.oom import unless_out_of_memory
 from darknetpy.training.memory.planner import MemoryPlanner
 from darknetpy.training.optim.optimiser import Optimiser
 from darknetpy.training.step import streams
@@ -49,7 +50,8 @@ class PendingStep(NamedTuple):
 
 
 class Stepper:
-    """Every rank makes one, and starts the same iterations."""
+    """Every rank makes one, and starts the same iterations. From then on, only it may change the
+    network's weights, since it keeps copies of them in 16 bits."""
 
     def __init__(
         self,
@@ -73,7 +75,9 @@ class Stepper:
         self._all_reduce = GradientAllReduce(self._optimiser)
         self._scale = LossScale(device, state or {}) if backend.dtype == torch.float16 else None
         scale = self._scale.scale if self._scale else None
-        self._accumulator = GradientAccumulator(network, backend, scale)
+        self._accumulator = GradientAccumulator(
+            network, replace(backend, rounded=self._optimiser.rounded), scale, self._all_reduce
+        )
         self._streams = streams.streams_for(device)
         self._cuda_graph = self._choose_cuda_graph() if cuda_graphs else None
         self._box_rows = 0
@@ -119,49 +123,67 @@ class Stepper:
             release_cached_memory(self._backend.device)
         self._rolling.remember()
         while True:
-            cost = _unless_out_of_memory(lambda: self._accumulate(iteration, batch))
+            cost = unless_out_of_memory(lambda: self._accumulate(iteration, batch))
             self._all_reduce.finish()
             if not distributed.agree(cost is None):
                 break
             self._undo()
-            self._memory.retreat(iteration, _size(batch), lambda size: self._fits(size, iteration))
+            self._retreat(iteration, _size(batch))
         assert cost is not None
         cost = self._rolling.join_ranks(self._memory.split, iteration, cost)
         reading = self._streams.end_step(self._update(iteration, cost))
         return PendingStep(lambda: self._result(iteration, *reading()))
 
+    def release_graph(self) -> None:
+        """Frees the memory that a CUDA graph holds between steps. The next steps record it anew."""
+        if self._cuda_graph:
+            self._cuda_graph.forget()
+
+    def _retreat(self, iteration: int, size: Size) -> None:
+        if self._cuda_graph and not self._memory.can_retreat_harmlessly(size):
+            # A graph's memory is a pool of its own, and so goes less far.
+            self._cuda_graph = None
+            self._memory.note_retreat(iteration, size, "without CUDA graphs")
+        else:
+            self._memory.retreat(iteration, size, lambda smaller: self._fits(smaller, iteration))
+
     def _accumulate(self, iteration: int, batch: Batch | DeviceBatch) -> Tensor:
         split = self._memory.split
         seen = (iteration - 1) * self._net.batch
         clocks = np.array([(self._seed, seen + x.start) for x in split.micro_batches], np.int64)
+        momenta = np.array(rolling_momenta(split, iteration))
+        if self._backend.on_gpu:
+            momenta = momenta.astype(np.float32)
         inputs = StepInputs(
             *(batch if isinstance(batch, DeviceBatch) else self.load(batch)),
-            *self._streams.upload([clocks, np.array(rolling_momenta(split, iteration))]),
+            *self._streams.upload([clocks, momenta]),
         )
+        keeps = self._memory.keeps_inputs(_size(batch))
         launches = split.launches(distributed.rank(), math.prod(_size(batch)))
         self._streams.begin_step()
         if self._cuda_graph is None:
-            return self._accumulator.run(inputs, launches, iteration, self._all_reduce.overlap)
+            return self._accumulator.run(inputs, launches, iteration, keeps, overlap=True)
         stopped = [spec.stopbackward >= iteration for spec in self.network.graph.layers]
         return self._cuda_graph.run(
-            (split, sum(stopped)),
-            lambda fixed: self._accumulator.run(StepInputs(*fixed), launches, iteration),
+            (split, keeps, sum(stopped)),
+            lambda fixed: self._accumulator.run(StepInputs(*fixed), launches, iteration, keeps),
             inputs,
         )
 
     def _update(self, iteration: int, cost: Tensor) -> Tensor:
         """Applies the gradients if all is finite, and else undoes the step. Returns its figures."""
         forward = cost + self._rolling.values.sum()
-        is_good = (forward + self._optimiser.gradient_sum()).isfinite()
+        is_good = _is_finite(forward + self._optimiser.gradient_sum())
         self._rolling.undo_unless(is_good)
         unscale = is_good.float()
-        figures = [cost, is_good]
+        figures = [cost, unscale]
         if self._scale:
-            unscale /= self._scale.scale
-            figures += [self._scale.adjust(forward.isfinite(), is_good), self._scale.scale]
+            unscale = unscale / self._scale.scale
+            overflowed = self._scale.adjust(_is_finite(forward), is_good)
+            figures += [overflowed.float(), self._scale.scale]
         self._optimiser.prepare(iteration)
         self._optimiser.apply(unscale.view(1))
-        return torch.stack([figure.float() for figure in figures])
+        return torch.stack(figures)
 
     def _result(self, iteration: int, figures: list[float], busy: float | None) -> StepResult:
         cost, is_good, *scaling = figures
@@ -177,8 +199,7 @@ class Stepper:
     def _undo(self) -> None:
         self._optimiser.discard_gradients()
         self._rolling.undo()
-        if self._cuda_graph:
-            self._cuda_graph.forget()
+        self.release_graph()
         release_cached_memory(self._backend.device)
         machine.return_freed_memory()  # to what does not use malloc, such as a new thread
 
@@ -192,7 +213,7 @@ class Stepper:
             launches = [[MicroBatch(0, 0, 1)], [MicroBatch(0, 1, 2)]]
             return self._accumulator.run(StepInputs(*loaded, *rest), launches, iteration)
 
-        fits = _unless_out_of_memory(accumulate) is not None
+        fits = unless_out_of_memory(accumulate) is not None
         self._undo()
         return fits
 
@@ -208,18 +229,12 @@ class Stepper:
         return CudaGraphRunner(self._backend.device)
 
 
+def _is_finite(value: Tensor) -> Tensor:
+    return value.abs() < math.inf  # in two launches, where torch.isfinite takes four
+
+
 def _size(batch: Batch | DeviceBatch) -> Size:
     return batch.images.shape[2], batch.images.shape[1]
-
-
-def _unless_out_of_memory(work: Callable[[], Tensor]) -> Tensor | None:
-    """None if memory ran out. The error is gone by then, with the tensors that it held."""
-    try:
-        return work()
-    except (MemoryError, RuntimeError) as error:
-        if not is_out_of_memory(error):
-            raise
-    return None
 
 
 def _follow_leader(network: Network, backend: Backend) -> None:
