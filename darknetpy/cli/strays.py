@@ -17,7 +17,7 @@ from darknetpy.graph.vocabulary import NET, Support
 OF_TRAINING = (
     *("map", "mAP_epochs", "clear", "show_imgs", "chart", "epochs", "patience", "freeze", "resume"),
     *("transfer", "transfer_cfg", "backup", "keep", "cache", "at_once", "cuda_graphs"),
-    *("tensorboard", "quiet", "seed", "write_limit"),
+    *("tensorboard", "quiet", "seed", "write_limit", "no_cuda_graphs"),
 )
 HARMLESS = {
     *OF_TRAINING,
@@ -28,8 +28,10 @@ HARMLESS = {
 }
 # These values ask for what happens anyway.
 IDLE_VALUES = {"points": 0, "iou_thresh": 0.5, "time_limit_sec": 0, "c": 0}
+OF_DETECTION = ("width", "height", "channels", "letter_box", "tile", "tile_overlap", "pixel_range")
 
 # The rest is by the command's module.
+TRAINERS = ("train", "check", "bench")
 ALSO_HARMLESS = {"calc_anchors": ("thresh", "iou_thresh", "points")}
 MEANT = {
     "detect": {"json": "out", "json_file_output": "out"},
@@ -129,8 +131,14 @@ def reconcile(command: Command, values: Namespace, given: Collection[str]) -> No
         progress.notice("-c has no effect, since a video is named.")
     if "i" in given and "gpus" in given and values.i != values.gpus[0]:
         raise UsageError("-i and -gpus name different devices. Leave one out.")
-    if "nogpu" in given and (values.nogpu and getattr(values, "i", None) not in (None, -1)):
+    if "i" in given and "nogpu" in given and values.i != -1:
         progress.notice("-i has no effect, since -nogpu chooses the CPU.")
+    if "set" in given and command.module not in TRAINERS:
+        for key, value in dict(values.set).items():
+            if key == "batch" and command.module == "export" and _number(value) != 1:
+                raise UsageError("-set batch does not reach the model. Use -dynamic instead.")
+            if key in NET and key not in OF_DETECTION:
+                progress.notice(f"-set {key} is for training, and has no effect on {command.name}.")
 
 
 def _meant(command: Command, name: str, value: str) -> str | None:

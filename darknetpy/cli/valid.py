@@ -32,7 +32,7 @@ def run(values: Namespace) -> None:
             problems.add_missing(entry.image, Place(path, entry.line))
     problems.settle(values.skip_bad)
     named = data.file("results")
-    stem = f"{named.value if named else 'results'}/{values.out or FORMATS[kind]}"
+    stem = os.path.join(named.value if named else "results", values.out or FORMATS[kind])
     if kind == "coco":
         output_file(values, f"{stem}.json", COCO_RESULTS)
     else:

@@ -94,3 +94,10 @@ def test_a_full_standard_output_is_not_blamed_on_the_result_file(project, monkey
         patch.setattr(sys, "stdout", full)
         result = project.run(f"detector test {ALL_FILES} {IMAGE} -out a.json")
     assert result.status == 1 and "error: cannot write to standard output" in result.err
+
+
+def test_training_outlives_a_full_standard_output_with_one_warning(project, monkeypatch):
+    with open("/dev/full", "w") as full, monkeypatch.context() as patch:
+        patch.setattr(sys, "stdout", full)
+        result = project.train()
+    assert result.err.count("warning: cannot write to standard output") == 1

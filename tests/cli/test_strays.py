@@ -37,6 +37,7 @@ from darknetpy.errors import UsageError
         ("detector recall a b c -iou_thresh .75", "detector map"),
         ("calc_anchors a -letter_box", "-cfg"),
         ("export a b -dynamc", "Did you mean -dynamic?"),
+        ("export a b -set batch=8", "-dynamic"),
         ("export a b -thresh .5", "It is a flag of detector train"),
     ],
 )
@@ -62,6 +63,7 @@ def test_only_the_commands_own_close_flags_are_suggested(command):
         ("detector train a b -mAP_epochs 2", "map", True, "implies -map"),
         ("detector train a b -iou_thresh .7", "map", False, "nothing is scored without -map"),
         ("detector map a b c -thresh .1 -thresh .2", "thresh", 0.2, "given twice"),
+        ("detect a b -set flip=1", "set", [("flip", "1")], "-set flip is for training"),
         ("detector demo a b c d.mp4 -c 1", "video", "d.mp4", "-c has no effect"),
     ],
 )

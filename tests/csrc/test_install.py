@@ -221,5 +221,6 @@ def test_the_notebook_goes_from_the_source_to_a_detector_on_drive(colab, tmp_pat
 def test_the_notebook_installs_each_dependency_but_those_that_colab_must_keep():
     project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
     needed = {re.match(r"[\w-]+", line)[0] for line in project["dependencies"]}
-    installed = re.search(r"pip install --quiet (.*)", "\n".join(CELLS))[1].split()
+    words = re.search(r"pip install --quiet (.*)", "\n".join(CELLS))[1].split()
+    installed = [re.search(r"[\w-]+", word)[0] for word in words]
     assert needed - set(installed) == {"torch", "numpy", "opencv-python-headless"}

@@ -238,6 +238,19 @@ def test_the_example_follows_the_metadata(seeded, export, tmp_path, keys, flags,
     assert_example_agrees(detector, "photo.png", names)
 
 
+def test_the_example_follows_the_pixel_range(seeded, export):
+    detector = seeded(TINY_CFG.replace("[net]", "[net]\npixel_range=29000,30020"), gain=2)
+    cv2.imwrite("bytes.png", scene(90, 120))
+    cv2.imwrite("deep.png", scene(90, 120).astype(np.uint16) * 4 + 29000)
+    export("")
+    printed = [
+        subprocess.check_output([sys.executable, "-c", "".join(BLOCKS[:3]), "model.onnx", name])
+        for name in ("bytes.png", "deep.png")
+    ]
+    found = detector.detect(read_image("bytes.png", 3), Selection(0.25))
+    assert printed[0] == printed[1] and len(printed[1].splitlines()) == len(found.scores) > 0
+
+
 def test_real_weights(export, shared, capsys, tmp_path):
     folder, photos = shared / "yolo-fastest", sorted((shared / "photos").glob("*.jpg"))
     files = folder / "yolo-fastest-1.1.cfg", folder / "yolo-fastest-1.1.weights"

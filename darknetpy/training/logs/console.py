@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from darknetpy import distributed, progress
+from darknetpy.errors import OutputError
 from darknetpy.formats.resume import TrainState
 from darknetpy.training.results import Iteration
 from darknetpy.training.validation import ValidationResult
@@ -39,6 +40,7 @@ class Console:
         self.reader_has_left = False  # as `tee` does on Ctrl-C
         self._last_shown = -math.inf
         self._log_has_failed = False
+        self._output_has_failed = False
 
     def say(self, *lines: str) -> None:
         self._write(lines)
@@ -101,6 +103,10 @@ class Console:
         """Output that cannot be written, to a closed pipe or a full disk, must not cost the run."""
         try:
             write(text)
+        except OutputError as error:
+            if not self._output_has_failed:
+                self._output_has_failed = True
+                self.warn(f"{error} Training goes on, and the log keeps every line.")
         except OSError as error:
             self.reader_has_left |= isinstance(error, BrokenPipeError)
 
