@@ -12,10 +12,11 @@ DN_INLINE void keep_in_register([[maybe_unused]] Vec& value) {
 #endif
 }
 
-// One vector of channels, along one row of the output.
-template <int SIZE>
+// One vector of channels, along ROWS rows of the output. Rows made together share their loads.
+template <int SIZE, int STRIDE, int ROWS>
 struct Sweep {
-    const float* rows[SIZE];  // of x, or zeros for the padding
+    static constexpr int INPUT_ROWS = SIZE + (ROWS - 1) * STRIDE;
+    const float* rows[INPUT_ROWS];  // of x, or zeros for the padding
     int64_t stride;
     int input_width, width, pad;
     const float* weights;  // the taps, and then the bias
@@ -24,16 +25,16 @@ struct Sweep {
     int64_t out_stride;
 };
 
-template <int SIZE, int STRIDE, bool WHOLE>
-void slide(const Sweep<SIZE> sweep, int lanes) {
-    constexpr int OPEN = (SIZE + STRIDE - 1) / STRIDE;  // sums that are under way, the newest first
+template <bool WHOLE, int SIZE, int STRIDE, int ROWS>
+void slide(const Sweep<SIZE, STRIDE, ROWS> sweep, int lanes) {
+    constexpr int OPEN = (SIZE + STRIDE - 1) / STRIDE;  // sums that are under way in a row, the newest first
     const int n = WHOLE ? LANES : lanes;
-    Vec weights[SIZE * SIZE], sums[OPEN];
+    Vec weights[SIZE * SIZE], sums[ROWS][OPEN];
 #pragma GCC unroll 25
     for (int tap = 0; tap < SIZE * SIZE; ++tap) weights[tap] = load(sweep.weights + tap * LANES);
     const Vec bias = load(sweep.weights + SIZE * SIZE * LANES), slope = splat(sweep.slope);
-#pragma GCC unroll 5
-    for (Vec& sum : sums) sum = bias;
+#pragma GCC unroll 16
+    for (int i = 0; i < ROWS * OPEN; ++i) sums[i / OPEN][i % OPEN] = bias;
 
     int column = -sweep.pad, closing = 1 - OPEN;
     int64_t in = column * sweep.stride, out = closing * sweep.out_stride;
@@ -41,19 +42,24 @@ void slide(const Sweep<SIZE> sweep, int lanes) {
 #pragma GCC unroll 2
         for (int phase = 0; phase < STRIDE; ++phase, ++column, in += sweep.stride) {
             if (at_edge && (column < 0 || column >= sweep.input_width)) continue;
-#pragma GCC unroll 5
-            for (int row = 0; row < SIZE; ++row) {
+#pragma GCC unroll 16
+            for (int row = 0; row < sweep.INPUT_ROWS; ++row) {
                 Vec value = load(sweep.rows[row] + in, n);
                 keep_in_register(value);
-#pragma GCC unroll 5
-                for (int age = 0; age < OPEN; ++age)
-                    if (phase + age * STRIDE < SIZE) sums[age] += value * weights[row * SIZE + phase + age * STRIDE];
+#pragma GCC unroll 16
+                for (int i = 0; i < ROWS * OPEN; ++i) {
+                    const int down = row - i / OPEN * STRIDE, across = phase + i % OPEN * STRIDE;
+                    if (down >= 0 && down < SIZE && across < SIZE) sums[i / OPEN][i % OPEN] += value * weights[down * SIZE + across];
+                }
             }
         }
-        if (!at_edge || closing >= 0) put(sweep.out + out, leaky(sums[OPEN - 1], slope), n);
+#pragma GCC unroll 4
+        for (int row = 0; row < ROWS; ++row) {
+            if (!at_edge || closing >= 0) put(sweep.out + (out + row * sweep.width * sweep.out_stride), leaky(sums[row][OPEN - 1], slope), n);
 #pragma GCC unroll 5
-        for (int age = OPEN - 1; age > 0; --age) sums[age] = sums[age - 1];
-        sums[0] = bias;
+            for (int age = OPEN - 1; age > 0; --age) sums[row][age] = sums[row][age - 1];
+            sums[row][0] = bias;
+        }
         ++closing, out += sweep.out_stride;
     };
     while (closing < sweep.width && (closing < 0 || column < 0)) step(true);
@@ -75,18 +81,19 @@ class Depthwise : public PackedConv {
     int64_t scratch_floats(int) const override { return 0; }
 
     void run(const Launch& launch, const View& x, const View& residual, const View& y) const override {
-        const int stride = shape.dilation == 1 ? shape.stride_x : 0;
-        const auto convolve = size == 3 && stride == 1   ? &Depthwise::sliding_row<3, 1>
-                              : size == 3 && stride == 2 ? &Depthwise::sliding_row<3, 2>
-                              : size == 5 && stride == 1 ? &Depthwise::sliding_row<5, 1>
-                              : size == 5 && stride == 2 ? &Depthwise::sliding_row<5, 2>
+        const int stride = shape.dilation == 1 && shape.stride_y == shape.stride_x ? shape.stride_x : 0;
+        const auto convolve = size == 3 && stride == 1   ? &Depthwise::sliding_rows<3, 1, REGISTERS == 32 ? 4 : 1>
+                              : size == 3 && stride == 2 ? &Depthwise::sliding_rows<3, 2, REGISTERS == 32 ? 2 : 1>
+                              : size == 5 && stride == 1 ? &Depthwise::sliding_rows<5, 1, 1>
+                              : size == 5 && stride == 2 ? &Depthwise::sliding_rows<5, 2, 1>
                                                          : &Depthwise::any_row;
         const Floats zeros = Floats::zeros(x.w * x.stride);
         parallel(launch, height, [&](int, int64_t begin, int64_t end) {
-            for (int64_t row = begin; row < end; ++row) {
+            for (int64_t row = begin; row < end;) {
                 const Target out = Target::of(y, activation, residual).from(row * width, 0);
-                (this->*convolve)(x, int(row) * shape.stride_y - shape.pad, zeros.data(), out);
-                out.finish(width, channels);
+                const int made = (this->*convolve)(x, int(row) * shape.stride_y - shape.pad, int(end - row), zeros.data(), out);
+                out.finish(int64_t(made) * width, channels);
+                row += made;
             }
         });
     }
@@ -94,21 +101,25 @@ class Depthwise : public PackedConv {
   private:
     float* weights_of(int channel) const { return &weights[int64_t(channel) * (taps + 1)]; }
 
-    template <int SIZE, int STRIDE>
-    void sliding_row(const View& x, int top, const float* zeros, const Target& out) const {
-        Sweep<SIZE> sweep{{}, x.stride, x.w, width, shape.pad, nullptr, out.slope(), nullptr, out.stride};
+    // These two make up to `wanted` rows, from x's row `top` on, and return how many.
+    template <int SIZE, int STRIDE, int ROWS>
+    int sliding_rows(const View& x, int top, int wanted, const float* zeros, const Target& out) const {
+        if constexpr (ROWS > 1)
+            if (wanted < ROWS) return sliding_rows<SIZE, STRIDE, ROWS / 2>(x, top, wanted, zeros, out);
+        Sweep<SIZE, STRIDE, ROWS> sweep{{}, x.stride, x.w, width, shape.pad, nullptr, out.slope(), nullptr, out.stride};
         for (int c = 0; c < channels; c += LANES) {
-            for (int i = 0; i < SIZE; ++i) sweep.rows[i] = (top + i < 0 || top + i >= x.h ? zeros : x.at<float>(x.pixel(0, top + i, 0))) + c;
+            for (int i = 0; i < sweep.INPUT_ROWS; ++i) sweep.rows[i] = (top + i < 0 || top + i >= x.h ? zeros : x.at<float>(x.pixel(0, top + i, 0))) + c;
             sweep.weights = weights_of(c);
             sweep.out = out.data + c;
             if (c + LANES <= channels)
-                slide<SIZE, STRIDE, true>(sweep, LANES);
+                slide<true>(sweep, LANES);
             else
-                slide<SIZE, STRIDE, false>(sweep, channels - c);
+                slide<false>(sweep, channels - c);
         }
+        return ROWS;
     }
 
-    void any_row(const View& x, int top, const float*, const Target& out) const {
+    int any_row(const View& x, int top, int, const float*, const Target& out) const {
         for (int pixel = 0; pixel < width; ++pixel)
             each_vector(channels, [&](int64_t c, int n) DN_LAMBDA {
                 const float* own = weights_of(int(c));
@@ -119,6 +130,7 @@ class Depthwise : public PackedConv {
                             sum += load(x.at<float>(x.pixel(0, row, column)) + c, n) * load(own + (down * size + across) * LANES);
                 put(out.data + pixel * out.stride + c, leaky(sum, splat(out.slope())), n);
             });
+        return 1;
     }
 
     const int taps;

@@ -37,24 +37,44 @@ void multiply_tiles(const Patches& a, int first, int tiles, Panel& panel, const 
 #pragma GCC unroll 8
         for (int i = 0; i < ROWS; ++i) rows[i] = a.data + a.rows[first + i];
         const float* b = panel.weights;
-        int run = 0;
-        do {
-            int64_t k = a.runs[run];
-            const int64_t end = k + a.run_length;
-            do {
-                Vec right[VECTORS];
+        const auto step = [&](int64_t k) DN_LAMBDA {
+            Vec right[VECTORS];
 #pragma GCC unroll 4
-                for (int j = 0; j < VECTORS; ++j) right[j] = load(b + j * LANES);
-                if (VECTORS > 1) __builtin_prefetch(ahead += ahead_step, 0, 2);
+            for (int j = 0; j < VECTORS; ++j) right[j] = load(b + j * LANES);
+            if (VECTORS > 1) __builtin_prefetch(ahead += ahead_step, 0, 2);
+#pragma GCC unroll 8
+            for (int i = 0; i < ROWS; ++i) {
+                const Vec left = splat(rows[i][k]);
+#pragma GCC unroll 4
+                for (int j = 0; j < VECTORS; ++j) sums[i][j] += left * right[j];
+            }
+            b += VECTORS * LANES;
+        };
+        if constexpr (VECTORS == 1 && LANES == 16) {
+            // AVX-512 broadcasts within the multiplication, but at no cost only if the address has no index.
+            const auto advance = [&](int64_t floats) DN_LAMBDA {
 #pragma GCC unroll 8
                 for (int i = 0; i < ROWS; ++i) {
-                    const Vec left = splat(rows[i][k]);
-#pragma GCC unroll 4
-                    for (int j = 0; j < VECTORS; ++j) sums[i][j] += left * right[j];
+                    rows[i] += floats;
+                    asm("" : "+r"(rows[i]));
                 }
-                b += VECTORS * LANES;
-            } while (++k < end);
-        } while (++run < a.run_count);
+            };
+            for (int run = 0;;) {
+                int left = a.run_length;
+                for (; left >= 4; left -= 4) step(0), step(1), step(2), step(3), advance(4);
+                for (; left > 0; --left) step(0), advance(1);
+                if (++run == a.run_count) break;
+                advance(a.runs[run] - a.runs[run - 1] - a.run_length);
+            }
+        } else {
+            int run = 0;
+            do {
+                int64_t k = a.runs[run];
+                const int64_t end = k + a.run_length;
+                do step(k);
+                while (++k < end);
+            } while (++run < a.run_count);
+        }
 
         const Target out = c.from(first, 0);
         const int last = panel.last_lanes;

@@ -7,7 +7,8 @@
 
 namespace dn::DN_TARGET::engine {
 
-// Row i of A is `run_count` runs of `run_length` floats. Run r starts at data[rows[i] + runs[r]].
+// Row i of A is `run_count` runs of `run_length` floats. Run r starts at data[rows[i] + runs[r]],
+// and runs[0] is 0.
 struct Patches {
     const float* data;
     const int32_t* rows;

@@ -28,6 +28,7 @@ std::vector<Tap> taps_of(int source, int target, int64_t step) {
 struct RowPair {
     const uint8_t *above, *below;
     float upper, lower;  // their weights, over 255
+    int64_t ahead;       // bytes from these to the next pair
 };
 
 DN_INLINE float multiply_add(float a, float b, float c) {
@@ -51,6 +52,7 @@ int blend_packed(const RowPair rows, const Tap* taps, int count, const ByteImage
     for (; i + 2 < count; i += 2, out += 6) {
         const auto pixels = [&](const uint8_t* row) DN_LAMBDA {
             int64_t one, other;
+            __builtin_prefetch(row + taps[i].first + rows.ahead);  // the processor cannot foresee the jump
             std::memcpy(&one, row + taps[i].first, 8);
             std::memcpy(&other, row + taps[i + 1].first, 8);
             return _mm256_blend_epi32(_mm256_set1_epi64x(one), _mm256_set1_epi64x(other), 0xf0);
@@ -62,6 +64,7 @@ int blend_packed(const RowPair rows, const Tap* taps, int count, const ByteImage
         };
         const __m256 weights = _mm256_blend_ps(_mm256_set1_ps(taps[i].weight), _mm256_set1_ps(taps[i + 1].weight), 0xf0);
         const __m256 first = column(left), both = _mm256_fmadd_ps(column(right) - first, weights, first);
+        __builtin_prefetch(out + 512, 1);
         _mm_storeu_ps(out, _mm256_castps256_ps128(both));
         _mm_storeu_ps(out + 3, _mm256_extractf128_ps(both, 1));
     }
@@ -98,7 +101,8 @@ void fit_image(const Launch& launch, const ByteImage& image, int width, int heig
             const Tap down = downs[row];
             // The last row has no second source, so it darkens if rounding leaves it just short of the end.
             const float lower = row == height - 1 ? 0 : down.weight;
-            blend({image.data + down.first, image.data + down.second, (1 - down.weight) / 255, lower / 255}, acrosses, image, out + left * y.c);
+            const int64_t ahead = downs[least(row + 1, height - 1)].first - down.first;
+            blend({image.data + down.first, image.data + down.second, (1 - down.weight) / 255, lower / 255, ahead}, acrosses, image, out + left * y.c);
         }
     });
 }
