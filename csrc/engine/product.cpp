@@ -159,7 +159,7 @@ void PackedMatrices::multiply(const Patches& a, int count, int matrix, int index
     const float* weights = start(matrix, index);
     const float* next = weights + int64_t(span) * depth;
     Panel panel{weights, &biases[int64_t(matrix) * padded + first], columns - span + LANES, reinterpret_cast<const char*>(next),
-                next == values.data() + floats() ? 0 : least(span * 4 / tiles, 64)};
+                next == values.data() + floats() ? 0 : least((span * 4 + tiles - 1) / tiles, 64)};
     const Target c = whole.from(0, first);
     if (taller) kernel_for(rows + 1, vectors)(a, 0, taller, panel, c);
     kernel_for(rows, vectors)(a, taller * (rows + 1), tiles - taller, panel, c);
