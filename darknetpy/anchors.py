@@ -20,12 +20,12 @@ MOST_CELLS = 3.75
 
 
 @dataclass(frozen=True)
-class Anchors:
+class AnchorFit:
     sizes: Sizes  # by rising area
     mean_iou: float
 
 
-def fit_anchors(boxes: Sizes, count: int, seed: int = 0) -> Anchors:
+def fit_anchors(boxes: Sizes, count: int, seed: int = 0) -> AnchorFit:
     """`boxes` must hold at least `count` different sizes."""
     random = np.random.default_rng(seed)
     sample = boxes
@@ -39,7 +39,7 @@ def fit_anchors(boxes: Sizes, count: int, seed: int = 0) -> Anchors:
     best = max(fits, key=lambda fit: fit.mean_iou)
     if sample is not boxes:
         best = _refine(boxes, best.sizes, rounds=10)
-    return Anchors(best.sizes[np.argsort(best.sizes.prod(axis=1))], best.mean_iou)
+    return AnchorFit(best.sizes[np.argsort(best.sizes.prod(axis=1))], best.mean_iou)
 
 
 def mean_iou(boxes: Sizes, anchors: Sizes) -> float:
@@ -106,14 +106,14 @@ def _spread_start(boxes: Sizes, count: int, random: np.random.Generator) -> Size
     return anchors
 
 
-def _refine(boxes: Sizes, anchors: Sizes, rounds: int) -> Anchors:
+def _refine(boxes: Sizes, anchors: Sizes, rounds: int) -> AnchorFit:
     """Moving to the means need not raise the IoU, so the best round is kept, not the last."""
-    best = Anchors(anchors, 0)
+    best = AnchorFit(anchors, 0)
     for _ in range(rounds):
         ious = _ious(boxes, anchors)
         fit = float(ious.max(axis=0).mean(dtype=np.float64))
         if fit > best.mean_iou:
-            best = Anchors(anchors, fit)
+            best = AnchorFit(anchors, fit)
         owners = ious.argmax(axis=0)
         members = np.bincount(owners, minlength=len(anchors))[:, None]
         sums = np.stack([np.bincount(owners, side, len(anchors)) for side in boxes.T], axis=1)

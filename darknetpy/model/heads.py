@@ -12,12 +12,12 @@ from darknetpy.ops.boxes import IouKind
 from darknetpy.ops.gaussian import GAUSSIAN, UNCERTAINTIES, Gaussian
 from darknetpy.ops.head import Loss, Truths
 from darknetpy.ops.quality import Quality, class_weights, quality_loss
-from darknetpy.ops.region import REGION, Region
+from darknetpy.ops.region import REGION, RegionParameters
 from darknetpy.ops.source import Source, materialise
-from darknetpy.ops.yolo import YOLO, Yolo
+from darknetpy.ops.yolo import YOLO, YoloParameters
 
 
-class Head(nn.Module):
+class HeadLayer(nn.Module):
     """In the graph a head passes on its input, in fp32. `decode` and `loss` take it from there."""
 
     anchors: Tensor
@@ -36,7 +36,7 @@ class Head(nn.Module):
         raise NotImplementedError
 
 
-class YoloHead(Head):
+class YoloHead(HeadLayer):
     mask: Tensor
     class_multipliers: Tensor | None
 
@@ -62,7 +62,7 @@ class YoloHead(Head):
             slots[:, 4] = math.log(prior / (1 - prior))
             slots[:, 5:] = -math.log(max(self.spec.classes - 1, 1))
 
-    def _parameters_for(self, run: Pass) -> Yolo:
+    def _parameters_for(self, run: Pass) -> YoloParameters:
         spec = self.spec
         values = vars(spec) | {
             "anchors": self.anchors,
@@ -74,7 +74,7 @@ class YoloHead(Head):
             "iou_thresh_kind": IouKind[spec.iou_thresh_kind],
             "squared_cost": spec.iou_loss == "mse" or not spec.show_details,
         }
-        return Yolo._make(values[name] for name in Yolo._fields)
+        return YoloParameters._make(values[name] for name in YoloParameters._fields)
 
 
 class QualityHead(YoloHead):
@@ -110,7 +110,7 @@ class GaussianHead(YoloHead):
         return Gaussian(self._parameters_for(run), spec.classes + UNCERTAINTIES, spec.uc_normalizer)
 
 
-class RegionHead(Head):
+class RegionHead(HeadLayer):
     def __init__(self, spec: specs.Region) -> None:
         super().__init__(spec)
         self.spec = spec
@@ -121,6 +121,6 @@ class RegionHead(Head):
     def loss(self, x: Tensor, truths: Truths, run: Pass, groups: int = 1) -> Loss:
         return REGION.loss(run.backend, x, self._parameters_for(run), truths, groups)
 
-    def _parameters_for(self, run: Pass) -> Region:
+    def _parameters_for(self, run: Pass) -> RegionParameters:
         values = vars(self.spec) | {"anchors": self.anchors, "clock": run.clock}
-        return Region._make(values[name] for name in Region._fields)
+        return RegionParameters._make(values[name] for name in RegionParameters._fields)

@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from darknetpy.graph import heads as head_specs
 from darknetpy.graph.graph import Graph
 from darknetpy.graph.layers import IMAGE, Convolutional, Layer, Shortcut
-from darknetpy.model.heads import GaussianHead, Head, QualityHead, RegionHead, YoloHead
+from darknetpy.model.heads import GaussianHead, HeadLayer, QualityHead, RegionHead, YoloHead
 from darknetpy.model.layers import (
     Convolution,
     Pass,
@@ -57,7 +57,7 @@ class Network(nn.Module):
         for spec in graph.layers:
             modules.append(build_layer(graph, spec, modules))
         self.layers = nn.ModuleList(modules)
-        self.heads = [layer for layer in self.layers if isinstance(layer, Head)]
+        self.heads = [layer for layer in self.layers if isinstance(layer, HeadLayer)]
         self.weighted = [layer for layer in self.layers if isinstance(layer, Weighted)]
         self.convolutions = [layer for layer in self.layers if isinstance(layer, Convolution)]
         self._last_reader = {link: spec.index for spec in graph.layers for link in spec.inputs}
@@ -91,7 +91,7 @@ class Network(nn.Module):
     def forward(self, images: Tensor, run: Pass, iterations_done: int = 0) -> list[Tensor]:
         sources = self.outputs(images, run, iterations_done, fuse=True)
         outputs = zip(self.layers, sources, strict=True)
-        return [output.values for layer, output in outputs if isinstance(layer, Head)]
+        return [output.values for layer, output in outputs if isinstance(layer, HeadLayer)]
 
     def outputs(
         self, images: Tensor, run: Pass, iterations_done: int = 0, fuse: bool = False

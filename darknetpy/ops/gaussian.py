@@ -15,19 +15,19 @@ UNCERTAINTIES = 4
 
 
 class Gaussian(NamedTuple):
-    yolo: yolo.Yolo
+    yolo: yolo.YoloParameters
     classes: int  # with the uncertainties, so that a slot is 5 + classes long as in other heads
     uc_normalizer: float
 
 
-class _Reference:
+class GaussianReference:
     """Each tensor has a row per slot. Without its uncertainties, the input is a [yolo] head's."""
 
     def __init__(self, x: Tensor, gaussian: Gaussian) -> None:
         self.head, self.uc_normalizer, self.shape = gaussian.yolo, gaussian.uc_normalizer, x.shape
         raw = x.unflatten(3, (len(self.head.mask), -1))
         means = torch.cat([raw[..., 0:8:2], raw[..., 8:]], dim=-1).flatten(3)
-        self.plain = yolo._Reference(means, self.head)
+        self.plain = yolo.YoloReference(means, self.head)
         self.deviations = raw[..., 1:8:2].sigmoid().reshape(-1, UNCERTAINTIES)
         self.boxes, self.objectness = self.plain.boxes, self.plain.objectness
         certainty = 1 - self.deviations.mean(dim=1, keepdim=True)
@@ -98,4 +98,4 @@ class _Reference:
         self.delta[slots, 9:] = torch.where(own, gaps * weights, earlier.where(further, gaps))
 
 
-GAUSSIAN = HeadOp("gaussian", _Reference)
+GAUSSIAN = HeadOp("gaussian", GaussianReference)

@@ -11,13 +11,13 @@ from torch import Tensor
 from darknetpy.ops.backend import Backend
 from darknetpy.ops.boxes import BoxPair
 from darknetpy.ops.head import Labelled, Loss, Truths, launch_loss
-from darknetpy.ops.yolo import YOLO, Yolo
+from darknetpy.ops.yolo import YOLO, YoloParameters
 
 HEAVIEST = 10  # a class's weight: a few stray labels must not steer the run
 
 
 class Quality(NamedTuple):
-    yolo: Yolo
+    yolo: YoloParameters
     anchor_ratio: float
     class_weights: Tensor
 

@@ -12,7 +12,7 @@ from darknetpy.ops.head import HeadOp, Labelled, Loss, cell_corners, focal_facto
 WARM_UP_IMAGES = 12800
 
 
-class Region(NamedTuple):
+class RegionParameters(NamedTuple):
     anchors: Tensor  # rows of width and height in grid cells
     clock: Tensor | None  # see ops.dropout; only the loss needs it
     classes: int
@@ -27,10 +27,10 @@ class Region(NamedTuple):
     focal_loss: bool
 
 
-class _Reference:
+class RegionReference:
     """Each tensor has a row per slot."""
 
-    def __init__(self, x: Tensor, head: Region) -> None:
+    def __init__(self, x: Tensor, head: RegionParameters) -> None:
         self.head, self.shape = head, x.shape
         raw = x.reshape(*x.shape[:3], len(head.anchors), 5 + head.classes)
         grid = x.new_tensor([x.shape[2], x.shape[1]])
@@ -79,4 +79,4 @@ class _Reference:
         return slots, torch.cat([scales * (targets - self.outputs[slots]), classes], dim=1)
 
 
-REGION = HeadOp("region", _Reference)
+REGION = HeadOp("region", RegionReference)

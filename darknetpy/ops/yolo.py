@@ -10,7 +10,7 @@ from darknetpy.ops.boxes import BoxPair, IouKind, shape_pair
 from darknetpy.ops.head import HeadOp, Labelled, Loss, cell_corners, focal_factor, turns
 
 
-class Yolo(NamedTuple):
+class YoloParameters(NamedTuple):
     anchors: Tensor  # of every head, as rows of width and height in pixels
     mask: Tensor
     class_multipliers: Tensor | None
@@ -35,10 +35,10 @@ class Yolo(NamedTuple):
     squared_cost: bool
 
 
-class _Reference:
+class YoloReference:
     """Each tensor has a row per slot."""
 
-    def __init__(self, x: Tensor, head: Yolo) -> None:
+    def __init__(self, x: Tensor, head: YoloParameters) -> None:
         self.head, self.shape = head, x.shape
         raw = x.reshape(*x.shape[:3], len(head.mask), 5 + head.classes)
         activated = raw if head.new_coords else raw.sigmoid()
@@ -144,4 +144,4 @@ class _Reference:
         self.delta[slots, 5:] = torch.where(earlier.gather(1, labels[:, None]) != 0, further, first)
 
 
-YOLO = HeadOp("yolo", _Reference)
+YOLO = HeadOp("yolo", YoloReference)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from darknetpy.anchors import Anchors, Sizes, fit_anchors, mean_iou
+from darknetpy.anchors import AnchorFit, Sizes, fit_anchors, mean_iou
 from darknetpy.dataset.index import Dataset
 from darknetpy.graph.graph import Graph
 from darknetpy.graph.net import Net
@@ -21,7 +21,7 @@ def box_sizes(dataset: Dataset, net: Net) -> Sizes:
     return np.ascontiguousarray(dataset.boxes[:, 3:] * size, np.float32)
 
 
-def fitted_anchors(graph: Graph, sizes: Sizes) -> Anchors:
+def fitted_anchors(graph: Graph, sizes: Sizes) -> AnchorFit:
     """As many as the cfg has."""
     count = max(len(graph.last_head.anchors) // 2, len(graph.heads))
     if len(np.unique(sizes.round(), axis=0)) >= count:
@@ -29,4 +29,4 @@ def fitted_anchors(graph: Graph, sizes: Sizes) -> Anchors:
     # Augmentation will spread these few sizes out, so the anchors are spread too.
     scales = np.geomspace(0.7, 1.4, count, dtype=np.float32)
     anchors = fit_anchors(np.concatenate([sizes * scale for scale in scales]), count).sizes
-    return Anchors(anchors, mean_iou(sizes, anchors))
+    return AnchorFit(anchors, mean_iou(sizes, anchors))

@@ -17,7 +17,7 @@ from torch import Tensor, nn
 from darknetpy.errors import FileError
 from darknetpy.graph.graph import Graph
 from darknetpy.graph.layers import IMAGE, Layer, Shape
-from darknetpy.model.heads import Head
+from darknetpy.model.heads import HeadLayer
 from darknetpy.model.layers import Convolution, Pass
 from darknetpy.model.network import build_layer
 from darknetpy.ops.activation import Activation
@@ -50,9 +50,9 @@ def compare_layers(graph: Graph, backend: Backend) -> Iterator[Comparison]:
         done.add((spec, sizes))
         layer = _random_layer(graph, spec, backend)
         pixels = shapes[spec.index].height * shapes[spec.index].width
-        images = IMAGES * (1 if isinstance(layer, Head) else math.ceil(LEAST_PIXELS / pixels))
+        images = IMAGES * (1 if isinstance(layer, HeadLayer) else math.ceil(LEAST_PIXELS / pixels))
         inputs = [torch.randn(images, h, w, c).to(backend.device) for c, h, w in sizes]
-        if isinstance(layer, Head):
+        if isinstance(layer, HeadLayer):
             found = _compare_head(layer, inputs[0], graph.last_head.classes, run)
         else:
             inputs = [x.to(backend.dtype) for x in inputs]
@@ -125,7 +125,7 @@ def _compare_training(layer: nn.Module, inputs: list[Tensor], run: Pass) -> Iter
             yield "gradient", *pair
 
 
-def _compare_head(head: Head, x: Tensor, classes: int, run: Pass) -> Iterator[Comparison]:
+def _compare_head(head: HeadLayer, x: Tensor, classes: int, run: Pass) -> Iterator[Comparison]:
     sizes = 0.05 + 0.9 * torch.rand(IMAGES, 8, 1) ** 2 * (0.5 + torch.rand(IMAGES, 8, 2) / 2)
     rows = torch.cat([torch.randint(classes, (IMAGES, 8, 1)), torch.rand(IMAGES, 8, 2), sizes], 2)
     truths, plain = (

@@ -9,7 +9,7 @@ from darknetpy.zoo.builder import Builder, listed, section
 
 
 @dataclass(frozen=True)
-class Model:
+class Architecture:
     build: Callable[[Builder], None]
     size: int
     subdivisions: int
@@ -21,20 +21,22 @@ class Model:
 
 
 MODELS = {
-    "yolov2": Model(networks.yolov2, 416, 8),
-    "yolov2-tiny": Model(networks.yolov2_tiny, 416, 4),
-    "yolov3": Model(networks.yolov3, 416, 16),
-    "yolov3-spp": Model(partial(networks.yolov3, spp=True), 608, 16),
-    "yolov3-5l": Model(partial(networks.yolov3, heads=5), 416, 16),
-    "yolov3-tiny": Model(networks.yolov3_tiny, 416, 4),
-    "yolov4": Model(networks.yolov4, 608, 16, momentum=0.949, mosaic=True),
-    "yolov4-tiny": Model(networks.yolov4_tiny, 416, 4, learning_rate=0.00261),
-    "yolov4-tiny-3l": Model(partial(networks.yolov4_tiny, heads=3), 608, 4, learning_rate=0.00261),
-    "yolov4-csp": Model(
+    "yolov2": Architecture(networks.yolov2, 416, 8),
+    "yolov2-tiny": Architecture(networks.yolov2_tiny, 416, 4),
+    "yolov3": Architecture(networks.yolov3, 416, 16),
+    "yolov3-spp": Architecture(partial(networks.yolov3, spp=True), 608, 16),
+    "yolov3-5l": Architecture(partial(networks.yolov3, heads=5), 416, 16),
+    "yolov3-tiny": Architecture(networks.yolov3_tiny, 416, 4),
+    "yolov4": Architecture(networks.yolov4, 608, 16, momentum=0.949, mosaic=True),
+    "yolov4-tiny": Architecture(networks.yolov4_tiny, 416, 4, learning_rate=0.00261),
+    "yolov4-tiny-3l": Architecture(
+        partial(networks.yolov4_tiny, heads=3), 608, 4, learning_rate=0.00261
+    ),
+    "yolov4-csp": Architecture(
         networks.yolov4_csp, 512, 8, momentum=0.949, mosaic=True, letter_box=1, ema_alpha=0.9998
     ),
-    "yolov7-tiny": Model(networks.yolov7_tiny, 416, 4, learning_rate=0.00261),
-    "yolo-fastest": Model(networks.yolo_fastest, 320, 4),
+    "yolov7-tiny": Architecture(networks.yolov7_tiny, 416, 4, learning_rate=0.00261),
+    "yolo-fastest": Architecture(networks.yolo_fastest, 320, 4),
 }
 
 

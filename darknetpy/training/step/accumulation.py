@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from darknetpy import distributed
-from darknetpy.model.heads import Head
+from darknetpy.model.heads import HeadLayer
 from darknetpy.model.layers import Pass, SharedConvolution
 from darknetpy.model.network import Network
 from darknetpy.ops.accumulate import MOST_VALUES, GradientSums
@@ -128,7 +128,7 @@ def _reached_once(network: Network) -> list[Tensor]:
     return [part for layer in alone for part in layer.parameters() if part.requires_grad]
 
 
-def _loss(head: Head, x: Tensor, truths: Truths, run: Pass, groups: int) -> Loss:
+def _loss(head: HeadLayer, x: Tensor, truths: Truths, run: Pass, groups: int) -> Loss:
     """A head's cost holds a mean over its subdivision's boxes, so each of `groups` has its own."""
     if run.backend.kernels is not None or groups == 1:
         return head.loss(x, truths, run, groups)
