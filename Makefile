@@ -58,7 +58,7 @@ sanitize: build
 		shutil.copy(build(pathlib.Path('$(SANITIZED)')), '$(SANITIZED)/darknetpy')"
 	LD_PRELOAD="$$($(CXX) -print-file-name=libasan.so) $$($(CXX) -print-file-name=libstdc++.so)" \
 		ASAN_OPTIONS=detect_leaks=0 $(BIN)/pytest -q -s -o pythonpath="$(SANITIZED) tests tests/helpers" \
-		-k "not emulated" tests/ops/test_ops.py tests/model/test_parity.py tests/test_properties.py
+		-k "not emulated" tests/ops/test_ops.py tests/model/test_parity.py tests/engine tests/test_properties.py
 
 # The table in docs/performance.md. DATA is a .data file of three classes whose lists are relative to
 # its own folder; without it the images are generated. Results go to build/bench. With AVX2=1, a

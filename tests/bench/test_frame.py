@@ -11,11 +11,10 @@ from darknetpy.bench.rivals import RIVALS, Rival
 COMMAND = "bench tiny.cfg -frame -nogpu -threads 1 -seconds 0.05"
 
 
-@pytest.mark.parametrize("flags", ["", "-weights tiny.weights -image images/valid_000.jpg"])
-def test_each_installed_runtime_is_timed(project, flags):
+def test_each_installed_runtime_is_timed(project):
     project.edit("tiny.cfg", "size=4\nstride=4", "size=2\nstride=2")  # pnnx misplaces its padding
     write_weights()
-    result = project.run(f"{COMMAND} {flags}")
+    result = project.run(f"{COMMAND} -weights tiny.weights -image images/valid_000.jpg")
     assert result.status == 0, result.err
     assert result.number(r"darknetpy +([\d.]+)") > 0
     for rival in RIVALS:

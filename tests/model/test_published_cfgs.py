@@ -3,6 +3,7 @@
 import json
 import os
 import runpy
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -11,6 +12,7 @@ import torch
 from support import assert_near, make_backend
 
 from darknetpy import native
+from darknetpy.engine.program import Engine
 from darknetpy.errors import FileError
 from darknetpy.graph.graph import load_graph
 from darknetpy.loader.batches import Batch
@@ -69,9 +71,17 @@ def test_head_inputs_and_a_training_step(tmp_path, name):
     with torch.no_grad():
         image = nhwc(torch.from_numpy(seeded["image"]())).contiguous()
         outputs = network(image, Pass(backend, seeded["WIDTH"], seeded["HEIGHT"]))
+    size = {"width": seeded["WIDTH"], "height": seeded["HEIGHT"]}
+    network.graph = replace(graph, net=replace(graph.net, **size))
+    with Engine(network, backend.kernels).program() as program:
+        program.input.copy_(image)
+        program.run()
+    network.graph = graph
     for head, output in zip(graph.heads, outputs, strict=True):
-        sample = seeded["sample"](nchw(output).numpy())
-        assert_near(sample, expected["head_inputs"][str(head.index)], 1e-4)
+        for values in output, program.outputs[head.index]:
+            sample = seeded["sample"](nchw(values).numpy())
+            assert_near(sample, expected["head_inputs"][str(head.index)], 1e-4)
+    del program
 
     graph.warnings(training=True)
     side = max(64, *(graph.net.width // graph.shapes[head.index].width for head in graph.heads))
