@@ -6,7 +6,7 @@ VENV := .venv
 export PATH := $(CURDIR)/$(VENV)/bin:$(PATH)
 BIN := "$(CURDIR)/$(VENV)/bin"
 
-.PHONY: build demo test lint gpu-check sanitize bench cfgs clean
+.PHONY: build demo test lint gpu-check gpu-budget sanitize bench cfgs clean
 .NOTPARALLEL:
 
 build: $(VENV)/.installed
@@ -48,6 +48,10 @@ LIMIT ?= 470
 gpu-check:
 	PYTHONPATH=".ci$${PYTHONPATH:+:$$PYTHONPATH}" $(PYTHON) -m gpu_check --report "$(REPORT)" \
 		--seconds $(LIMIT) $(if $(REHEARSE),--rehearse) $(if $(STAGES),build $(STAGES))
+
+# A training step's launches and bytes on a GPU, counted without one. See docs/scaling.md.
+gpu-budget: build
+	PYTHONPATH=.ci $(BIN)/python -m gpu_budget
 
 # The CPU kernels' tests under AddressSanitizer and UBSan, on a copy of the package.
 SANITIZED := build/sanitize

@@ -27,21 +27,22 @@ class Budget(NamedTuple):
 BUDGETS = [Budget("yolov4-tiny", 416, 240, 7.5), Budget("yolov4", 608, 1200, 105)]
 
 
-def count_step(net, size):
+def count_step(net, size, free_memory=FREE_MEMORY):
     """The second step of the published cfg in bf16, from the upload to the reading of its loss."""
     settings = {"batch": str(BATCH), "width": str(size), "height": str(size)}
     graph = load_graph(str(ROOT / f"cfg/{net}.cfg"), settings)
     with pytest.MonkeyPatch.context() as patch, CountingGpu(patch) as gpu:
-        patch.setattr(planner, "room", lambda _: FREE_MEMORY)
+        patch.setattr(planner, "room", lambda _: free_memory)
         backend = gpu.backend()
         with backend.device:
             network = Network(graph, seed=None)
-        stepper = Stepper(network, backend, seed=0)
+        memory = planner.MemoryPlanner(graph, backend)
+        stepper = Stepper(network, backend, 0, memory)
         for iteration in 1, 2:
             gpu.counts.clear()
             images = stepper.allocate((BATCH, size, size, graph.net.channels))
             stepper.start(iteration, Batch(images, [np.zeros((8, 5), np.float32)] * BATCH))
-    return gpu
+    return gpu, memory
 
 
 def table(gpu):
@@ -67,9 +68,11 @@ def judge(budget, gpu):
 def main(budgets=BUDGETS):
     verdicts = []
     for budget in budgets:
-        gpu = count_step(budget.net, budget.size)
+        gpu, memory = count_step(budget.net, budget.size)
         title = f"{budget.net} at {budget.size}, batch={BATCH}"
-        print(f"{title:<31}{'launches':>9}{'GB':>9}", *table(gpu), "", sep="\n")
+        print(f"{title:<31}{'launches':>9}{'GB':>9}", *table(gpu), sep="\n")
+        print(f"  Its tensors peak at {gpu.order.peak_bytes / 1e9:.2f} GB. A run would say:")
+        print(f"  {memory.introduction()[0]}\n")
         verdicts.append(judge(budget, gpu))
     print("; ".join(words for words, _ in verdicts))
     return int(not all(holds for _, holds in verdicts))

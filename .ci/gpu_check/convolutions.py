@@ -1,4 +1,4 @@
-"""Each convolution of the target nets, on our kernels and on cuDNN with and without determinism.
+"""Each convolution of the target nets, on our kernels, and on cuDNN untuned and tuned.
 
 A time is the whole layer's, forward and backward, since ours take the batch-norm statistics on the
 way. The last lines say which classes of shape can go into conv_library.OURS_ON_GPU.
@@ -20,7 +20,7 @@ from darknetpy.ops import conv_library
 from darknetpy.ops.activation import Activation
 from darknetpy.ops.source import Source
 from darknetpy.selfcheck import TOLERANCES, error_of
-from gpu_check.nets import TARGETS, Undetermined, backend_on, graph_of
+from gpu_check.nets import TARGETS, backend_on, graph_of
 
 REPEATS = 5
 HEAD_START = 6_000_000  # GPU cycles, a few milliseconds
@@ -80,7 +80,7 @@ def compare(layer, graph, backend):
     with patch.object(layer, "settings", layer.settings._replace(fused=Activation.linear)):
         found, expected = (measure(layer, x, run, library, 0)[1] for library in (False, True))
     ours, theirs = (measure(layer, x, run, library)[0] for library in (False, True))
-    free, _ = measure(layer, x, replace(run, backend=Undetermined(**vars(backend))), True)
+    free, _ = measure(layer, x, replace(run, backend=replace(backend, cudnn_benchmark=True)), True)
     error = max(map(error_of, found, expected))
     flops = 2 * layer.weights.numel() * found[0][..., 0].numel() * len(found)
     print(
@@ -95,7 +95,7 @@ def compare(layer, graph, backend):
 
 
 def verdicts(totals, wrong):
-    """`totals` has a step's milliseconds (ours, cuDNN, cuDNN undetermined) by class and net."""
+    """`totals` has a step's milliseconds (ours, cuDNN, cuDNN tuned) by class and net."""
     lines, movable, slower = [], [], []
     for kind, nets in sorted(totals.items()):
         for name, (ours, theirs, free) in nets.items():
@@ -106,10 +106,11 @@ def verdicts(totals, wrong):
             (movable if is_as_fast else slower).append(kind)
     _, theirs, free = map(sum, zip(*(t for n in totals.values() for t in n.values()), strict=True))
     return [
-        f"{'ms a step':<28}{'ours':>9}{'cuDNN':>9}{'undetermined':>14}{'speed':>9}",
+        f"{'ms a step':<28}{'ours':>9}{'cuDNN':>9}{'cuDNN tuned':>14}{'speed':>9}",
         *lines,
         f"Can move to the default (OURS_ON_GPU): {', '.join(movable) or 'none'}. Should leave it: "
-        f"{', '.join(slower) or 'none'}. Determinism costs cuDNN {theirs / free - 1:+.1%}.",
+        f"{', '.join(slower) or 'none'}. "
+        f"Doing without -cudnn_benchmark costs {theirs / free - 1:+.1%}.",
     ]
 
 
@@ -136,7 +137,7 @@ def main(device):
                 layers.setdefault(key, layer)
                 counts[key] += 1
         print(f"\n{name}: {graph.net.batch} images in {backend.precision}, in milliseconds")
-        print(ROW(*[""] * 3, "ours", "", "cuDNN", "", "undeter", "mined   ", *[""] * 3).rstrip())
+        print(ROW(*[""] * 3, "ours", "", "cuDNN", "", "tuned", "", *[""] * 3).rstrip())
         print(
             ROW("class", "input", "channels", *["forward", "back"] * 3, "speed", "TFLOP/s", "error")
         )

@@ -14,11 +14,17 @@ from darknetpy.cli import main as darknetpy
 from gpu_check import ROOT
 
 LEAST_MAP = 0.9
-FLAGS = {"native": ["-kernels", "native"], "graphs": ["-cuda_graphs"]}
+TRAINING_FLAGS = ("no_cuda_graphs", "cudnn_benchmark")
+
+
+def _log():
+    return "".join(path.read_text() for path in Path("backup").glob("*.log"))
 
 
 def main(device, way, folder):
-    flags, rehearse = FLAGS.get(way, ["-precision", way]), device == "cpu"
+    rehearse = device == "cpu"
+    training = [f"-{way}"] if way in TRAINING_FLAGS else []
+    flags = [] if training else ["-kernels" if way == "native" else "-precision", way]
     if rehearse:
         # Our CPU kernels have no fp16.
         flags += ["-nogpu", "-set", "max_batches=3", *["-kernels", "torch"] * (way == "fp16")]
@@ -30,11 +36,15 @@ def main(device, way, folder):
     os.chdir(folder)
     files = ["shapes.data", str(ROOT / "cfg/shapes.cfg")]
     flags += ["-threads", "1" if rehearse else "2"]
-    if status := darknetpy(["detector", "train", *files, "-seed", "1", "-quiet", *flags]):
+    if status := darknetpy(
+        ["detector", "train", *files, "-seed", "1", "-quiet", *flags, *training]
+    ):
         return status
-    scoring = [flag for flag in flags if flag != "-cuda_graphs"]
+    if not rehearse and way != "no_cuda_graphs" and "CUDA graphs: on" not in _log():
+        print("CUDA graphs did not pass their check.")
+        return 1
     with contextlib.redirect_stdout(io.StringIO()) as said:
-        status = darknetpy(["detector", "map", *files, "backup/shapes_final.weights", *scoring])
+        status = darknetpy(["detector", "map", *files, "backup/shapes_final.weights", *flags])
     if status:
         return status
     score = float(re.findall(r"\(mAP@0.50\) = ([\d.]+)", said.getvalue())[0])

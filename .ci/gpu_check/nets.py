@@ -1,12 +1,9 @@
 """The nets that have speed targets, and the backends that they are timed on."""
 
-from contextlib import contextmanager
-
 import torch
 
 from darknetpy.bench.run import OVERRIDES, steady
 from darknetpy.graph.graph import load_graph
-from darknetpy.ops.backend import Backend
 from darknetpy.ops.devices import Hardware, choose_backend
 from gpu_check import ROOT
 
@@ -26,13 +23,3 @@ def graph_of(name, device, **settings):
 def backend_on(device, kernels, tune_allocator=True):
     gpu, threads = (-1, 1) if device == "cpu" else (torch.device(device).index, None)
     return choose_backend(Hardware(gpu, threads, kernels=kernels), True, tune_allocator)
-
-
-class Undetermined(Backend):
-    """Lets cuDNN use the algorithms whose sums run in no fixed order."""
-
-    @contextmanager
-    def library_settings(self):
-        with super().library_settings():
-            torch.backends.cudnn.deterministic = False
-            yield

@@ -8,9 +8,20 @@ from darknetpy import nvidia
 from gpu_check import ROOT
 from gpu_check.runner import Task, Wave
 
-STAGES = ("build", "doctor", "tests", "demo", "sanitizer", "targets", "convolutions", "bench")
+STAGES = (
+    "build",
+    "doctor",
+    "tests",
+    "demo",
+    "sanitizer",
+    "targets",
+    "paths",
+    "convolutions",
+    "bench",
+)
 NETS = {"yolov4": 90, "yolov3-spp": 60, "yolov4-tiny": 35}
-DEMOS = ("fp32", "fp16", "bf16", "native", "graphs")
+PATH_NETS = {"yolov4-tiny": 45, "yolov4": 75}  # launches weigh most on one, and bytes on the other
+DEMOS = ("fp32", "fp16", "bf16", "no_cuda_graphs", "cudnn_benchmark", "native")
 
 
 def _python(module, *arguments):
@@ -31,7 +42,7 @@ def waves(stages, rehearse, work, report):
         *(Task("tests", f"{n + 1} of {of}", _pytest(device, n, of)) for n, of in shards),
         *(
             Task("demo", name, _python("gpu_check.demo", device, name, work / name))
-            for name in (DEMOS[:3] if rehearse else DEMOS)
+            for name in (DEMOS[:5] if rehearse else DEMOS)
         ),
     ]
     sizes = ["batch=2", "subdivisions=1", "width=32", "height=32"] if rehearse else []
@@ -48,6 +59,11 @@ def waves(stages, rehearse, work, report):
         *(
             Wave(weight, [Task("targets", net, _python("gpu_check.targets", device, net))])
             for net, weight in NETS.items()
+            if not rehearse or net.endswith("tiny")
+        ),
+        *(
+            Wave(weight, [Task("paths", net, _python("gpu_check.paths", device, net))])
+            for net, weight in PATH_NETS.items()
             if not rehearse or net.endswith("tiny")
         ),
         Wave(45, [Task("convolutions", "", _python("gpu_check.convolutions", device))]),

@@ -25,7 +25,7 @@ from darknetpy.loader.batches import Loader
 from darknetpy.model.network import Network
 from darknetpy.ops.devices import synchronise
 from darknetpy.training.step.stepper import Stepper
-from gpu_check.nets import TARGETS, Undetermined, backend_on, graph_of
+from gpu_check.nets import TARGETS, backend_on, graph_of
 
 WARM_STEPS, ROUNDS, ROUND_SECONDS = 3, 3, 0.4
 BUSY_STEPS = 10  # at least, and a second's worth
@@ -90,7 +90,9 @@ class Ours:
         return rate
 
     def time_on_device(self, title):
-        self.loaded = [self.stepper.load(batch) for batch in self.loader.batches([1, 2])]
+        # Twice, so that both are padded to the same number of boxes, as one CUDA graph needs.
+        batches = list(self.loader.batches([1, 2])) * 2
+        self.loaded = [self.stepper.load(batch) for batch in batches][2:]
         return self.time(title, itertools.cycle(self.loaded))
 
     def busy_share(self):
@@ -131,20 +133,18 @@ class Ours:
 
 def ours(name, device, dataset, way):
     backend = backend_on(device, "native" if way == "native" else "auto")
-    if way == "auto, without determinism":
-        backend = Undetermined(**vars(backend))
-    run = Ours(graph_of(name, device), backend, dataset, way == "auto, with CUDA graphs")
-    rate, busy = run.time_on_device(way), None
+    run = Ours(graph_of(name, device), backend, dataset, cuda_graphs=backend.on_gpu)
+    rate = run.time_on_device(way)
+    busy = None
     if way == "auto":
         busy = run.busy_share()
-    if way in ("auto", "native"):
-        try:
-            in_kernels = run.profile()
-        except RuntimeError as error:  # some containers forbid profiling
-            print(f"  no profile, so the busy share is an upper bound: {error}")
-        else:
-            # The log's share counts the gaps between a step's kernels as busy. They are taken out.
-            busy = busy and busy * min(in_kernels * rate / run.graph.net.batch, 1)
+    try:
+        in_kernels = run.profile()
+    except RuntimeError as error:  # some containers forbid profiling
+        print(f"  no profile, so the busy share is an upper bound: {error}")
+    else:
+        # The log's share counts the gaps between a step's kernels as busy. They are taken out.
+        busy = busy and busy * min(in_kernels * rate / run.graph.net.batch, 1)
     return rate, busy
 
 
@@ -195,14 +195,8 @@ def main(device, name):
         auto, busy = apart(ours, name, device, dataset, "auto") or (None, None)
         baseline = best_eager(name, device)
         native, _ = apart(ours, name, device, dataset, "native") or (None, None)
-        print(line := verdict(name, auto, native, baseline, busy))
-        # Launches weigh most on the small net, and determinism on the large.
-        extra = {"yolov4": "auto, without determinism", "yolov4-tiny": "auto, with CUDA graphs"}
-        others = [apart(ours, name, device, dataset, extra[name])] if name in extra else []
-    if auto and others and others[0]:
-        line += f"; {extra[name].removeprefix('auto, ')} {others[0][0] / auto - 1:+.1%}"
-    print(line)
-    return int(not all([auto, baseline, native, *others]))
+    print(verdict(name, auto, native, baseline, busy))
+    return int(not all([auto, baseline, native]))
 
 
 if __name__ == "__main__":

@@ -20,7 +20,7 @@ from darknetpy.model.layers import (
     WeightedShortcut,
 )
 from darknetpy.model.placement import Placement
-from darknetpy.ops.route import Joint
+from darknetpy.ops.route import Joint, fork
 from darknetpy.ops.source import Source, materialise
 
 
@@ -108,9 +108,12 @@ class Network(nn.Module):
         frozen_run = replace(run, clock=None)
         placement = self._placement if run.backend.kernels and run.backend.on_gpu else None
         fused = placement.fused if placement and fuse else {}
+        forks = placement.forks if placement and fuse else {}
         joints: dict[int, Joint] = {}
         for spec, layer in zip(self.graph.layers, self.layers, strict=True):
             inputs = [live[link] for link in spec.inputs]
+            if route := forks.get(spec.index):
+                live[spec.inputs[0]], inputs[0] = fork(inputs[0], route.groups, route.group_id)
             here = frozen_run if spec.index < frozen else run
             if placement:
                 here = placement.direct(spec.index, here, joints)

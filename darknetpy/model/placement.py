@@ -64,6 +64,11 @@ class Placement:
                     self.places[spec.index] = spec.index, 0, sum(widths)
         # What runs in a layer's place, when only the heads' inputs are wanted.
         self.fused: dict[int, Forward] = {}
+        self.forks: dict[int, specs.Route] = {}  # routes that take their group by ops.route.fork
+        self._fuse_pools(graph, readers)
+        self._find_forks(graph)
+
+    def _fuse_pools(self, graph: Graph, readers: Counter[int]) -> None:
         for spec, pool in pairwise(graph.layers):
             is_join = isinstance(spec, specs.Route) and len(spec.inputs) > spec.groups == 1
             if not is_join or not isinstance(pool, specs.Maxpool) or pool.inputs != (spec.index,):
@@ -71,6 +76,16 @@ class Placement:
             if readers[spec.index] == 1 and not {spec.index, pool.index} & self.places.keys():
                 self.fused[spec.index] = partial(_route_and_pool, pool)
                 self.fused[pool.index] = _pass_on
+
+    def _find_forks(self, graph: Graph) -> None:
+        """As in yolov4-tiny's blocks: after the group, only pooled routes read the whole."""
+        for spec in graph.layers:
+            if not isinstance(spec, specs.Route) or spec.groups == 1 or len(spec.inputs) > 1:
+                continue
+            later = [x.index for x in graph.layers[spec.index + 1 :] if spec.inputs[0] in x.inputs]
+            if later and all(index in self.fused for index in later):
+                self.forks[spec.index] = spec
+        self.fused |= dict.fromkeys(self.forks, _pass_on)
 
     def direct(self, index: int, run: Pass, joints: dict[int, Joint]) -> Pass:
         """The pass for one layer. `joints` starts empty for each run through the network."""

@@ -44,6 +44,30 @@ def _group(backend: Backend, source: Source, groups: int, group_id: int) -> Sour
     return part._replace(values=_Slice.apply(source.values, backend, group_id * width, width))
 
 
+def fork(source: Source, groups: int, group_id: int) -> tuple[Source, Source]:
+    """The source, and one group of its channels, whose gradient is added to the source's in place.
+
+    So whatever reads the first must hand back a gradient that nothing else holds.
+    """
+    width = source.values.shape[3] // groups
+    start = group_id * width
+    whole, part = _Fork.apply(source.values, start, start + width)
+    group = source.channels(start, start + width)
+    return source._replace(values=whole), group._replace(values=part)
+
+
+class _Fork(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, values: Tensor, start: int, stop: int) -> tuple[Tensor, Tensor]:
+        ctx.channels = slice(start, stop)
+        return values.view_as(values), values[..., start:stop]
+
+    @staticmethod
+    def backward(ctx: Any, whole: Tensor, part: Tensor) -> tuple[Tensor | None, ...]:
+        whole[..., ctx.channels].add_(part)
+        return whole, None, None
+
+
 class _Slice(torch.autograd.Function):
     """A view: kernels take a pixel stride, so nothing is copied."""
 

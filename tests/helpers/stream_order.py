@@ -28,6 +28,7 @@ class Timeline:
 @dataclass
 class _Block:
     home: Timeline
+    bytes: int
     uses: Counter = field(default_factory=Counter)  # each stream's last
     recorded: set = field(default_factory=set)
 
@@ -35,6 +36,8 @@ class _Block:
 class StreamOrder:
     def __init__(self):
         self.host = Counter()  # what the host has seen end, and so comes before all that it queues
+        self.peak_bytes = 0
+        self._bytes = 0
         self._blocks = {}
 
     def allocate(self, tensor, stream):
@@ -44,7 +47,9 @@ class StreamOrder:
             return
         if stream.freed - (stream.clock | self.host):
             raise RaceError("freed memory is reused while another stream has it: no record_stream")
-        self._blocks[id(storage)] = _Block(stream)
+        self._blocks[id(storage)] = _Block(stream, storage.nbytes())
+        self._bytes += storage.nbytes()
+        self.peak_bytes = max(self.peak_bytes, self._bytes)
         weakref.finalize(storage, self._free, id(storage))
 
     def use(self, tensors, stream, what):
@@ -63,6 +68,7 @@ class StreamOrder:
 
     def _free(self, key):
         block = self._blocks.pop(key)
+        self._bytes -= block.bytes
         awaited = Counter()
         for stream in block.recorded:
             awaited |= stream.clock

@@ -50,6 +50,7 @@ def test_a_rehearsal_without_the_other_libraries(tmp_path):
         r"3x3/1 wide +yolov4-tiny",
         "Can move to the default",
         r"eager \d+ img/s; auto .*; native ",
+        r"with CUDA graphs [-+]\d.*with -cudnn_benchmark [-+]\d.*without kept inputs [-+]\d",
         "eager PyTorch, no loader",
     ):
         assert re.search(part, report)
@@ -103,7 +104,7 @@ def test_a_class_moves_only_if_it_is_right_and_as_fast_in_every_net(monkeypatch)
     }
     assert convolutions.verdicts(totals, {"3x3/1 wide"})[-1] == (
         "Can move to the default (OURS_ON_GPU): 1x1/1 thin. Should leave it: first. "
-        "Determinism costs cuDNN +10.0%."
+        "Doing without -cudnn_benchmark costs +10.0%."
     )
 
 

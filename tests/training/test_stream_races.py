@@ -42,8 +42,8 @@ def test_the_step_has_no_race(monkeypatch, cuda_graphs):
 @pytest.mark.parametrize(
     ("method", "line", "message"),
     [
-        (CudaStreams.upload, "tensor.record_stream(compute)", "no record_stream"),
-        (CudaStreams.upload, "compute.wait_event(copied)", "no wait"),
+        (CudaStreams._copy, "tensor.record_stream(compute)", "no record_stream"),
+        (CudaStreams._copy, "compute.wait_event(copied)", "no wait"),
         (CudaGraphRunner._warm_up, "self._stream.wait_stream(main)", "no wait"),
         (CudaGraphRunner._warm_up, "main.wait_stream(self._stream)", "no wait"),
     ],

@@ -1,7 +1,7 @@
 """Traffic between the host and the device. On a GPU the host queues it, and does not wait."""
 
 from collections import deque
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -11,6 +11,7 @@ from torch import Tensor
 
 from darknetpy.formats.image import Image
 
+ALIGNMENT = 16  # bytes, of each array in a shared copy
 # Waits for a step. Gives its figures, and the share of time that the GPU was busy.
 Reading = Callable[[], tuple[list[float], float | None]]
 
@@ -53,6 +54,14 @@ class CudaStreams(Streams):
         return torch.empty(shape, dtype=torch.uint8, pin_memory=True).numpy()
 
     def upload(self, arrays: Sequence[NDArray[Any]]) -> list[Tensor]:
+        """Bytes, such as images, travel as they are. The rest are small, and share a copy."""
+        small = [array for array in arrays if array.dtype != np.uint8]
+        sent = [array for array in arrays if array.dtype == np.uint8]
+        tensors = iter(self._copy([_packed(small), *sent] if small else sent))
+        unpacked = _unpacked(next(tensors), small) if small else iter(())
+        return [next(tensors if array.dtype == np.uint8 else unpacked) for array in arrays]
+
+    def _copy(self, arrays: Sequence[NDArray[Any]]) -> list[Tensor]:
         while self._sources and self._sources[0][0].query():
             self._sources.popleft()
         compute = torch.cuda.current_stream(self.device)
@@ -87,6 +96,19 @@ class CudaStreams(Streams):
         event = torch.cuda.Event(enable_timing=True, blocking=True)
         event.record(torch.cuda.current_stream(self.device))
         return event
+
+
+def _packed(arrays: Sequence[NDArray[Any]]) -> NDArray[np.uint8]:
+    parts = (array.tobytes() + bytes(-array.nbytes % ALIGNMENT) for array in arrays)
+    return np.frombuffer(bytearray().join(parts), np.uint8)
+
+
+def _unpacked(block: Tensor, arrays: Sequence[NDArray[Any]]) -> Iterator[Tensor]:
+    start = 0
+    for array in arrays:
+        dtype = torch.from_numpy(array).dtype
+        yield block[start : start + array.nbytes].view(dtype).view(array.shape)
+        start += array.nbytes + -array.nbytes % ALIGNMENT
 
 
 def streams_for(device: torch.device) -> Streams:
