@@ -9,7 +9,6 @@ from typing import Any, TypeVar
 
 import torch
 from torch import Tensor
-from torch.utils.dlpack import from_dlpack
 
 from darknetpy.errors import DeviceError
 
@@ -69,7 +68,8 @@ class CpuKernels(Kernels):
 
     def empty(self, shape: tuple[int, ...], dtype: torch.dtype = torch.float32) -> Tensor:
         """In memory that earlier tensors have used, and so has no pages left to fault in."""
-        return from_dlpack(self._lend(shape, DTYPE_CODES[dtype]))
+        # torch.from_dlpack ends in this, after checks that take longer than the allocation.
+        return torch._C._from_dlpack(self._lend(shape, DTYPE_CODES[dtype]))
 
 
 class CudaKernels(Kernels):

@@ -23,39 +23,57 @@ def accumulate(kernels: Kernels | None, pairs: Sequence[tuple[Tensor, Tensor]]) 
         total.add_(term)
 
 
-class GradientSums:
-    """Takes autograd's place for some parameters, each of which a backward pass must reach once.
+class Vectors:
+    """Where backward writes the gradients of a convolution's biases and scales, in every pass."""
 
-    Their `.grad` is up to date only after `flush`. `on_added` is then told of each parameter.
+    def __init__(self, biases: Tensor, scales: Tensor | None) -> None:
+        self.dbiases = torch.empty_like(biases)
+        self.dscales = None if scales is None else torch.empty_like(scales)
+        self.parameters: list[Tensor] = []
+        self.pairs: list[tuple[Tensor, Tensor]] = []
+        for parameter, gradient in (biases, self.dbiases), (scales, self.dscales):
+            if parameter is not None and gradient is not None:
+                assert parameter.grad is not None
+                self.parameters.append(parameter)
+                self.pairs.append((parameter.grad, gradient))
+
+
+class GradientSums:
+    """Takes autograd's place for some convolutions, each of which a backward pass must reach once.
+
+    `layers` has their weights, biases and scales. The last two must have a `.grad` that stays in
+    place. Each `.grad` is up to date only after `flush`, which tells `on_added` of its parameter.
     """
 
     def __init__(
         self,
         kernels: Kernels,
-        parameters: Iterable[Tensor],
+        layers: Iterable[tuple[Tensor, Tensor, Tensor | None]],
         on_added: Callable[[Tensor], None] | None = None,
         most_values: int = MOST_VALUES,
     ) -> None:
         self._kernels = kernels
-        self._taken = {id(parameter) for parameter in parameters}
+        self._vectors = {id(weights): Vectors(biases, scales) for weights, biases, scales in layers}
         self._on_added = on_added
         self._most_values = most_values
         self._parameters: list[Tensor] = []
         self._pairs: list[tuple[Tensor, Tensor]] = []
         self._values = 0
 
-    def takes(self, parameter: Tensor) -> bool:
-        return id(parameter) in self._taken
+    def vectors_of(self, weights: Tensor) -> Vectors | None:
+        """None for a layer that is left to autograd."""
+        return self._vectors.get(id(weights))
 
-    def add(self, parameter: Tensor, gradient: Tensor) -> None:
-        self._parameters.append(parameter)
-        self._values += gradient.numel()
-        total = parameter.grad
+    def add(self, weights: Tensor, dweights: Tensor, vectors: Vectors) -> None:
+        self._parameters += weights, *vectors.parameters
+        self._pairs += vectors.pairs
+        self._values += dweights.numel()
+        total = weights.grad
         if total is None:
-            parameter.grad = self._in_fp32(gradient.contiguous())
+            weights.grad = self._in_fp32(dweights.contiguous())
         else:
-            self._pairs.append((total, gradient.contiguous()))
-        if len(self._pairs) == MOST_TENSORS or self._values >= self._most_values:
+            self._pairs.append((total, dweights.contiguous()))
+        if len(self._pairs) > MOST_TENSORS - 3 or self._values >= self._most_values:
             self.flush()
 
     def flush(self) -> None:

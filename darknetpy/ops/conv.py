@@ -13,7 +13,7 @@ from torch import Tensor
 from darknetpy.errors import UsageError
 from darknetpy.native import as_pixels
 from darknetpy.ops import conv_library, conv_operands
-from darknetpy.ops.accumulate import GradientSums
+from darknetpy.ops.accumulate import Vectors
 from darknetpy.ops.activation import REFERENCE_ACTIVATIONS, Activation
 from darknetpy.ops.backend import Backend
 from darknetpy.ops.conv_library import ConvShape
@@ -54,16 +54,14 @@ def conv_block(backend: Backend, x: Source, weights: Tensor, norm: Norm, block: 
     if backend.kernels is None:
         return Source(reference(x.values, weights, norm, block))
     table = backend.kernels.empty((groups, 1, TABLE_ROWS, weights.shape[0]))
-    sums = backend.sums
-    leaves: tuple[Tensor | None, ...]
-    if sums is not None and sums.takes(weights):
-        # Autograd is spared the parameters, unless nothing else would bring it to this layer.
-        leaves = None if x.values.requires_grad else weights, None, None
+    vectors = backend.sums.vectors_of(weights) if backend.sums else None
+    layer = backend, weights, norm, table, block, vectors
+    if vectors is None:
+        z = _ConvBlock.apply(x.values, weights, norm.biases, norm.scales, x, layer)
     else:
-        sums = None
-        leaves = weights, norm.biases, norm.scales
-    layer = _Layer(backend, weights, norm, table, block, sums)
-    z = _ConvBlock.apply(x.values, *leaves, x, layer)
+        # Autograd is spared the parameters, unless nothing else would bring it to this layer.
+        leaf = None if x.values.requires_grad else weights
+        z = _apply_directly(x.values, leaf, None, None, x, layer)
     return Source(z, table, block.activation)
 
 
@@ -100,13 +98,8 @@ def _normalise_group(z: Tensor, norm: Norm, momentum: Tensor) -> Tensor:
     return y
 
 
-class _Layer(NamedTuple):
-    backend: Backend
-    weights: Tensor
-    norm: Norm
-    table: Tensor
-    block: Block
-    sums: GradientSums | None  # gets the parameters' gradients, in autograd's place
+# With Vectors, the backend's GradientSums get the parameters' gradients, in autograd's place.
+_Layer = tuple[Backend, Tensor, Norm, Tensor, Block, Vectors | None]
 
 
 class _ConvBlock(torch.autograd.Function):
@@ -148,16 +141,19 @@ class _ConvBlock(torch.autograd.Function):
     def backward(ctx: Any, dy: Tensor) -> tuple[Tensor | None, ...]:
         values, z, _ = ctx.saved_tensors
         x_table, x_activation, x_dtype, in_library, layer = ctx.rest
-        backend, weights, norm, table, block, sums = layer
+        backend, weights, norm, table, block, vectors = layer
         kernels = backend.kernels
         needs_dx = ctx.needs_input_grad[0]
-        needs_dweights = sums is not None or ctx.needs_input_grad[1]
+        needs_dweights = vectors is not None or ctx.needs_input_grad[1]
         x = Source(values, x_table, x_activation)
         dz = Source(z, table, block.activation, as_pixels(dy))
 
-        channels = (z.shape[3],)
-        dbiases = kernels.empty(channels)
-        dscales = None if norm.scales is None else kernels.empty(channels)
+        if vectors is None:
+            dbiases = kernels.empty(norm.biases.shape)
+            dscales = None if norm.scales is None else kernels.empty(norm.scales.shape)
+        else:
+            dbiases = vectors.dbiases
+            dscales = vectors.dscales
         kernels.call("norm_backward", dz, block.batch_statistics, dscales, dbiases)
         if in_library:
             dx, dweights = kernels.delegate(
@@ -176,10 +172,11 @@ class _ConvBlock(torch.autograd.Function):
                 prepared = conv_operands.prepare(backend, x, weights, block.shape)
                 dz = conv_operands.prepare_gradient(kernels, prepared, dz, needs_dx)
                 kernels.call("conv_backward", *prepared, dz, dx, dweights)
-        if sums is None:
+        if vectors is None:
             return dx, dweights, dbiases, dscales, None, None
-        sums.add(weights, dweights)
-        sums.add(norm.biases, dbiases)
-        if dscales is not None:
-            sums.add(norm.scales, dscales)
+        backend.sums.add(weights, dweights, vectors)
         return dx, None, None, None, None, None
+
+
+# Without the Python round it that serves torch.func, which a training step does not use.
+_apply_directly = super(torch.autograd.Function, _ConvBlock).apply

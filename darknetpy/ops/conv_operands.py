@@ -27,20 +27,24 @@ class Operands(NamedTuple):
 def prepare(backend: Backend, x: Source, weights: Tensor, shape: ConvShape) -> Operands:
     kernels = backend.kernels
     assert kernels is not None
+    if not kernels.on_gpu:
+        return Operands(x, weights, shape)
     if backend.dtype == torch.bfloat16 and kernels.has_mma and _suits_mma(weights, shape):
         rounded = _in_chunks(kernels, Source(backend.rounded_weights(weights))).values
         return Operands(_in_chunks(kernels, x), rounded, shape)
-    if kernels.on_gpu and x.table is not None:
+    if x.table is not None:
         x = Source(store(kernels, x, backend.dtype))
     return Operands(x, weights, shape)
 
 
 def prepare_gradient(kernels: Kernels, operands: Operands, dz: Source, needs_dx: bool) -> Source:
+    if not kernels.on_gpu:
+        return dz
     if operands.weights.dtype == torch.bfloat16:
         return _in_chunks(kernels, dz)
     # The first layer's weight gradient reads each dz once.
     is_first = shape_class(operands.weights.shape, operands.shape) == "first"
-    if not kernels.on_gpu or (is_first and not needs_dx):
+    if is_first and not needs_dx:
         return dz
     return Source(store(kernels, dz, dz.values.dtype))
 

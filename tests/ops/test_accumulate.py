@@ -8,30 +8,42 @@ from darknetpy.ops.adam import Adam, adam
 from darknetpy.ops.sgd import Sgd, sgd
 
 
+def learning(*shape, device):
+    parameter = torch.zeros(shape, device=device)
+    parameter.grad = torch.randn_like(parameter)
+    return parameter
+
+
 def test_many_gradients_are_added_in_few_launches(typed, monkeypatch):
-    sizes = [5000, *range(1, sums.MOST_TENSORS + 10), 4097]
-    parameters = [torch.zeros(size, device=typed.device) for size in sizes]
-    terms = [torch.randn_like(x).to(typed.dtype if len(x) % 2 else x.dtype) for x in parameters]
-    for parameter in parameters:
-        parameter.grad = torch.randn_like(parameter)
-    expected = [x.grad + term for x, term in zip(parameters, terms, strict=True)]
+    layers = [
+        tuple(learning(size, device=typed.device) for size in (weights, 3, 3))
+        for weights in (5000, *range(1, 40), 4097)
+    ]
     calls = []
     call = typed.kernels.call
     monkeypatch.setattr(typed.kernels, "call", lambda *given: calls.append(call(*given)))
     added = []
-    accumulator = sums.GradientSums(typed.kernels, parameters, added.append)
-    for parameter, term in zip(parameters, terms, strict=True):
-        accumulator.add(parameter, term)
+    totals = sums.GradientSums(typed.kernels, layers, added.append)
+    expected = []
+    for weights, biases, scales in layers:
+        vectors = totals.vectors_of(weights)
+        dweights = torch.randn_like(weights).to(typed.dtype)
+        expected.append(weights.grad + dweights)
+        expected.append(biases.grad + vectors.dbiases.normal_())
+        expected.append(scales.grad + vectors.dscales.normal_())
+        totals.add(weights, dweights, vectors)
     assert len(added) == sums.MOST_TENSORS
-    accumulator.flush()
+    totals.flush()
+    parameters = [parameter for layer in layers for parameter in layer]
     assert len(calls) == 2 and list(map(id, added)) == list(map(id, parameters))
     assert all(x.grad.equal(total) for x, total in zip(parameters, expected, strict=True))
 
 
-def test_a_parameter_without_a_sum_gets_one_in_fp32(typed):
+def test_weights_without_a_sum_get_one_in_fp32(typed):
     weights = torch.zeros(4, 3, 3, 5, device=typed.device)
     term = torch.randn_like(weights).to(typed.dtype)
-    sums.GradientSums(typed.kernels, [weights]).add(weights, term)
+    totals = sums.GradientSums(typed.kernels, [(weights, learning(4, device=typed.device), None)])
+    totals.add(weights, term, totals.vectors_of(weights))
     assert weights.grad.dtype == torch.float32 and weights.grad.equal(term.float())
 
 

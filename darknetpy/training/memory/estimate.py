@@ -56,7 +56,7 @@ class MemoryEstimate:
         moments = 1 + net.adam + bool(net.ema_alpha)  # momentum, Adam's squares, and the average
         kept = sum(sizes.values()) + moments * sum(trained)
         if self.precision != "fp32" and not self.references:
-            kept += sum(sizes.values()) // 2  # the weights in 16 bits
+            kept += sum(sizes.values()) // 2  # the weights in 16 bits, at most
         gradients = sum(trained) + 2 * max(trained, default=0)
         per_image = self._activations(graph, width, height)
         if self.on_gpu:

@@ -13,6 +13,7 @@ from darknetpy.graph.layers import Convolutional, Layer
 from darknetpy.model.layers import Counterpart
 from darknetpy.model.network import Network
 from darknetpy.model.parameters import Floats, gather, scatter
+from darknetpy.ops import conv_library
 from darknetpy.ops.adam import Adam, adam
 from darknetpy.ops.backend import Backend
 from darknetpy.ops.sgd import Sgd, sgd
@@ -59,10 +60,18 @@ class Optimiser:
         dtype = self.backend.dtype
         if self.backend.kernels is None or dtype == torch.float32:
             return {}
-        frozen = (x.weights for x in self.network.convolutions if not x.weights.requires_grad)
-        rounded = {id(weights): weights.to(dtype) for weights in frozen}
+        # The CPU's own kernels read fp32.
+        wanted = [
+            layer.weights
+            for layer in self.network.convolutions
+            if self.backend.on_gpu
+            or conv_library.is_faster(self.backend, layer.weights.shape, layer.settings.shape)
+        ]
+        rounded = {id(x): x.to(dtype) for x in wanted if not x.requires_grad}
+        wanted_ids = set(map(id, wanted))
         for _, buffer in self.buffers:
-            rounded |= buffer.keep_rounded(dtype)
+            if wanted_ids.intersection(map(id, buffer.parts)):
+                rounded |= buffer.keep_rounded(dtype)
         return rounded
 
     def _flatten(self) -> list[tuple[ParameterGroup, FlatBuffer]]:

@@ -9,7 +9,7 @@ from torch import Tensor
 
 from darknetpy import distributed
 from darknetpy.model.heads import HeadLayer
-from darknetpy.model.layers import Pass, SharedConvolution
+from darknetpy.model.layers import Convolution, Pass, SharedConvolution
 from darknetpy.model.network import Network
 from darknetpy.ops.accumulate import MOST_VALUES, GradientSums
 from darknetpy.ops.backend import Backend
@@ -56,11 +56,15 @@ class GradientAccumulator:
         summed = _reached_once(network) if backend.kernels else []
         self._sums = None
         if backend.kernels:
-            # With several ranks, a full bucket must not wait for later gradients.
-            most = all_reduce.BUCKET if distributed.size() > 1 else MOST_VALUES
-            self._sums = GradientSums(backend.kernels, summed, reducer.arrived, most)
+            layers = [(layer.weights, layer.biases, layer.scales) for layer in summed]
+            on_added = None
+            most = MOST_VALUES
+            if distributed.size() > 1:
+                on_added = reducer.arrived
+                most = all_reduce.BUCKET  # so that a full bucket does not wait for later gradients
+            self._sums = GradientSums(backend.kernels, layers, on_added, most)
         self._backend = replace(backend, sums=self._sums)
-        taken = set(map(id, summed))
+        taken = {id(part) for layer in summed for part in layer.parameters()}
         reducer.watch(x for x in network.parameters() if x.requires_grad and id(x) not in taken)
 
     def run(
@@ -121,11 +125,10 @@ class GradientAccumulator:
                 self._sums.discard()  # what a pass that ran out of memory has left
 
 
-def _reached_once(network: Network) -> list[Tensor]:
-    """The parameters that learn, of the convolutions that share them with no other."""
+def _reached_once(network: Network) -> list[Convolution]:
+    """The convolutions that learn, and share their parameters with no other."""
     shared = {layer.owner for layer in network.layers if isinstance(layer, SharedConvolution)}
-    alone = (layer for layer in network.convolutions if layer not in shared)
-    return [part for layer in alone for part in layer.parameters() if part.requires_grad]
+    return [x for x in network.convolutions if x.weights.requires_grad and x not in shared]
 
 
 def _loss(head: HeadLayer, x: Tensor, truths: Truths, run: Pass, groups: int) -> Loss:

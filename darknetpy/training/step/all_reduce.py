@@ -81,7 +81,7 @@ class GradientAllReduce:
         self._is_last = False
 
     def arrived(self, part: Tensor) -> None:
-        if not self._is_last or not self._buckets:
+        if not self._is_last:
             return
         self._bucket_of[id(part)].waiting -= 1
         for bucket in self._buckets[len(self._sums) :]:
