@@ -6,6 +6,7 @@ import queue
 import subprocess
 import sys
 from contextlib import suppress
+from itertools import groupby
 from unittest.mock import patch
 
 import pytest
@@ -174,7 +175,9 @@ def test_all_ranks_skip_when_one_has_a_bad_step(ranks):
 
 
 def test_the_exchange_starts_during_the_last_backward_pass(ranks):
-    assert ranks[0]["events"][:4] == ["first layer", "sum", "sum", "first layer"]
+    # The last sum is that of the rolling statistics.
+    runs = [event for event, _ in groupby(ranks[0]["events"])]
+    assert runs == ["first layer", "sum", "first layer", "sum"]
 
 
 def test_all_ranks_refuse_alike(ranks):
