@@ -104,10 +104,10 @@ class Program {
     }
 
     void run(int threads) {
-        const Launch plain = on_threads(threads);
+        const Launch launch = on_threads(threads);
         const py::gil_scoped_release unlocked;
         make_scratch(threads);
-        for (const auto& step : steps) step(plain);
+        for (const auto& step : steps) step(launch);
     }
 
     py::tuple candidates(float thresh, bool by_objectness) const {
@@ -137,10 +137,8 @@ class Program {
         REQUIRE(!residual || (is_image(residual) && same_shape(residual, y)));
         convolutions.push_back(conv);
         scratch_threads = 0;
-        steps.push_back([=](Launch launch) {
-            launch.workspace = workspace;
-            conv->run(launch, x, residual, y);
-        });
+        zeros.resize(most<size_t>(zeros.size(), x.w * x.stride));
+        steps.push_back([=](const Launch& launch) { conv->run(launch, x, residual, y, {scratch[0].floats, zeros.data()}); });
     }
 
     void make_scratch(int threads) {
@@ -148,7 +146,6 @@ class Program {
         int64_t floats = 0;
         for (const auto& conv : convolutions) floats = most(floats, conv->scratch_floats(threads));
         scratch.resize(ceil_div(floats, 16) + 1);
-        workspace = {scratch[0].floats, floats};
         scratch_threads = threads;
     }
 
@@ -163,7 +160,7 @@ class Program {
     std::vector<std::shared_ptr<PackedConv>> convolutions;
     std::vector<HeadOutput> heads;
     std::vector<CacheLine> scratch;
-    Span<float> workspace;
+    std::vector<float> zeros;
     int scratch_threads = 0;
 };
 

@@ -80,18 +80,17 @@ class Depthwise : public PackedConv {
 
     int64_t scratch_floats(int) const override { return 0; }
 
-    void run(const Launch& launch, const View& x, const View& residual, const View& y) const override {
+    void run(const Launch& launch, const View& x, const View& residual, const View& y, Scratch scratch) const override {
         const int stride = shape.dilation == 1 && shape.stride_y == shape.stride_x ? shape.stride_x : 0;
         const auto convolve = size == 3 && stride == 1   ? &Depthwise::sliding_rows<3, 1, REGISTERS == 32 ? 4 : 1>
                               : size == 3 && stride == 2 ? &Depthwise::sliding_rows<3, 2, REGISTERS == 32 ? 2 : 1>
                               : size == 5 && stride == 1 ? &Depthwise::sliding_rows<5, 1, 1>
                               : size == 5 && stride == 2 ? &Depthwise::sliding_rows<5, 2, 1>
                                                          : &Depthwise::any_row;
-        const Floats zeros = Floats::zeros(x.w * x.stride);
         parallel(launch, height, [&](int, int64_t begin, int64_t end) {
             for (int64_t row = begin; row < end;) {
                 const Target out = Target::of(y, activation, residual).from(row * width, 0);
-                const int made = (this->*convolve)(x, int(row) * shape.stride_y - shape.pad, int(end - row), zeros.data(), out);
+                const int made = (this->*convolve)(x, int(row) * shape.stride_y - shape.pad, int(end - row), scratch.zeros, out);
                 out.finish(int64_t(made) * width, channels);
                 row += made;
             }

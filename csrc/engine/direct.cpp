@@ -19,32 +19,45 @@ class Direct : public PackedConv {
           units(int64_t(height) * width / unit) {
         pack(launch, conv);
         // Weights that overflow the cache are read again for each chunk, so they get longer chunks.
-        const int64_t pixels = weights.floats() > 1 << 16 ? most(192, (1 << 16) / channels) : 96;
+        const int64_t pixels = has_large_weights() ? most(192, (1 << 16) / channels) : 96;
         chunk_units = least(ceil_div(pixels, unit), units);
         if (!is_pointwise) lay_out_band();
     }
 
     int64_t scratch_floats(int threads) const override { return threads * band_floats; }
 
-    void run(const Launch& launch, const View& x, const View& residual, const View& y) const override {
+    void run(const Launch& launch, const View& x, const View& residual, const View& y, Scratch scratch) const override {
         const Target target = Target::of(y, activation, residual);
         const std::vector<int32_t> own_rows = is_pointwise ? multiples(chunk_units, x.stride) : std::vector<int32_t>();
-        const int64_t panels = int64_t(shape.groups) * weights.panels();
-        // Threads share out whichever is larger, the weights or the image, and each reads all of the other.
-        const bool by_panels = weights.floats() > x.size() && panels >= launch.threads && (panels % launch.threads == 0 || units < launch.threads);
-        parallel(launch, by_panels ? panels : units, [&](int worker, int64_t begin, int64_t end) {
-            float* band = launch.workspace.data + worker * band_floats;
-            const int64_t first = by_panels ? 0 : begin, last = by_panels ? units : end;
-            const int64_t length = is_pointwise && weights.floats() <= 1 << 16 ? chunk_units : ceil_div(last - first, ceil_div(last - first, chunk_units));
+        const int teams = team_count(launch.threads, x, y), members = launch.threads / teams;
+        parallel(launch, launch.threads, [&](int worker, int64_t, int64_t) {
+            const int team = worker / members, member = worker % members;
+            const int64_t first = units * member / members, last = units * (member + 1) / members;
+            if (first == last) return;
+            const int64_t length = is_pointwise && !has_large_weights() ? chunk_units : ceil_div(last - first, ceil_div(last - first, chunk_units));
+            float* band = scratch.floats + worker * band_floats;
             for (int64_t at = first; at < last; at += length) {
                 const int count = int(least(length, last - at));
                 const Patches a = is_pointwise ? Patches{x.at<float>(at), own_rows.data(), runs.data(), 1, depth} : fill_band(x, int(at), count, band);
-                multiply(a, count * unit, by_panels ? begin : 0, by_panels ? end : panels, target.from(at * unit, 0));
+                multiply(a, count * unit, panels() * team / teams, panels() * (team + 1) / teams, target.from(at * unit, 0));
             }
         });
     }
 
   private:
+    int64_t panels() const { return int64_t(shape.groups) * weights.panels(); }
+    bool has_large_weights() const { return weights.floats() > 1 << 16; }
+
+    // Teams share out the weights, and a team's members the pixels. This gives the count with which a
+    // thread fetches least from other caches. In one team, its pixels are those it had in the last layer.
+    int team_count(int threads, const View& x, const View& y) const {
+        const auto fetched = [&](int teams) { return weights.floats() / teams + (teams > 1 ? (x.size() * teams + 2 * y.size()) / threads : 0); };
+        int best = 1;
+        for (int teams = 2; teams <= threads; ++teams)
+            if (threads % teams == 0 && panels() % teams == 0 && fetched(teams) < fetched(best)) best = teams;
+        return best;
+    }
+
     void pack(const Launch& launch, const FoldedConv& conv) {
         const int per_group = filters / shape.groups, inputs = conv.weights.c;
         parallel(launch, ceil_div(filters, LANES), [&](int, int64_t begin, int64_t end) {

@@ -33,6 +33,12 @@ struct FoldedConv {
     int slide(int length, int stride) const { return floor_div(length + 2 * shape.pad - (size() - 1) * shape.dilation - 1, stride) + 1; }
 };
 
+// Memory that all of a net's convolutions share.
+struct Scratch {
+    float* floats;
+    const float* zeros;  // as many as a row of any x spans
+};
+
 // A convolution with its own copy of the weights, in the order in which its kernel reads them.
 class PackedConv {
   public:
@@ -41,10 +47,10 @@ class PackedConv {
           input_height(conv.height), input_width(conv.width), height(conv.output_height()), width(conv.output_width()) {}
     virtual ~PackedConv() = default;
 
-    // How much of the launch's workspace `run` needs.
+    // How many floats of scratch `run` needs.
     virtual int64_t scratch_floats(int threads) const = 0;
     // Adds `residual`, if present, after the activation. The bits do not depend on the thread count.
-    virtual void run(const Launch&, const View& x, const View& residual, const View& y) const = 0;
+    virtual void run(const Launch&, const View& x, const View& residual, const View& y, Scratch) const = 0;
 
     const ConvShape shape;
     const Activation activation;

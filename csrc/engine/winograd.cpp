@@ -70,12 +70,12 @@ class Winograd : public PackedConv {
         return threads * (POINTS + 1) * slot_floats();
     }
 
-    void run(const Launch& launch, const View& x, const View& residual, const View& y) const override {
+    void run(const Launch& launch, const View& x, const View& residual, const View& y, Scratch scratch) const override {
         const Target target = Target::of(y, activation, residual);
         if (is_shared(launch.threads))
-            run_shared(launch, x, target);
+            run_shared(launch, x, target, scratch.floats);
         else
-            run_apart(launch, x, target);
+            run_apart(launch, x, target, scratch.floats);
     }
 
   private:
@@ -84,11 +84,11 @@ class Winograd : public PackedConv {
 
     // Each thread takes its own tiles through all three stages. A point's product goes where the
     // point before it lay, which halves the cache that a chunk needs.
-    void run_apart(const Launch& launch, const View& x, const Target& y) const {
+    void run_apart(const Launch& launch, const View& x, const Target& y, float* scratch) const {
         const auto rows = multiples(chunk_tiles, input_step);
         parallel(launch, tiles, [&](int worker, int64_t begin, int64_t end) {
-            float* scratch = launch.workspace.data + worker * (POINTS + 1) * slot_floats();
-            const Points inputs{scratch + slot_floats(), slot_floats(), input_step}, products{scratch, slot_floats(), output_step};
+            float* own = scratch + worker * (POINTS + 1) * slot_floats();
+            const Points inputs{own + slot_floats(), slot_floats(), input_step}, products{own, slot_floats(), output_step};
             const int64_t length = ceil_div(end - begin, ceil_div(end - begin, chunk_tiles));
             for (int64_t first = begin; first < end; first += length) {
                 const int count = int(least(length, end - first));
@@ -100,9 +100,9 @@ class Winograd : public PackedConv {
     }
 
     // With few tiles, the threads share out the weights instead.
-    void run_shared(const Launch& launch, const View& x, const Target& y) const {
+    void run_shared(const Launch& launch, const View& x, const Target& y, float* scratch) const {
         const auto rows = multiples(tiles, input_step);
-        const Points inputs{launch.workspace.data, odd_lines(tiles * input_step), input_step};
+        const Points inputs{scratch, odd_lines(tiles * input_step), input_step};
         const Points products{inputs.at(POINTS, 0), odd_lines(tiles * output_step), output_step};
         parallel(launch, tiles, [&](int, int64_t begin, int64_t end) {
             for (int64_t i = begin; i < end; ++i) transform_input(x, i, inputs.at(0, i), inputs.point_step);

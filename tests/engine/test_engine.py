@@ -56,11 +56,11 @@ def assert_as_the_reference(network, kernels, kept=()):
     run = Pass(REFERENCE, net.width, net.height)
     expected = [output.values.clone() for output in network.outputs(image, run)]
     engine = Engine(network, kernels, kept)
-    alone, shared = (outputs_of(engine, image, threads) for threads in (1, 3))
+    alone, *shared = (outputs_of(engine, image, threads) for threads in (1, 3, 4))
     assert alone
     for index, output in alone.items():
         assert_near(output, expected[index], 1e-5)
-        assert torch.equal(output, shared[index])
+        assert all(torch.equal(output, other[index]) for other in shared)
     return engine
 
 
@@ -101,7 +101,7 @@ def test_each_layer_gives_darknets_numbers(case, kernels):
         ((9, 7), 16, {"filters": 5, "pad": 0, "padding": 4}),
         ((33, 31), 3, {"filters": 8, "stride": 2}),
         ((21, 17), 24, {"filters": 24, "size": 1, "activation": "swish"}),
-        ((5, 4), 300, {"filters": 300, "size": 1}),  # threads share out the weights
+        ((5, 4), 380, {"filters": 380, "size": 1}),  # threads share out the weights
         ((9, 8), 96, {"filters": 192, "stride": 2}),
         ((9, 8), 7, {"filters": 4, "size": 1, "stride": 2}),
         ((15, 11), 12, {"filters": 12, "groups": 3, "dilation": 2}),
