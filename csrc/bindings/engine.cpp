@@ -69,7 +69,7 @@ class Program {
 
     void add(const std::string& name, const py::tuple& values) {
 #define DN_RECORD(kernel) \
-    if (name == #kernel) return record(check::kernel, kernels.kernel, values);
+    if (name == #kernel) return record(check::kernel, kernels.kernel, values, false);
         DN_RECORD(store)
         DN_RECORD(multiply)
         DN_RECORD(activate_forward)
@@ -78,7 +78,7 @@ class Program {
         DN_RECORD(reorg_forward)
         DN_RECORD(reorg3d_forward)
 #undef DN_RECORD
-        if (name == "max_pool") return record(check_max_pool, engine.max_pool, values);
+        if (name == "max_pool") return record(check_max_pool, engine.max_pool, values, true);
         require(name == "convolve" && values.size() == 4, "a program cannot hold this kernel");
         add_conv(values[0].cast<std::shared_ptr<PackedConv>>(), converted<View>(values[1]), converted<View>(values[2]), converted<View>(values[3]));
     }
@@ -107,7 +107,15 @@ class Program {
         const Launch launch = on_threads(threads);
         const py::gil_scoped_release unlocked;
         make_scratch(threads);
-        for (const auto& step : steps) step(launch);
+        for (const Stretch& stretch : stretches) {
+            const auto work = [&] {
+                for (const Step& step : stretch.steps) step(launch);
+            };
+            if (stretch.in_team)
+                engine.with_team(launch, work);
+            else
+                work();
+        }
     }
 
     py::tuple candidates(float thresh, bool by_objectness) const {
@@ -121,14 +129,27 @@ class Program {
     }
 
   private:
+    using Step = std::function<void(const Launch&)>;
+
+    // Consecutive steps of the engine's own kernels, or of the training kernels, which start their own threads.
+    struct Stretch {
+        bool in_team;
+        std::vector<Step> steps;
+    };
+
+    void append(bool in_team, Step step) {
+        if (stretches.empty() || stretches.back().in_team != in_team) stretches.push_back({in_team, {}});
+        stretches.back().steps.push_back(std::move(step));
+    }
+
     template <class... Parameters>
-    void record(void (*check)(const Launch&, Parameters...), void (*kernel)(const Launch&, Parameters...), const py::tuple& values) {
+    void record(void (*check)(const Launch&, Parameters...), void (*kernel)(const Launch&, Parameters...), const py::tuple& values, bool in_team) {
         require(values.size() == sizeof...(Parameters), "wrong number of kernel arguments");
         std::tuple<std::decay_t<Parameters>...> arguments{};
         size_t next = 0;
         std::apply([&](auto&... argument) { ((argument = converted<std::decay_t<decltype(argument)>>(values[next++])), ...); }, arguments);
         std::apply([&](const auto&... argument) { check(on_threads(1), argument...); }, arguments);
-        steps.push_back([=](const Launch& launch) { std::apply([&](const auto&... argument) { kernel(launch, argument...); }, arguments); });
+        append(in_team, [=](const Launch& launch) { std::apply([&](const auto&... argument) { kernel(launch, argument...); }, arguments); });
     }
 
     void add_conv(std::shared_ptr<PackedConv> conv, const View& x, const View& residual, const View& y) {
@@ -138,7 +159,7 @@ class Program {
         convolutions.push_back(conv);
         scratch_threads = 0;
         zeros.resize(most<size_t>(zeros.size(), x.w * x.stride));
-        steps.push_back([=](const Launch& launch) { conv->run(launch, x, residual, y, {scratch[0].floats, zeros.data()}); });
+        append(true, [=](const Launch& launch) { conv->run(launch, x, residual, y, {scratch[0].floats, zeros.data()}); });
     }
 
     void make_scratch(int threads) {
@@ -156,7 +177,7 @@ class Program {
     const Kernels kernels;
     const EngineKernels engine;
     const View input;
-    std::vector<std::function<void(const Launch&)>> steps;
+    std::vector<Stretch> stretches;
     std::vector<std::shared_ptr<PackedConv>> convolutions;
     std::vector<HeadOutput> heads;
     std::vector<CacheLine> scratch;

@@ -87,7 +87,7 @@ class Depthwise : public PackedConv {
                               : size == 5 && stride == 1 ? &Depthwise::sliding_rows<5, 1, 1>
                               : size == 5 && stride == 2 ? &Depthwise::sliding_rows<5, 2, 1>
                                                          : &Depthwise::any_row;
-        parallel(launch, height, [&](int, int64_t begin, int64_t end) {
+        share_out(launch, height, [&](int, int64_t begin, int64_t end) {
             for (int64_t row = begin; row < end;) {
                 const Target out = Target::of(y, activation, residual).from(row * width, 0);
                 const int made = (this->*convolve)(x, int(row) * shape.stride_y - shape.pad, int(end - row), scratch.zeros, out);

@@ -30,7 +30,7 @@ class Direct : public PackedConv {
         const Target target = Target::of(y, activation, residual);
         const std::vector<int32_t> own_rows = is_pointwise ? multiples(chunk_units, x.stride) : std::vector<int32_t>();
         const int teams = team_count(launch.threads, x, y), members = launch.threads / teams;
-        parallel(launch, launch.threads, [&](int worker, int64_t, int64_t) {
+        share_out(launch, launch.threads, [&](int worker, int64_t, int64_t) {
             const int team = worker / members, member = worker % members;
             const int64_t first = units * member / members, last = units * (member + 1) / members;
             if (first == last) return;

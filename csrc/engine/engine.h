@@ -3,6 +3,7 @@
 // arguments, and darknetpy/engine plans the calls.
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <vector>
 
@@ -95,12 +96,15 @@ using max_pool_t = void(const Launch&, const View& x, const PoolShape&, const Vi
 using fit_image_t = void(const Launch&, const ByteImage&, int width, int height, const View& y);
 // With `by_objectness`, a slot's objectness is its score for class 0.
 using add_candidates_t = void(const HeadOutput&, float thresh, bool by_objectness, Candidates&);
+// Calls `work`, in which convolutions and max_pool share one team of threads.
+using with_team_t = void(const Launch&, const std::function<void()>& work);
 
 struct EngineKernels {
     pack_conv_t* pack_conv;
     max_pool_t* max_pool;
     fit_image_t* fit_image;
     add_candidates_t* add_candidates;
+    with_team_t* with_team;
 };
 
 #ifdef DN_TARGET
@@ -109,6 +113,7 @@ pack_conv_t pack_direct, pack_depthwise, pack_winograd;
 max_pool_t max_pool;
 fit_image_t fit_image;
 add_candidates_t add_candidates;
+with_team_t with_team;
 }  // namespace DN_TARGET::engine
 #endif
 

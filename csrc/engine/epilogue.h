@@ -3,9 +3,9 @@
 // pass over a few pixels that are still in the cache.
 #pragma once
 
-#include "cpu/parallel.h"
 #include "cpu/vec.h"
 #include "engine/engine.h"
+#include "engine/team.h"
 
 namespace dn::DN_TARGET::engine {
 

@@ -24,7 +24,7 @@ DN_INLINE void pool(const float* corner, int rows, int columns, int64_t row_step
 
 void max_pool(const Launch& launch, const View& x, const PoolShape& shape, const View& y) {
     const int64_t step = x.stride, row_step = x.w * step;
-    parallel(launch, y.h, [=](int, int64_t begin, int64_t end) {
+    share_out(launch, y.h, [=](int, int64_t begin, int64_t end) {
         for (int row = int(begin); row < end; ++row)
             for (int column = 0; column < y.w; ++column) {
                 const int top = row * shape.stride_y - shape.pad / 2, left = column * shape.stride_x - shape.pad / 2;

@@ -86,7 +86,7 @@ class Winograd : public PackedConv {
     // point before it lay, which halves the cache that a chunk needs.
     void run_apart(const Launch& launch, const View& x, const Target& y, float* scratch) const {
         const auto rows = multiples(chunk_tiles, input_step);
-        parallel(launch, tiles, [&](int worker, int64_t begin, int64_t end) {
+        share_out(launch, tiles, [&](int worker, int64_t begin, int64_t end) {
             float* own = scratch + worker * (POINTS + 1) * slot_floats();
             const Points inputs{own + slot_floats(), slot_floats(), input_step}, products{own, slot_floats(), output_step};
             const int64_t length = ceil_div(end - begin, ceil_div(end - begin, chunk_tiles));
@@ -104,11 +104,11 @@ class Winograd : public PackedConv {
         const auto rows = multiples(tiles, input_step);
         const Points inputs{scratch, odd_lines(tiles * input_step), input_step};
         const Points products{inputs.at(POINTS, 0), odd_lines(tiles * output_step), output_step};
-        parallel(launch, tiles, [&](int, int64_t begin, int64_t end) {
+        share_out(launch, tiles, [&](int, int64_t begin, int64_t end) {
             for (int64_t i = begin; i < end; ++i) transform_input(x, i, inputs.at(0, i), inputs.point_step);
         });
-        parallel(launch, POINTS * weights.panels(), [&](int, int64_t begin, int64_t end) { multiply(inputs, rows, int(tiles), int(begin), int(end), products); });
-        parallel(launch, tiles, [&](int, int64_t begin, int64_t end) {
+        share_out(launch, POINTS * weights.panels(), [&](int, int64_t begin, int64_t end) { multiply(inputs, rows, int(tiles), int(begin), int(end), products); });
+        share_out(launch, tiles, [&](int, int64_t begin, int64_t end) {
             for (int64_t i = begin; i < end; ++i) transform_output(products.at(0, i), products.point_step, i, y);
         });
     }

@@ -19,6 +19,7 @@ from darknetpy.ops.nms import Suppression
 from darknetpy.ops.source import Source
 
 YOLO, GAUSSIAN, REGION = range(3)  # dn::HeadKind
+FEW_BOXES = 500  # NMS is done with these before other threads would have woken
 
 
 class Engine:
@@ -43,7 +44,8 @@ class Engine:
         self, boxes: NDArray[np.float32], starts: NDArray[np.intp], rule: Suppression
     ) -> NDArray[np.bool_]:
         """As ops.nms, on arrays: making tensors of a frame's few boxes takes longer than NMS."""
-        keep = self.kernels.target.suppress(torch.get_num_threads(), boxes, starts, rule)
+        threads = torch.get_num_threads() if len(boxes) > FEW_BOXES else 1
+        keep = self.kernels.target.suppress(threads, boxes, starts, rule)
         return np.asarray(keep).view(bool)
 
     @contextmanager
