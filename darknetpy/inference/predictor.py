@@ -28,6 +28,14 @@ class _Prepared(NamedTuple):
     views: Iterable[View]
 
 
+class Candidates(NamedTuple):
+    """An image's boxes before NMS: those of each window, relative to the net's input."""
+
+    size: Size
+    windows: list[ImageWindow]
+    parts: list[Found]
+
+
 class Predictor:
     """Resizes or tiles images for a runtime, and selects among the boxes that it gives."""
 
@@ -39,7 +47,8 @@ class Predictor:
         )
 
     def detect(self, image: Image, selection: Selection) -> Found:
-        return next(self._detect_prepared([self._prepare(image, None)], selection))
+        candidates = next(self._run([self._prepare(image, None)], selection))
+        return self.select(candidates, selection)
 
     def detect_many(
         self,
@@ -47,10 +56,17 @@ class Predictor:
         selection: Selection,
         labels: Callable[[int], Boxes] | None = None,
     ) -> Iterator[Found | FileError]:
-        """In batches. Threads read the next batch while the net has this one.
+        """`labels` gives the boxes of the image at a position, and so asks for its loss too."""
+        for item in self.candidates_of(images, selection, labels):
+            yield item if isinstance(item, FileError) else self.select(item, selection)
 
-        `labels` gives the boxes of the image at a position, and so asks for its loss too.
-        """
+    def candidates_of(
+        self,
+        images: Sequence[str | Image],
+        selection: Selection,
+        labels: Callable[[int], Boxes] | None = None,
+    ) -> Iterator[Candidates | FileError]:
+        """In batches. Threads read the next batch while the net has this one."""
 
         def load(position: int) -> _Prepared:
             image = images[position]
@@ -61,9 +77,23 @@ class Predictor:
         count = 1 if self.framing.tile else self.runtime.batch
         for batch in prefetch(load, range(len(images)), count, self.runtime.threads):
             readable = [item for item in batch if not isinstance(item, FileError)]
-            found = self._detect_prepared(readable, selection)
+            found = self._run(readable, selection)
             for item in batch:
                 yield item if isinstance(item, FileError) else next(found)
+
+    def select(self, candidates: Candidates, selection: Selection) -> Found:
+        """NMS, and the merging of windows. The threshold was applied as the net ran."""
+        size, windows, before = candidates
+        parts = [
+            self._survivors(found, window.size, selection)
+            for found, window in zip(before, windows, strict=True)
+        ]
+        return replace(
+            tiles.merge(parts, windows, size) if self.framing.tile else parts[0],
+            size=size,
+            highest=max(part.highest for part in parts),
+            loss=sum(part.loss for part in parts) / len(parts),
+        )
 
     def _prepare(self, image: Image, labels: Boxes | None) -> _Prepared:
         size = size_of(image)
@@ -79,30 +109,23 @@ class Predictor:
             labels = labels_for(window, labels, size_of(image), self.framing)
         return View(self.runtime.prepare(cut(image, window)), window.size, labels)
 
-    def _detect_prepared(self, images: list[_Prepared], selection: Selection) -> Iterator[Found]:
-        found = self._detect_views(chain.from_iterable(image.views for image in images), selection)
+    def _run(self, images: list[_Prepared], selection: Selection) -> Iterator[Candidates]:
+        found = self._run_views(chain.from_iterable(image.views for image in images), selection)
         for size, windows, _ in images:
-            parts = list(islice(found, len(windows)))
-            yield replace(
-                tiles.merge(parts, windows, size) if self.framing.tile else parts[0],
-                size=size,
-                highest=max(part.highest for part in parts),
-                loss=sum(part.loss for part in parts) / len(parts),
-            )
+            yield Candidates(size, windows, list(islice(found, len(windows))))
 
-    def _detect_views(self, views: Iterator[View], selection: Selection) -> Iterator[Found]:
+    def _run_views(self, views: Iterator[View], selection: Selection) -> Iterator[Found]:
         while batch := list(islice(views, self.runtime.batch)):
-            for view, found in zip(batch, self.runtime.candidates(batch, selection), strict=True):
-                yield self._survivors(found, view, selection)
+            yield from self.runtime.candidates(batch, selection)
 
-    def _survivors(self, found: Found, view: View, selection: Selection) -> Found:
+    def _survivors(self, found: Found, size: Size, selection: Selection) -> Found:
         """What NMS leaves of a view's candidates, relative to the view before it was fitted."""
         if len(found.scores) == 0:
             return found
         found = found.only(np.lexsort((-found.scores, found.classes)))
         # NMS comes after the letter box is undone, since DIoU depends on the boxes' proportions.
-        boxes = unfit_boxes(found.boxes, view.size, self.framing.size, self.framing.letter_box)
-        compared = boxes * np.array(view.size * 2, np.float32) if selection.in_pixels else boxes
+        boxes = unfit_boxes(found.boxes, size, self.framing.size, self.framing.letter_box)
+        compared = boxes * np.array(size * 2, np.float32) if selection.in_pixels else boxes
         changes = np.flatnonzero(found.classes[1:] != found.classes[:-1]) + 1
         starts = np.concatenate([[0], changes, [len(boxes)]])
         beta = None if selection.by_objectness else self.runtime.nms_beta
