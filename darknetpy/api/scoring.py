@@ -70,6 +70,7 @@ class Evaluation:
     # These two come with the plots.
     confusion: list[list[int]] | None = None  # labelled x detected class, and last, nothing
     worst_images: list[str] | None = None
+    scored_map: float | None = None  # the mean over the classes that have a box, if any has
 
 
 def evaluate(
@@ -113,7 +114,7 @@ def evaluate(
             prepare_outputs([folder / name for name in PLOTS], PICTURE, project_files(file))
 
         from darknetpy.api.compute import backend_for, load_predictor, parse_hardware
-        from darknetpy.evaluation.validation import detect_list, report
+        from darknetpy.evaluation.validation import detect_list, report, unscored_remark
 
         scoring = Scoring(iou_thresh, thresh, points)
         coco_tally = CocoTally(images) if coco else None
@@ -128,6 +129,8 @@ def evaluate(
         result = _figures(scores, tally, images, count)
         seconds = time.perf_counter() - start
         progress.say("\n".join(["", *report(scores, images.names)]))
+        for line in unscored_remark(scores):
+            progress.aside(line)
         progress.aside(f" the best F1 is {result.best_f1:.4f}, at -thresh {result.best_thresh:g}")
         if coco_tally:
             figures = replace(coco_tally.scores(), category_ids=category_ids)
@@ -178,6 +181,7 @@ def _figures(scores: Scores, tally: Tally, images: ValidationSet, count: int) ->
         best_f1=best_f1,
         images=count,
         detections=scores.detections,
+        scored_map=scores.scored_mean if scores.truths else None,
         **vars(scores.scoring),
     )
 

@@ -38,11 +38,18 @@ class Scores:
     truths: int
     mean_iou: float  # over the detections above thresh, a false one counting as 0
     loss: float | None = None  # as training prints it, if it was asked for
+    unscored: int = 0  # how many classes have no labelled box
 
     @property
     def mean_average_precision(self) -> float:
         # Classes without a box count too, as 0.
         return sum(score.average_precision for score in self.classes) / len(self.classes)
+
+    @property
+    def scored_mean(self) -> float:
+        """Of the classes that have a labelled box."""
+        scored = len(self.classes) - self.unscored
+        return sum(score.average_precision for score in self.classes) / max(scored, 1)
 
     @property
     def true_positives(self) -> int:
@@ -121,7 +128,9 @@ def summarise(tallies: Sequence[Tally], scoring: Scoring) -> Scores:
     mean_iou = overlap / max(int(sure["count"].sum()), 1)
     losses = [loss for tally in tallies for loss in tally.losses]
     loss = sum(losses) / len(losses) if losses else None
-    return Scores(scoring, results, int(matches["count"].sum()), int(truths.sum()), mean_iou, loss)
+    detections = int(matches["count"].sum())
+    unscored = int((truths == 0).sum())
+    return Scores(scoring, results, detections, int(truths.sum()), mean_iou, loss, unscored)
 
 
 def average_precision(

@@ -9,7 +9,7 @@ from darknetpy.dataset.project import ValidationSet
 from darknetpy.errors import FileError
 from darknetpy.evaluation.precision import Scores, Scoring, Tally, match_all, summarise
 from darknetpy.inference.found import Found
-from darknetpy.inference.predictor import Predictor
+from darknetpy.inference.predictor import Candidates, Predictor
 from darknetpy.inference.selection import Selection
 
 FOR_MAP = Selection(thresh=0.005)
@@ -21,17 +21,23 @@ def detect_list(
     selection: Selection = FOR_MAP,
     shard: tuple[int, int] = (0, 1),
     with_loss: bool = False,
+    keep: Callable[[int, Candidates], None] | None = None,
 ) -> Iterator[tuple[int, Found]]:
-    """Each image's place in the list, and its boxes. Shard (i, n) is the i-th of n parts."""
+    """Each image's place in the list, and its boxes. Shard (i, n) is the i-th of n parts.
+
+    `keep` is given each image's boxes before NMS.
+    """
     first, last = (len(truths) * part // shard[1] for part in (shard[0], shard[0] + 1))
     labels = (lambda position: truths.boxes_of(first + position)) if with_loss else None
-    results = predictor.detect_many(truths.images[first:last], selection, labels)
+    results = predictor.candidates_of(truths.images[first:last], selection, labels)
     with progress.bar("scoring", last - first) as bar:
-        for image, found in enumerate(results, start=first):
-            if isinstance(found, FileError):
-                progress.warn(f"{found} It is left out of these figures.")
+        for image, candidates in enumerate(results, start=first):
+            if isinstance(candidates, FileError):
+                progress.warn(f"{candidates} It is left out of these figures.")
             else:
-                yield image, found
+                if keep:
+                    keep(image, candidates)
+                yield image, predictor.select(candidates, selection)
             bar.advance()
 
 
@@ -87,4 +93,16 @@ def report(scores: Scores, names: Sequence[str]) -> list[str]:
         f"used {method if scoring.points else 'Area-Under-Curve for each unique Recall'} ",
         f" mean average precision (mAP@{scoring.iou_thresh:.2f}) = {mean:f}, "
         f"or {100 * mean:.2f} % ",
+    ]
+
+
+def unscored_remark(scores: Scores) -> list[str]:
+    """A line to follow Darknet's mAP, if some class lowers it only for want of a labelled box."""
+    if not scores.unscored or not scores.truths:
+        return []
+    scored = len(scores.classes) - scores.unscored
+    others = "1 class has" if scores.unscored == 1 else f"{scores.unscored} classes have"
+    return [
+        f" the mean over the {scored} scored class{'es' * (scored > 1)} is "
+        f"{100 * scores.scored_mean:.2f} %. {others} no box in this list, which mAP counts as 0."
     ]

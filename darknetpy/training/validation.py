@@ -11,7 +11,7 @@ from darknetpy import distributed, progress
 from darknetpy.dataset.project import ValidationSet
 from darknetpy.errors import TrainingError
 from darknetpy.evaluation.precision import Scoring, Tally, summarise
-from darknetpy.evaluation.validation import report, tally, validate
+from darknetpy.evaluation.validation import report, tally, unscored_remark, validate
 from darknetpy.graph.graph import Graph
 from darknetpy.inference.network import make_predictor
 from darknetpy.inference.predictor import Predictor
@@ -30,6 +30,7 @@ class ValidationResult:
     loss: float | None
     iou_thresh: float
     report: list[str]  # as `detector map` prints it
+    remarks: list[str]
 
 
 class Validator:
@@ -63,8 +64,9 @@ class Validator:
             return None
         scores = summarise(distributed.gather(own), self._scoring)
         lines = report(scores, self._images.names)
+        remarks = unscored_remark(scores)
         mean = scores.mean_average_precision
-        return ValidationResult(mean, scores.loss, self._scoring.iou_thresh, lines)
+        return ValidationResult(mean, scores.loss, self._scoring.iou_thresh, lines, remarks)
 
     def score_file(self, path: Path) -> float:
         """The mAP of a .weights file, on this rank alone."""

@@ -1,6 +1,7 @@
 """What `detector map` adds to Darknet's: COCO's figures, the plots, shards and the loss."""
 
 import json
+import re
 from dataclasses import asdict, astuple
 from pathlib import Path
 
@@ -17,6 +18,7 @@ import darknetpy
 from darknetpy.api.compute import load_predictor
 from darknetpy.api.inputs import read_both
 from darknetpy.dataset.index import Dataset
+from darknetpy.dataset.listing import label_of
 from darknetpy.dataset.project import Project, ValidationSet
 from darknetpy.evaluation.coco import CocoTally
 from darknetpy.evaluation.mistakes import Review
@@ -160,3 +162,16 @@ def test_the_validation_loss_follows_the_letter_box(project):
     expected = model.loss(model(torch.from_numpy(pixels).permute(0, 3, 1, 2)), boxes).item()
     loss = validate(detector, images, Scoring(), with_loss=True).loss
     assert loss == pytest.approx(expected, rel=1e-5)
+
+
+def test_the_mean_over_the_scored_classes(project):
+    write_weights()
+    for image in Path("valid.txt").read_text().split():
+        labels = Path(label_of(image))
+        labels.write_text(re.sub(r"(?m)^2 .*\n", "", labels.read_text()))
+    result = project.run(f"detector map {ALL_FILES} -iou_thresh .1 -json scores.json")
+    figures = json.loads(Path("scores.json").read_text())
+    assert figures["scored_map"] == pytest.approx(1.5 * figures["map"]) and figures["map"] > 0
+    assert f"the 2 scored classes is {100 * figures['scored_map']:.2f} %. 1 class" in result.err
+    assert "scored classes" not in result.out
+    assert " \n the mean over the 2 scored classes is " in project.train("-map").out

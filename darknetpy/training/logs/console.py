@@ -69,6 +69,7 @@ class Console:
         self.say(
             f" validation loss = {loss:f} at iteration {state.iteration}",
             f" mean_average_precision (mAP@{score.iou_thresh:.2f}) = {score.map:f} ",
+            *score.remarks,
         )
         if score.map == state.best_map:
             self.say("New best mAP!")
