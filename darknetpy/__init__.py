@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from darknetpy.api.detector import Detector as Detector
     from darknetpy.api.model import Model as Model
     from darknetpy.api.model import load as load
+    from darknetpy.api.projects import undo as undo
     from darknetpy.api.scoring import Evaluation as Evaluation
     from darknetpy.api.scoring import evaluate as evaluate
     from darknetpy.api.training import train as train
@@ -32,6 +33,7 @@ else:
         "api.anchors": ("Anchors", "calc_anchors"),
         "api.detector": ("Detector",),
         "api.model": ("Model", "load"),
+        "api.projects": ("undo",),
         "api.scoring": ("Evaluation", "evaluate"),
         "api.training": ("train",),
         "errors": ("DarknetError", "DeviceError", "FileError", "TrainingError", "UsageError"),

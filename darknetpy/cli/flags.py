@@ -71,6 +71,7 @@ _SHARED = {
     "dont_show": Flag("open no window"),
     "layers": Flag("list every layer, in place of the summary that a terminal gets"),
     "skip_bad": Flag("leave out bad images and labels, instead of stopping"),
+    "dry_run": Flag("show what would change, and change nothing"),
     "seed": Flag("repeat a run's random choices", "N", number(int, 0, 2**63 - 1)),
     "thresh": Flag("the score that a detection needs", "X", SHARE, 0.25),
     "iou_thresh": Flag("the IoU that a true detection needs", "X", SHARE, 0.5),

@@ -55,3 +55,13 @@ def write_image(path, size=(100, 60), orientation=None):
         exif[0x112] = orientation
     pixels = np.random.default_rng(0).integers(0, 255, size[::-1], np.uint8)
     Image.fromarray(pixels).save(path, exif=exif)
+
+
+def state_of(folder):
+    """Each file's bytes and each link's target, but for the record of changes."""
+    paths = (path for path in Path(folder).rglob("*") if ".undo" not in path.parts)
+    return {
+        str(path): path.readlink() if path.is_symlink() else path.read_bytes()
+        for path in paths
+        if path.is_symlink() or path.is_file()
+    }

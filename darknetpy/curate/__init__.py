@@ -1,0 +1,1 @@
+"""Improving a project that exists: its images, labels and classes."""
