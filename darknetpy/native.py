@@ -1,6 +1,5 @@
-"""The one door to the compiled extension."""
+"""The one door through which tensors reach the compiled extension."""
 
-import importlib
 import sys
 from collections.abc import Callable
 from functools import cached_property
@@ -10,7 +9,7 @@ from typing import Any, TypeVar
 import torch
 from torch import Tensor
 
-from darknetpy.errors import DeviceError
+from darknetpy.extension import load, load_cpu
 
 Result = TypeVar("Result")
 
@@ -116,20 +115,13 @@ def as_pixels(tensor: Tensor) -> Tensor:
     return tensor if is_channel_slice and step >= channels else tensor.contiguous()
 
 
-def _load(name: str, advice: str) -> ModuleType:
-    # torch is loaded by now, so the extension binds to its OpenMP runtime and shares its threads.
-    try:
-        return importlib.import_module(f"darknetpy.{name}")
-    except ImportError as error:
-        raise DeviceError(f"{advice} ({error})") from error
-
-
 def cpu_extension() -> ModuleType:
-    return _load("_cpu", "darknetpy's kernels are not built. Reinstall it, or run `make build`")
+    # torch is loaded by now, so the extension binds to its OpenMP runtime and shares its threads.
+    return load_cpu()
 
 
 def cuda_extension() -> ModuleType:
-    return _load(
+    return load(
         "_cuda",
         "There is a GPU, but darknetpy was built without its CUDA kernels. Put nvcc on PATH and "
         "reinstall, or use -kernels torch for PyTorch's ops on the GPU, or -nogpu for the CPU",

@@ -11,14 +11,16 @@ from hypothesis import strategies as st
 from support import TINY_CFG, graph_of
 
 from darknetpy import limits
+from darknetpy.dataset.index import Dataset
 from darknetpy.dataset.listing import read_listing
 from darknetpy.errors import DarknetError, FileError
 from darknetpy.formats.datafile import DataFile
+from darknetpy.formats.image import write_image
 from darknetpy.formats.labels import parse_labels, parse_plain
 from darknetpy.formats.resume import read_checkpoint
 from darknetpy.formats.text import read_text
 from darknetpy.formats.weights import Weights, read_weights, write_weights
-from darknetpy.loader.transforms import Crop, crop_boxes, crop_pixels
+from darknetpy.loader.batches import Loader
 from darknetpy.ops import conv_library
 from darknetpy.ops.activation import Activation
 from darknetpy.ops.conv_library import ConvShape
@@ -128,20 +130,23 @@ def test_weights_round_trip(tmp_path, seen, values):
     assert again.seen == seen and again.values.tobytes() == np.float32(values).tobytes()
 
 
-@given(
-    st.builds(Crop, *[st.integers(-30, 30)] * 4),
-    st.booleans(),
-    st.tuples(*[st.integers(0, 40)] * 2, *[st.integers(6, 40)] * 2),
-)
-def test_a_box_follows_its_pixels_through_any_crop(crop, flip, rectangle):
-    (left, top, width, height), size, net = rectangle, (90, 80), (160, 192)
+@given(st.integers(0, 2**31), st.tuples(*[st.integers(0, 40)] * 2, *[st.integers(6, 40)] * 2))
+def test_a_box_follows_its_pixels_through_any_crop(tmp_path, seed, rectangle):
+    left, top, width, height = rectangle
+    net = 160, 192
     image = np.zeros((80, 90, 1), np.uint8)
     image[top : top + height, left : left + width] = 255
+    write_image(tmp_path / "a.png", image)
     box = np.float32(
         [[0, (left + width / 2) / 90, (top + height / 2) / 80, width / 90, height / 80]]
     )
-    boxes = crop_boxes(box, crop, size, flip, net)
-    rows, columns, _ = np.nonzero(crop_pixels(image, (0,), crop, flip, net) > 127)
+    dataset = Dataset("list", [str(tmp_path / "a.png")], box, np.array([0, 1]))
+    settings = {"channels": 1, "exposure": 1, "rotate90": 1, "width": 160, "height": 192}
+    graph = graph_of(TINY_CFG + "jitter=.35", **settings)
+    (batch,) = Loader(graph, dataset, seed, 1).batches([1], [0])
+    (boxes,) = batch.boxes
+    # Padding has the mean colour, which is darker than this.
+    rows, columns, _ = np.nonzero(batch.images[0] > 127)
     assume(len(boxes) and len(rows))
     low, high = np.array([columns.min(), rows.min()]), np.array([columns.max(), rows.max()]) + 1
     assert boxes[0, 1:] * np.tile(net, 2) == pytest.approx(

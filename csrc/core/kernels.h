@@ -3,6 +3,7 @@
 #pragma once
 
 #include "ops/activate.h"
+#include "ops/augment.h"
 #include "ops/conv.h"
 #include "ops/dropout.h"
 #include "ops/heads.h"
@@ -25,6 +26,7 @@
     X(multiply) X(gate_gradient) \
     X(dropout) \
     X(yolo_decode) X(yolo_loss) X(region_decode) X(region_loss) X(gaussian_decode) X(gaussian_loss) X(quality_loss) \
+    X(augment) \
     X(nms) \
     X(sgd) X(adam) X(accumulate)
 // clang-format on

@@ -12,7 +12,7 @@ from typing import Any
 import torch
 
 from darknetpy import __version__
-from darknetpy.bench import images, parts
+from darknetpy.bench import images, loading, parts
 from darknetpy.bench.darknet import DarknetTrainer
 from darknetpy.bench.profile import machine_limits, profile_step
 from darknetpy.bench.race import race
@@ -104,7 +104,7 @@ class Benchmark:
             ops = profile_step(graph, backend, batch, budget)
             gflops, gbytes = machine_limits(backend, budget / 2)
             inference = parts.inference_speeds(graph, choose_backend(self.hardware, False), budget)
-            loader = parts.loader_speeds(job, folder, budget)
+            loader = loading.loader_speeds(job, folder, budget)
         machine = {
             "device": device_name(backend),
             "kernels": backend.kernels and backend.kernels.name,

@@ -14,7 +14,7 @@ from darknetpy.formats.image import Image, decode_image, read_bytes
 
 class Decoded(NamedTuple):
     pixels: Image
-    mean: tuple[float, ...]  # the colour that a crop is padded with
+    mean: tuple[int, ...]  # the colour that a crop is padded with
 
 
 @dataclass
@@ -63,6 +63,12 @@ class ImageCache:
         with self._decoding.setdefault(path, threading.Lock()):
             return self._recall(path) or self._decode(path)
 
+    def forget(self, path: str) -> None:
+        """Makes room for other images, since a GPU now holds this one."""
+        with self._lock:
+            if image := self._images.pop(path, None):
+                self.used -= image.pixels.nbytes
+
     def _recall(self, path: str) -> Decoded | None:
         with self._lock:
             if path in self._latest:
@@ -75,7 +81,7 @@ class ImageCache:
         read = time.perf_counter()
         pixels = decode_image(content, path, self.channels, self.enough, self.pixel_range)
         pixels.flags.writeable = False
-        image = Decoded(pixels, tuple(cv2.mean(pixels)))
+        image = Decoded(pixels, tuple(map(round, cv2.mean(pixels)[:3])))
         with self._lock:
             self._effort.files += 1
             self._effort.pixels += pixels.shape[0] * pixels.shape[1]

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from darknetpy.errors import UsageError
 from darknetpy.formats.image import Image
 from darknetpy.formats.labels import Boxes
-from darknetpy.loader.transforms import clip_boxes
+from darknetpy.loader.boxes import clip_boxes
 
 Augment = Callable[[Image, Boxes, np.random.Generator], tuple[Image, ArrayLike]]
 """From an RGB image, its boxes and a seeded generator, to a new image and its boxes."""
@@ -28,8 +28,7 @@ def apply(
     height, width, channels = image.shape
     pixels, boxes = _checked_image(result[0], channels), _checked_boxes(result[1], classes)
     image[:] = cv2.resize(pixels, (width, height)).reshape(image.shape)
-    centres, halves = boxes[:, 1:3], boxes[:, 3:] / 2
-    clipped = clip_boxes(boxes[:, :1], centres - halves, centres + halves, (width, height))
+    clipped = clip_boxes(boxes, (width, height))
     # Clipping rounds, and a function that changes only colours should change no box.
     is_inside = len(clipped) == len(boxes) and np.allclose(clipped, boxes, rtol=0, atol=1e-6)
     return boxes if is_inside else clipped

@@ -1,57 +1,62 @@
-"""The random choices behind a batch, apart from the transforms that apply them."""
+"""The random choices behind a batch, apart from the geometry and the pixels that follow."""
 
 import math
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import lru_cache
 
 import numpy as np
 from numpy.typing import NDArray
 
 from darknetpy.graph.graph import Graph
-from darknetpy.loader.windows import Size, Windows
+from darknetpy.loader.windows import Integers, Size, Windows
+
+Reals = NDArray[np.float64]
+Flags = NDArray[np.bool_]
 
 # Each kind of choice has its own stream of random numbers.
-_ORDER, _SIZE, _SAMPLE, _POSE, _CUSTOM = range(5)
+_ORDER, _SIZE, _BATCH, _CUSTOM = 0, 1, 2, 4
 NEIGHBOURS = 64  # a window is mixed with one of those just before it, whose images are at hand
+NUMBERS_PER_DRAW = 20
 
 
 @dataclass(frozen=True)
-class Draw:
-    """One augmented image. The crop's choices run from 0 to 1, since the image is not yet read."""
+class Draws:
+    """A batch's augmented images. A slot has one draw, two for mixup, or four for a mosaic.
 
-    image: int
-    sides: tuple[float, ...]  # left, right, top, bottom
-    zooms: tuple[float, ...]  # left and top, right and bottom
-    to_corner: bool
-    flip: bool
-    hue: float
-    saturation: float
-    exposure: float
-    blur: int  # 1 spares the boxes; above that, the kernel's size
-    noise: int
-    seed: int  # for the noise and the boxes' order
-    flip_vertical: bool = False
-    transpose: bool = False  # after the flips; with one of them it makes a quarter turn
-    window: tuple[int, int] | None = None  # its left and top, with tiling
-    shift: tuple[float, ...] = (0.5, 0.5)  # across and down: of a window, or of a turned crop
+    The last axis of an array runs over the draws, and a first axis of two is x, then y. A crop's
+    choices run from 0 to 1, so that they suit an image of any size.
+    """
 
-
-@dataclass(frozen=True)
-class Sample:
-    """One image of a batch: one draw, two for mixup, or four for a mosaic cut at `cut`."""
-
-    size: Size
-    draws: tuple[Draw, ...]
-    cut: tuple[int, int] | None = None
+    size: Size  # the network's
+    starts: Integers  # slot i has the draws from starts[i] up to starts[i + 1]
+    ranks: Integers  # among its slot's draws, which in a mosaic is its quarter, row by row
+    images: Integers
+    windows: Integers | None  # left and top, with tiling
+    cuts: Integers  # where a mosaic's quarters meet
+    in_mosaic: Flags
+    sides: Reals  # axis x (before, after): the jitter of each side
+    zooms: Reals  # before, after
+    shifts: Reals  # of a window, or of a turned crop
+    to_corner: Flags
+    flips: Flags
+    transpose: Flags  # after the flips; with one of them it makes a quarter turn
+    hue: Reals
+    saturation: Reals
+    exposure: Reals
+    blur: Integers  # 1 spares the boxes; above that, the kernel's size
+    noise: Integers
+    seeds: Integers  # for the noise and the boxes' order
 
 
 class Planner:
     def __init__(self, graph: Graph, items: int | Windows, seed: int) -> None:
         """An epoch is made of `items`: a number of images, or their windows."""
-        self.net, self.head = graph.net, graph.last_head
-        self.items, self.seed = items, seed
+        self.net = graph.net
+        self.items = items
+        self.seed = seed
         self.epoch = items if isinstance(items, int) else len(items)
-        self.range = 1.4 if self.head.random == 1 else self.head.random
+        self.range = 1.4 if graph.last_head.random == 1 else graph.last_head.random
 
     def size(self, iteration: int) -> Size:
         """The network's size at an iteration, counted from 1."""
@@ -62,7 +67,7 @@ class Planner:
         if done == 0 or done > self.net.schedule.max_batches - 100:
             return self._scaled(self.range)
         first, second = np.random.default_rng([self.seed, _SIZE, done]).random(2)
-        return self._scaled(_scale(self.range, first, second))
+        return self._scaled(float(_scale(self.range, first, second)))
 
     def sizes(self) -> list[Size]:
         """The sizes that can occur, smallest first."""
@@ -70,28 +75,51 @@ class Planner:
             return [self.size(1)]
         return sorted(set(map(self._scaled, np.geomspace(1 / self.range, self.range, 500))))
 
-    def sample(self, iteration: int, slot: int) -> Sample:
-        random = np.random.default_rng([self.seed, _SAMPLE, iteration, slot])
-        epoch, position = divmod((iteration - 1) * self.net.batch + slot, self.epoch)
-        order = _epoch_order(self.seed, epoch, self.items)
-        items = [int(order[position])]
-        size, cut = self.size(iteration), None
+    def draws(self, iteration: int, slots: Sequence[int]) -> Draws:
+        """The numbers are drawn for the whole batch, so that a slot does not depend on `slots`."""
+        net = self.net
+        most = 4 if net.mosaic else 2 if net.mixup else 1
+        random = np.random.default_rng([self.seed, _BATCH, iteration])
+        of_slots = random.random((3, net.batch)).take(slots, axis=1)
+        of_draws = random.random((NUMBERS_PER_DRAW + 1, net.batch * most))
+
         # Mosaic and mixup apply to half of the images, and mosaic wins.
-        if (self.net.mosaic or self.net.mixup) and random.random() < 0.5:
-            count = 3 if self.net.mosaic else 1
-            if isinstance(self.items, Windows):
-                back = random.integers(1, NEIGHBOURS, size=count)
-                items += order.take(position - back, mode="wrap").tolist()
-            else:
-                items += random.integers(self.items, size=count).tolist()
-            if self.net.mosaic:
-                x, y = (int(random.integers(int(0.2 * side), int(0.8 * side) + 1)) for side in size)
-                cut = x, y
-        draws = [self._draw(item, random) for item in items]
-        if self.net.flip_vertical or self.net.rotate90 or self.net.tile:
-            random = np.random.default_rng([self.seed, _POSE, iteration, slot])
-            draws = [self._pose(draw, random) for draw in draws]
-        return Sample(size, tuple(draws), cut)
+        counts = np.where(of_slots[0] < 0.5, most, 1)
+        starts = np.concatenate([[0], counts.cumsum()])
+        ranks = np.arange(starts[-1]) - starts[:-1].repeat(counts)
+        owners = np.repeat(slots, counts)
+        numbers = of_draws.take(owners * most + ranks, axis=1)
+        items = self._items((iteration - 1) * net.batch + owners, ranks, numbers[-1])
+
+        size = self.size(iteration)
+        least, largest = (np.outer((0.2, 0.8), size).astype(np.int64))[:, :, None]
+        cuts = least + (of_slots[1:] * (largest + 1 - least)).astype(np.int64)
+        corner, flip, upturn, turn, hue, blur, noise, seed = numbers[12:NUMBERS_PER_DRAW]
+        quarters = (4 * turn).astype(np.int64) if net.rotate90 else np.zeros_like(ranks)
+        mirrored = (net.flip & (flip < 0.5)) ^ ((quarters == 1) | (quarters == 2))
+        upturned = (net.flip_vertical & (upturn < 0.5)) ^ (quarters >= 2)
+        blurs = np.array([0, min(net.blur, 1), net.blur])
+        return Draws(
+            size=size,
+            starts=starts,
+            ranks=ranks,
+            images=items if isinstance(self.items, int) else self.items.images[items],
+            windows=None if isinstance(self.items, int) else self.items.corners[items].T,
+            cuts=cuts.repeat(counts, axis=1),
+            in_mosaic=(counts == 4).repeat(counts),
+            sides=numbers[:4].reshape(2, 2, -1),
+            zooms=numbers[4:6],
+            shifts=numbers[6:8],
+            to_corner=corner < 0.5,
+            flips=np.array([mirrored, upturned]),
+            transpose=quarters % 2 == 1,
+            hue=net.hue * (2 * hue - 1),
+            saturation=_scale(net.saturation, numbers[8], numbers[9]),
+            exposure=_scale(net.exposure, numbers[10], numbers[11]),
+            blur=blurs[(3 * blur).astype(np.int64)],
+            noise=np.where(noise < 0.5, net.gaussian_noise, 0),
+            seeds=(seed * 2**31).astype(np.int64),
+        )
 
     def custom_random(self, iteration: int, slot: int) -> np.random.Generator:
         """The generator that a user's own augmentation is given."""
@@ -106,43 +134,25 @@ class Planner:
             return net.width, net.height
         return width, height
 
-    def _pose(self, draw: Draw, random: np.random.Generator) -> Draw:
-        upturn, turn, *shift = random.random(4).tolist()
-        quarters = int(4 * turn) if self.net.rotate90 else 0
-        return replace(
-            draw,
-            flip=draw.flip != (quarters in (1, 2)),
-            flip_vertical=(self.net.flip_vertical and upturn < 0.5) != (quarters in (2, 3)),
-            transpose=quarters in (1, 3),
-            shift=tuple(shift),
-        )
-
-    def _draw(self, item: int, random: np.random.Generator) -> Draw:
-        image, window = item, None
+    def _items(self, samples: Integers, ranks: Integers, choices: Reals) -> Integers:
+        """A slot's first draw follows the epoch's order, and its others are chosen at random."""
+        epochs, positions = np.divmod(samples, self.epoch)
         if isinstance(self.items, Windows):
-            image, window = int(self.items.images[item]), tuple(self.items.corners[item].tolist())
-        net, numbers = self.net, random.random(16).tolist()
-        corner, flip, hue, blur, noise, seed = numbers[10:]
-        return Draw(
-            image=image,
-            sides=tuple(numbers[:4]),
-            zooms=tuple(numbers[4:6]),
-            to_corner=corner < 0.5,
-            flip=net.flip and flip < 0.5,
-            hue=net.hue * (2 * hue - 1),
-            saturation=_scale(net.saturation, *numbers[6:8]),
-            exposure=_scale(net.exposure, *numbers[8:10]),
-            blur=(0, 1, net.blur)[int(3 * blur)] if net.blur else 0,
-            noise=net.gaussian_noise if noise < 0.5 else 0,
-            seed=int(seed * 2**31),
-            window=window,
-        )
+            back = 1 + (choices * (NEIGHBOURS - 1)).astype(np.int64)
+            positions -= np.where(ranks > 0, back, 0)
+        items = np.empty_like(samples)
+        for epoch in range(epochs.min(), epochs.max() + 1):
+            order = _epoch_order(self.seed, epoch, self.items)
+            np.copyto(items, order.take(positions, mode="wrap"), where=epochs == epoch)
+        if isinstance(self.items, Windows):
+            return items
+        return np.where(ranks > 0, (choices * self.items).astype(np.int64), items)
 
 
-def _scale(limit: float, amount: float, direction: float) -> float:
+def _scale(limit: float, amount: Reals, direction: Reals) -> Reals:
     """Uniform between 1 and the limit, or the inverse of that."""
     scale = 1 + (limit - 1) * amount
-    return scale if direction < 0.5 else 1 / scale
+    return np.where(direction < 0.5, scale, 1 / scale)
 
 
 @lru_cache(maxsize=4)

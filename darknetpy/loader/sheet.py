@@ -35,14 +35,13 @@ def draw_sheet(
     slots = range(min(graph.net.batch, COUNT))
     iterations = range(1, math.ceil(COUNT / len(slots)) + 1)
     loader = Loader(graph, dataset, seed, machine.cores(), 0, augment)
-    batches = loader.batches(iterations, slots)
-    pairs = [pair for batch in batches for pair in zip(batch.images, batch.boxes, strict=True)]
+    pairs: list[tuple[Image, Boxes]] = []
+    for batch in loader.batches(iterations, slots):
+        assert isinstance(batch.images, np.ndarray)
+        pairs += zip(batch.images, batch.boxes, strict=True)
     pairs = pairs[:COUNT]
-    sources = [
-        [draw.image for draw in loader.planner.sample(iteration, slot).draws]
-        for iteration in iterations
-        for slot in slots
-    ]
+    plans = [loader.planner.draws(iteration, slots) for iteration in iterations]
+    sources = [of.tolist() for plan in plans for of in np.split(plan.images, plan.starts[1:-1])]
 
     captions = class_captions(names) if names else None
     labels = np.unique(np.concatenate([boxes[:, 0] for _, boxes in pairs])).astype(int).tolist()

@@ -3,7 +3,7 @@
 import math
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from darknetpy.dataset.index import Dataset
 from darknetpy.formats.image import probe
@@ -12,6 +12,7 @@ from darknetpy.graph.net import Net
 
 Size = tuple[int, int]  # width, height
 Integers = NDArray[np.int64]
+Pair = Size | NDArray[np.float64]  # x and y: one for all boxes, or a column for each
 
 LEAST_VISIBLE = 0.25  # of a box that a window's edge cuts
 # An epoch mixes the windows of this many pixels of images at a time, so that a cache of about
@@ -32,11 +33,9 @@ def grid(image: Size, window: Size, overlap: float) -> Integers:
     return np.stack(np.meshgrid(lefts, tops), axis=-1).reshape(-1, 2)
 
 
-def is_shown(boxes: Boxes, image: Size, corner: Size, window: Size) -> NDArray[np.bool_]:
+def is_shown(boxes: Boxes, image: Pair, corner: Pair, window: Pair) -> NDArray[np.bool_]:
     """Whether enough of each box lies in a window for it to keep its label there."""
-    across, down = (
-        _shares(boxes, image, axis, np.array([corner[axis]]), window[axis])[0] for axis in (0, 1)
-    )
+    across, down = (_shares(boxes, image, axis, corner[axis], window[axis]) for axis in (0, 1))
     return np.asarray(across * down >= LEAST_VISIBLE)
 
 
@@ -93,7 +92,7 @@ class Windows:
     def _occupied(self, image: int, size: Size) -> NDArray[np.bool_]:
         boxes = self.dataset.boxes_of(image)
         across, down = (
-            _shares(boxes, size, axis, starts(size[axis], side, self.overlap), side)
+            _shares(boxes, size, axis, starts(size[axis], side, self.overlap)[:, None], side)
             for axis, side in enumerate(self.size)
         )
         rows = [(across[:, row > 0] * row[row > 0] >= LEAST_VISIBLE).any(axis=1) for row in down]
@@ -101,10 +100,10 @@ class Windows:
 
 
 def _shares(
-    boxes: Boxes, image: Size, axis: int, firsts: Integers, side: int
+    boxes: Boxes, image: Pair, axis: int, first: ArrayLike, side: ArrayLike
 ) -> NDArray[np.float64]:
-    """Windows x boxes: what each shows along one axis, of the most that any window could."""
+    """What a window shows of each box along one axis, of the most that any window could."""
     centres, halves = boxes[:, 1 + axis], boxes[:, 3 + axis] / 2
     low, high = (np.clip(centres + sign * halves, 0, 1) * image[axis] for sign in (-1, 1))
-    inside = np.minimum(high, firsts[:, None] + side) - np.maximum(low, firsts[:, None])
+    inside = np.minimum(high, np.add(first, side)) - np.maximum(low, np.asarray(first))
     return np.asarray(np.maximum(inside, 0) / np.clip(high - low, 1e-6, side))

@@ -3,13 +3,17 @@
 from collections.abc import Iterator
 
 import torch
+from torch import Tensor
 
 from darknetpy.ops.accumulate import accumulate
 from darknetpy.ops.adam import Adam, adam
+from darknetpy.ops.augment import augment
 from darknetpy.ops.backend import Backend
 from darknetpy.ops.nms import Suppression, nms
+from darknetpy.ops.patches import as_words
 from darknetpy.ops.sgd import Sgd, sgd
 from darknetpy.selfcheck.layers import Comparison
+from darknetpy.selfcheck.patches import random_patches
 
 
 def compare_others(backend: Backend) -> Iterator[Comparison]:
@@ -43,3 +47,16 @@ def compare_others(backend: Backend) -> Iterator[Comparison]:
     starts = torch.tensor([0, 500, 600], dtype=torch.int32, device=backend.device)
     kept, expected = (nms(path, boxes, starts, Suppression(0.45, True, 0.6)) for path in paths)
     yield "NMS", kept, expected
+
+    yield "augmentation in colour", *_augmented(backend, (2, 20, 40, 3))
+    yield "augmentation in grey", *_augmented(backend, (2, 20, 40, 1))
+
+
+def _augmented(backend: Backend, shape: tuple[int, int, int, int]) -> tuple[Tensor, Tensor]:
+    blocks, patches, starts = random_patches(shape)
+    pools = [torch.tensor(block, device=backend.device) for block in blocks]
+    plan = [torch.tensor(array, device=backend.device) for array in (as_words(patches), starts)]
+    ours, expected = torch.zeros((2, *shape), dtype=torch.uint8, device=backend.device)
+    augment(backend, pools, plan[0], plan[1], ours)
+    augment(backend.references(), pools, plan[0], plan[1], expected)
+    return ours, expected

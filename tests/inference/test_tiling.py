@@ -186,7 +186,7 @@ def test_training_scoring_and_the_detector_follow_the_cfg(project):
     files = "tiny.cfg", "backup/tiny_final.weights"
     tiled, plain = (darknetpy.Detector(*files, overrides={"tile": on}) for on in (1, 0))
     image = np.random.default_rng(0).integers(256, size=(64, 400, 3), dtype=np.uint8)
-    whole, first = tiled(image, thresh=0.01), plain(image[:, :64], thresh=0.01)
+    whole, first = tiled(image, thresh=0.002), plain(image[:, :64], thresh=0.002)
     # Left of the second window, the boxes are those of the first alone, at its own resolution.
     alone = [found.scores[found.boxes[:, 2] < 40] for found in (whole, first)]
     assert len(alone[0]) > 10 and alone[0] == pytest.approx(alone[1], abs=1e-5)

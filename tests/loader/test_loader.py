@@ -10,7 +10,7 @@ from darknetpy.dataset.index import Dataset
 from darknetpy.drawing.colours import colour_of
 from darknetpy.errors import FileError, UsageError
 from darknetpy.formats.image import decode_image
-from darknetpy.loader import transforms
+from darknetpy.loader import effects
 from darknetpy.loader.batches import PREFETCH, Loader
 from darknetpy.loader.plan import Planner
 from darknetpy.loader.sheet import draw_sheet
@@ -33,7 +33,8 @@ def scene(width=200, height=120):
 def dataset(tmp_path):
     cv2.imwrite(str(tmp_path / "a.png"), scene()[..., ::-1])
     boxes = np.tile(np.float32(BOXES), (3, 1))
-    return Dataset("list", [str(tmp_path / "a.png")] * 3, boxes, np.arange(0, 10, 3))
+    sizes = np.array([(200, 120)] * 3)
+    return Dataset("list", [str(tmp_path / "a.png")] * 3, boxes, np.arange(0, 10, 3), sizes=sizes)
 
 
 def batches(dataset, iterations, head="", seed=1, threads=2, cache=None, **net):
@@ -49,7 +50,7 @@ def samples(*arguments, **settings):
 
 def test_without_augmentation_the_image_is_only_resized(dataset):
     image, boxes = next(samples(dataset, [1], "jitter=0", **PLAIN))
-    assert np.array_equal(image, cv2.resize(scene(), (64, 64)))
+    assert np.abs(image - cv2.resize(np.float32(scene()), (64, 64))).max() <= 1
     assert boxes[boxes[:, 0].argsort()] == pytest.approx(np.array(BOXES), abs=1e-6)
 
 
@@ -110,14 +111,14 @@ def test_max_limits_the_boxes_and_they_are_shuffled(dataset):
 
 def test_an_epoch_shows_each_line_once():
     planner = Planner(graph_of(TINY_CFG), 10, seed=0)
-    order = [planner.sample(i, slot).draws[0].image for i in range(1, 6) for slot in range(4)]
+    order = [image for i in range(1, 6) for image in planner.draws(i, range(4)).images]
     assert sorted(order[:10]) == sorted(order[10:]) == list(range(10)) and order[:10] != order[10:]
 
 
 @pytest.mark.parametrize(("net", "draws"), [({"mixup": 1}, 2), ({"mixup": 1, "mosaic": 1}, 4)])
 def test_half_of_the_images_are_mixed(net, draws):
     planner = Planner(graph_of(TINY_CFG, **net), 10, seed=0)
-    counts = Counter(len(planner.sample(i, 0).draws) for i in range(1, 401))
+    counts = Counter(len(planner.draws(i, [0]).images) for i in range(1, 401))
     assert set(counts) == {1, draws} and 160 < counts[draws] < 240
 
 
@@ -131,35 +132,60 @@ def test_random_sizes():
     assert all(len(set(sides[i : i + 10])) == 1 for i in range(0, 9000, 10))
 
 
-def draw(**changes):
-    return replace(Planner(graph_of(TINY_CFG, **PLAIN), 1, 0).sample(1, 0).draws[0], **changes)
-
-
-@pytest.mark.parametrize(
-    ("changes", "colour"),
-    [
-        ({"hue": -1 / 3}, (0, 0, 200)),
-        ({"saturation": 0.5}, (200, 100, 100)),
-        ({"exposure": 2}, (255, 0, 0)),
-    ],
-)
-def test_colours(changes, colour):
-    pixels = np.full((2, 2, 3), (200, 0, 0), np.uint8)
-    transforms.recolour(pixels, draw(**changes))
-    assert pixels[0, 0] == pytest.approx(np.array(colour), abs=1)
-
-
 def test_blur_1_spares_the_boxes_and_small_boxes_limit_the_rest():
     pixels = np.random.default_rng(0).integers(0, 256, (64, 64, 3), np.uint8)
-    blurred = transforms.blur(pixels, np.float32([[0, 0.25, 0.5, 0.5, 0.25]]), 1)
+    blurred = effects.blur(pixels, np.float32([[0, 0.25, 0.5, 0.5, 0.25]]), 1)
     assert np.array_equal(blurred[24:40, :32], pixels[24:40, :32]) and blurred[:24].std() < 15
-    assert transforms.blur(pixels, np.float32([[0, 0.5, 0.5, 1, 1]]), 9).std() < 20
-    assert np.array_equal(transforms.blur(pixels, np.float32([[0, 0.5, 0.5, 0.1, 1]]), 9), pixels)
+    assert effects.blur(pixels, np.float32([[0, 0.5, 0.5, 1, 1]]), 9).std() < 20
+    assert np.array_equal(effects.blur(pixels, np.float32([[0, 0.5, 0.5, 0.1, 1]]), 9), pixels)
+
+
+@pytest.mark.parametrize("net", [{}, {"mosaic": 1, "rotate90": 1}, {"mixup": 1}])
+def test_blur_and_noise_reach_a_batch_and_move_no_box(dataset, net):
+    settings = PLAIN | net | {"batch": 32, "width": 160, "height": 128}
+    plain, blurred, noisy = (
+        batches(dataset, [1], **settings | effect)[0]
+        for effect in ({}, {"blur": 1}, {"gaussian_noise": 20})
+    )
+    for batch in (blurred, noisy):
+        assert all(map(np.array_equal, batch.boxes, plain.boxes))
+        assert 8 < (batch.images != plain.images).any(axis=(1, 2, 3)).sum() < 32
+    assert (noisy.images >= plain.images).all()
+    if "mixup" not in net:  # where another draw's background lies over a box
+        is_in_a_box = plain.images.max(axis=3) == 255
+        assert (blurred.images == plain.images)[is_in_a_box].mean() > 0.99
+
+
+def test_a_file_of_another_size_than_expected_is_planned_again(dataset):
+    misled = replace(dataset, sizes=np.array([(200, 120), (90, 300), (7, 7)]))
+    settings = {"mosaic": 1, "letter_box": 1}
+    pairs = zip(*(samples(x, [1, 2, 3, 4], **settings) for x in (dataset, misled)), strict=True)
+    for (image, boxes), (other_image, other_boxes) in pairs:
+        assert np.array_equal(image, other_image) and np.array_equal(boxes, other_boxes)
+
+
+def test_an_image_that_has_gone_bad_gives_way_to_the_next_with_its_boxes(dataset, tmp_path):
+    dataset.images[1] = str(tmp_path / "gone.png")
+    dataset.boxes[3:6, 0] = 0
+    loader = Loader(graph_of(TINY_CFG + "jitter=0"), dataset, 0, 2)
+    for batch in loader.batches([1, 2]):
+        assert all(sorted(rows[:, 0]) == [0, 1, 2] for rows in batch.boxes)
+    (problem,) = loader.new_problems()
+    assert "gone.png" in problem and not loader.new_problems()
+
+
+def test_a_large_jpeg_is_expected_at_its_reduced_size_and_decoded_once(dataset, tmp_path):
+    cv2.imwrite(str(tmp_path / "a.jpg"), scene(803, 531))
+    large = replace(dataset, images=[str(tmp_path / "a.jpg")] * 3, sizes=None)
+    loader = Loader(graph_of(TINY_CFG), large, 0, 1, cache_bytes=0)
+    assert loader.files.decoded_bytes() == 201 * 133 * 3
+    list(loader.batches([1]))
+    assert loader.cache.effort().files == 4
 
 
 def test_noise_only_brightens():
     pixels = np.full((64, 64, 3), 100, np.uint8)
-    transforms.add_noise(pixels, draw(noise=20))
+    effects.add_noise(pixels, 20, seed=1)
     assert pixels.min() == 100
     assert pixels.mean(axis=(0, 1)) == pytest.approx([100 + 20 / (2 * np.pi) ** 0.5] * 3, abs=1)
 
@@ -213,7 +239,8 @@ def test_each_flip_and_turn_occurs_and_nothing_else(dataset, net, poses):
     seen = {
         image.tobytes() for image, _ in samples(dataset, range(1, 20), "jitter=0", **PLAIN | net)
     }
-    assert seen == {pose.tobytes() for pose in poses(cv2.resize(scene(), (64, 64)))}
+    plain, _ = next(samples(dataset, [1], "jitter=0", **PLAIN))
+    assert seen == {pose.tobytes() for pose in poses(plain)}
 
 
 def test_a_turn_on_a_wide_net_does_not_stretch_objects(dataset):

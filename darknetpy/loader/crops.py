@@ -1,0 +1,101 @@
+"""Darknet's choice of crops, for all of a batch's draws at once.
+
+A crop is the pixels cut from each side of its image, and negative ones are padding. Crops are an
+array of axis x (before, after) x draws, and sizes one of axis x draws. Both hold whole numbers.
+"""
+
+import numpy as np
+
+from darknetpy.graph.graph import Graph
+from darknetpy.loader.plan import Draws, Flags, Reals
+
+
+def choose_crops(graph: Graph, draws: Draws, sizes: Reals) -> Reals:
+    if draws.windows is not None:
+        return _window_crops(graph, draws, sizes)
+    crops = _jittered(graph, draws, sizes)
+    if graph.net.letter_box:
+        crops = _letter_boxed(crops, sizes, frames_of(draws))
+    elif graph.net.rotate90:
+        crops = np.where(draws.transpose, _turned(crops, sizes, draws), crops)
+    if graph.net.mosaic:
+        crops = np.where(draws.in_mosaic & draws.to_corner, _to_corner(crops, draws), crops)
+    return np.where(_is_valid(crops, sizes), crops, 0)
+
+
+def extents_of(crops: Reals, sizes: Reals) -> Reals:
+    return np.asarray(sizes - crops[:, 0] - crops[:, 1])
+
+
+def frames_of(draws: Draws) -> Reals:
+    """The network's size along each image's own axes."""
+    return swapped(np.array(draws.size, np.float64)[:, None], draws.transpose)
+
+
+def swapped(pairs: Reals | Flags, transpose: Flags) -> Reals:
+    """From an image's axes to the network's, or back."""
+    return np.where(transpose, pairs[::-1], pairs)
+
+
+def is_after_cut(draws: Draws) -> Flags:
+    """Whether a draw's quarter lies right of its mosaic's cut, and whether below it."""
+    return np.asarray(draws.in_mosaic & (draws.ranks & np.array([[1], [2]]) > 0))
+
+
+def _is_valid(crops: Reals, sizes: Reals) -> Flags:
+    fits = (extents_of(crops, sizes) > 0) & (np.maximum(crops[:, 0], crops[:, 1]) < sizes)
+    return np.asarray(fits[0] & fits[1])
+
+
+def _sides(before: Reals, total: Reals) -> Reals:
+    return np.array([before, total - before]).swapaxes(0, 1)
+
+
+def _jittered(graph: Graph, draws: Draws, sizes: Reals) -> Reals:
+    head = graph.last_head
+    sides = sizes[:, None]
+    crops = np.trunc(np.trunc(sides * head.jitter) * (2 * draws.sides - 1))
+    if head.resize == 1:
+        return np.asarray(crops)
+    zoom = max(head.resize, 1 / head.resize)
+    out = np.trunc(sides * (1 - zoom) / 2)
+    # A resize below 1 only zooms out.
+    into = np.trunc(sides * (1 - 1 / zoom) / 2) if head.resize > 1 else 0
+    return np.asarray(np.trunc(crops + out + (into - out) * draws.zooms))
+
+
+def _letter_boxed(crops: Reals, sizes: Reals, frames: Reals) -> Reals:
+    """Adds the padding that would give the whole image the network's proportions."""
+    padding = np.maximum(sizes[::-1] * frames / frames[::-1] - sizes, 0) / 2
+    return np.asarray(np.trunc(crops - padding[:, None]))
+
+
+def _turned(crops: Reals, sizes: Reals, draws: Draws) -> Reals:
+    """The crop that fills a net turned on its side, with objects as large as they were."""
+    net = np.array(draws.size)[:, None]
+    extents = extents_of(crops, sizes)
+    spare = extents - np.floor(extents * net[::-1] / net)
+    return crops + _sides(np.trunc(spare * draws.shifts), spare)
+
+
+def _to_corner(crops: Reals, draws: Draws) -> Reals:
+    """Slides a crop into the corner of its image that faces away from the mosaic's cut."""
+    is_far = swapped(is_after_cut(draws), draws.transpose) != draws.flips
+    total = crops[:, 0] + crops[:, 1]
+    return _sides(np.where(is_far, total, 0), total)
+
+
+def _window_crops(graph: Graph, draws: Draws, sizes: Reals) -> Reals:
+    """A window, resized by the jitter and moved up to half way to its neighbours."""
+    assert draws.windows is not None
+    net = graph.net
+    window = np.array([[net.width], [net.height]], np.float64)
+    jitter = _jittered(graph, draws, window)
+    extents = np.where(_is_valid(jitter, window), extents_of(jitter, window), window)
+    extents = swapped(extents, draws.transpose)
+    spare = sizes - extents
+    reach = window * (1 - net.tile_overlap)
+    start = (window - extents) / 2 + draws.windows + (draws.shifts - 0.5) * reach
+    # An image smaller than the window lies anywhere in it, at its own size.
+    first = np.where(spare > 0, np.minimum(np.maximum(start, 0), spare), spare * draws.shifts)
+    return _sides(np.rint(first), spare)
