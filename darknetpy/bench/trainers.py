@@ -93,6 +93,7 @@ class _Worker:
         self.device = backend.device
         stepper = Stepper(Network(job.graph, seed=0).to(backend.device), backend, seed=0)
         self.loader = Loader(job.graph, job.dataset, 0, job.loader_threads)
+        stepper.augment_for(self.loader)
         batches = enumerate(self.loader.batches(itertools.count(1), None, stepper.allocate), 1)
         self.step = lambda: stepper.start(*next(batches))
 

@@ -59,7 +59,9 @@ def run_training(
         )
         stepper = _make_stepper(plan, cuda_graphs)
         loader = _make_loader(plan)
-        story = [plan.start.story, plan.frozen.story, graphs_story]
+        cache_limit = None if options.cache_gb is None else plan.cache_bytes
+        augmentation_story = stepper.augment_for(loader, cache_limit)
+        story = [plan.start.story, plan.frozen.story, graphs_story, augmentation_story]
         if options.show_imgs and checkpointer.is_active:
             prepare_output(SHEET, PICTURE, project_files(data))
             story.append(_draw_sheet(plan))

@@ -116,6 +116,10 @@ class MemoryPlanner:
             return share
         return max(min(share, (self.room - self.need.total(self.split.images)) // 2), 0)
 
+    def gpu_cache_limit(self) -> int:
+        """For decoded images on the GPU: half of what the steps are estimated to leave."""
+        return max(int(GPU_SHARE * self.room - self._step_bytes()) // 2, 0)
+
     def introduction(self) -> list[str]:
         split = self.split
         width, height = self.size
@@ -124,9 +128,8 @@ class MemoryPlanner:
         largest = ", the largest random= size" if self.graph.last_head.random else ""
         subdivisions = f" in {parts} subdivisions" if parts > 1 else ""
         where = " on the GPU" if self.estimate.on_gpu else ""
-        need = self._need_to_keep if self.keeps_inputs(self.size) else self.need
         lines = [
-            f"memory: about {_gigabytes(need.total(images))}{each} at {width} x {height}"
+            f"memory: about {_gigabytes(self._step_bytes())}{each} at {width} x {height}"
             f"{largest}, with {_count(images, 'image')} at once{subdivisions}. "
             f"{_gigabytes(self.room)} is free{where}."
         ]
@@ -168,6 +171,10 @@ class MemoryPlanner:
                 return not distributed.agree(not (is_worth_trying and fits(largest)))
 
             raise self._too_large(f"one image of {size[0]} x {size[1]} does not fit", works)
+
+    def _step_bytes(self) -> int:
+        need = self._need_to_keep if self.keeps_inputs(self.size) else self.need
+        return need.total(self.split.largest_launch(math.prod(self.size))[1])
 
     def _group(self, at_once: int | None) -> None:
         split = self.split

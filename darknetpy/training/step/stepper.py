@@ -15,7 +15,8 @@ from torch import Tensor
 from darknetpy import distributed, machine
 from darknetpy.errors import DeviceError, UsageError
 from darknetpy.formats.weights import Weights
-from darknetpy.loader.batches import Batch
+from darknetpy.loader.batches import Batch, Loader
+from darknetpy.loader.staging import StagedImages
 from darknetpy.loader.windows import Size
 from darknetpy.model.network import Network
 from darknetpy.model.parameters import Floats, snapshot
@@ -27,6 +28,7 @@ from darknetpy.training.optim.optimiser import Optimiser
 from darknetpy.training.step import streams
 from darknetpy.training.step.accumulation import GradientAccumulator, StepInputs
 from darknetpy.training.step.all_reduce import GradientAllReduce
+from darknetpy.training.step.augmenter import GpuAugmenter
 from darknetpy.training.step.batch_norm_stats import RollingStatistics, rolling_momenta
 from darknetpy.training.step.cuda_graph import CudaGraphRunner
 from darknetpy.training.step.loss_scale import LossScale
@@ -80,11 +82,35 @@ class Stepper:
         )
         self._streams = streams.streams_for(device)
         self._cuda_graph = self._choose_cuda_graph() if cuda_graphs else None
+        self._augmenter: GpuAugmenter | None = None
         self._box_rows = 0
         self._sizes = set[Size]()
         self.slots = self._memory.split.slots(distributed.rank())  # what this rank's batches hold
         self.lag = self._streams.lag
         self.allocate = self._streams.allocate
+
+    def augment_for(self, loader: Loader, cache_limit: int | None = None) -> str:
+        """Has a GPU draw the loader's batches if it can, and returns a line for the log.
+
+        It keeps as many of the decoded images as the steps leave room for, up to `cache_limit`.
+        """
+        if self._backend.kernels is None or not self._backend.on_gpu:
+            return ""
+        if reason := loader.needs_host():
+            return f"augmentation: on the CPU, since {reason} runs only there."
+        decoded = loader.files.decoded_bytes()
+        kept = min(decoded, self._memory.gpu_cache_limit())
+        if cache_limit is not None:
+            kept = min(kept, cache_limit)
+        self._augmenter = GpuAugmenter(self._backend, self._streams, kept)
+        loader.residents = self._augmenter.residents
+        whole = f"{decoded / 1e9:.2f} GB of decoded images"
+        if kept == decoded:
+            return f"augmentation: on the GPU, which also keeps all {whole}."
+        return (
+            f"augmentation: on the GPU, which also keeps {kept / 1e9:.2f} of the {whole}. The CPU "
+            "scales the rest for each batch."
+        )
 
     def notices(self) -> list[str]:
         """What the user should be warned of, since the last call."""
@@ -112,6 +138,9 @@ class Stepper:
         if self._cuda_graph:  # a graph needs fixed shapes, and the heads go by `starts`
             self._box_rows = max(self._box_rows, 2 << len(boxes).bit_length())
             boxes = np.pad(boxes, ((0, self._box_rows - len(boxes)), (0, 0)))
+        if isinstance(batch.images, StagedImages):
+            assert self._augmenter, "only a loader that `augment_for` was given stages its batches"
+            return DeviceBatch(*self._augmenter.draw(batch.images, [boxes, starts]))
         return DeviceBatch(*self._streams.upload([batch.images, boxes, starts]))
 
     def step(self, iteration: int, batch: Batch | DeviceBatch) -> float:
@@ -140,7 +169,10 @@ class Stepper:
             self._cuda_graph.forget()
 
     def _retreat(self, iteration: int, size: Size) -> None:
-        if self._cuda_graph and not self._memory.can_retreat_harmlessly(size):
+        if self._augmenter and self._augmenter.keeps_images and not self._memory.keeps_inputs(size):
+            self._augmenter.drop_images()
+            self._memory.note_retreat(iteration, size, "with no images kept on the GPU")
+        elif self._cuda_graph and not self._memory.can_retreat_harmlessly(size):
             # A graph's memory is a pool of its own, and so goes less far.
             self._cuda_graph = None
             self._memory.note_retreat(iteration, size, "without CUDA graphs")
