@@ -13,7 +13,6 @@ from darknetpy.api.inputs import Overrides, PathLike, check_shares, read_graph, 
 from darknetpy.errors import FileError, UsageError
 from darknetpy.formats.image import Image
 from darknetpy.inference.results import Detections, named
-from darknetpy.inference.selection import Selection
 
 if TYPE_CHECKING:
     import torch
@@ -54,34 +53,55 @@ class Detector:
 
     @overload
     def __call__(  # type: ignore[overload-overlap]
-        self, images: Picture, *, thresh: float = ..., bgr: bool = ...
+        self,
+        images: Picture,
+        *,
+        thresh: float | None = ...,
+        nms_thresh: float | None = ...,
+        nms_agnostic: bool | None = ...,
+        bgr: bool = ...,
     ) -> Detections: ...
 
     @overload
     def __call__(
-        self, images: Sequence[Picture], *, thresh: float = ..., bgr: bool = ...
+        self,
+        images: Sequence[Picture],
+        *,
+        thresh: float | None = ...,
+        nms_thresh: float | None = ...,
+        nms_agnostic: bool | None = ...,
+        bgr: bool = ...,
     ) -> list[Detections]: ...
 
     def __call__(
-        self, images: Picture | Sequence[Picture], *, thresh: float = 0.25, bgr: bool = False
+        self,
+        images: Picture | Sequence[Picture],
+        *,
+        thresh: float | None = None,
+        nms_thresh: float | None = None,
+        nms_agnostic: bool | None = None,
+        bgr: bool = False,
     ) -> Detections | list[Detections]:
         """The objects that score over `thresh` in an image, or in each image of a list.
 
         An image is a path, or an array of bytes of any size: height x width x 3, or height x width
         for grey. Its colours are in RGB order. Pass `bgr=True` for OpenCV's arrays. If the cfg
         has a `pixel_range`, an array may also hold the 16-bit numbers or floats that it maps.
+
+        `thresh`, `nms_thresh` and `nms_agnostic` are by default the model's own.
         """
         from darknetpy.api.compute import using_threads
 
-        check_shares(thresh=thresh)
+        check_shares(thresh=thresh, nms_thresh=nms_thresh)
+        selection = self._predictor.selection.overruled(thresh, nms_thresh, nms_agnostic)
         with using_threads(self._threads):
             if isinstance(images, str | bytes) or not isinstance(images, Sequence):
                 image = self._checked(images, bgr)
                 pixels = self._predictor.reader.read(image) if isinstance(image, str) else image
-                return named(self._predictor.detect(pixels, Selection(thresh)), self.names)
+                return named(self._predictor.detect(pixels, selection), self.names)
             sources = [self._checked(image, bgr) for image in images]
             results = []
-            for found in self._predictor.detect_many(sources, Selection(thresh)):
+            for found in self._predictor.detect_many(sources, selection):
                 if isinstance(found, FileError):
                     raise found
                 results.append(named(found, self.names))

@@ -57,7 +57,7 @@ def read_names(names: PathLike | Sequence[str] | None, graph: Graph) -> list[str
     return [str(name) for name in names]
 
 
-def check_shares(**values: float) -> None:
+def check_shares(**values: float | None) -> None:
     for name, value in values.items():
-        if not 0 <= value <= 1:
+        if value is not None and not 0 <= value <= 1:
             raise UsageError(f"{name} must be from 0 to 1, not {value!r}.")

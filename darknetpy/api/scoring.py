@@ -80,7 +80,7 @@ def evaluate(
     *,
     valid: PathLike | None = None,
     iou_thresh: float = 0.5,
-    thresh: float = 0.25,
+    thresh: float | None = None,
     points: int = 0,
     coco: bool = False,
     plots: PathLike | None = None,
@@ -95,7 +95,8 @@ def evaluate(
     """Darknet's mAP on the .data file's validation list, as `detector map` gives it.
 
     `valid` names another list to score. `coco` adds COCO's figures, and `plots` names a folder for
-    pictures of the mistakes.
+    pictures of the mistakes. The counts are at the model's own NMS, and by default at its own
+    `thresh`, but AP is always at Darknet's.
     """
     check_shares(iou_thresh=iou_thresh, thresh=thresh)
     if points < 0 or points == 1:
@@ -116,7 +117,7 @@ def evaluate(
         from darknetpy.api.compute import backend_for, load_predictor, parse_hardware
         from darknetpy.evaluation.validation import detect_list, report, unscored_remark
 
-        scoring = Scoring(iou_thresh, thresh, points)
+        scoring = Scoring(iou_thresh, graph.net.detect_thresh if thresh is None else thresh, points)
         coco_tally = CocoTally(images) if coco else None
         review = Review(images, scoring, WORST_IMAGES) if folder else None
         with backend_for(parse_hardware(device, threads, precision, kernels), False) as backend:

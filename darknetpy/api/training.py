@@ -26,7 +26,7 @@ def train(
     map_epochs: float = 4,
     patience: int | None = None,
     iou_thresh: float = 0.5,
-    thresh: float = 0.25,
+    thresh: float | None = None,
     freeze: int | Literal["backbone"] = 0,
     transfer: bool = False,
     transfer_cfg: PathLike | None = None,

@@ -44,7 +44,7 @@ def run(values: Namespace) -> int:
             return bool(interrupt.signal) or screen.is_closed or time.monotonic() > deadline
 
         batches = stack.enter_context(closing(video.batches(should_stop)))
-        for frame, found, speed in _detect(detector, batches, values.thresh):
+        for frame, found, speed in _detect(detector, batches):
             screen.present(frame, found, speed)
             if should_stop():
                 break
@@ -84,12 +84,12 @@ def _frame_name(prefix: str, number: int) -> str:
 
 
 def _detect(
-    detector: Detector, batches: Iterator[list[Frame]], thresh: float
+    detector: Detector, batches: Iterator[list[Frame]]
 ) -> Iterator[tuple[Frame, results.Detections, float]]:
     """Each frame with its objects, and the frames per second of late."""
     before = time.perf_counter()
     for frames in batches:
-        found = detector([frame.pixels for frame in frames], thresh=thresh, bgr=True)
+        found = detector([frame.pixels for frame in frames], bgr=True)
         now = time.perf_counter()
         speed, before = len(frames) / (now - before), now
         for frame, objects in zip(frames, found, strict=True):

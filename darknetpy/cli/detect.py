@@ -52,9 +52,9 @@ def run(values: Namespace) -> None:
 
     with results.json_frames(values.out) as add_frame:
         reader = ImageReader(graph.net.channels, graph.net.pixel_range, progress.warn)
-        session = _Session(
-            values, open_detector(values, names), reader, add_frame, [*named_files, *finder.lists]
-        )
+        detector = open_detector(values, names)
+        inputs = [*named_files, *finder.lists]
+        session = _Session(values, detector, graph.net.detect_thresh, reader, add_frame, inputs)
         try:
             if values.image:
                 session.detect(paths)
@@ -103,12 +103,14 @@ class _Session:
         self,
         values: Namespace,
         detector: Detector,
+        thresh: float,
         reader: ImageReader,
         add_frame: Callable[[str], None],
         named_files: Iterable[str],
     ) -> None:
         self.values = values
         self.detector = detector
+        self.thresh = thresh
         self.reader = reader
         self.captions = class_captions(detector.names)
         self.add_frame, self.count = add_frame, 0
@@ -126,7 +128,7 @@ class _Session:
         self.inputs = set(map(os.path.realpath, paths))
         for batch in self._read(paths):
             start = time.perf_counter()
-            found = self.detector([image for _, image in batch], thresh=self.values.thresh)
+            found = self.detector([image for _, image in batch])
             taken = 1000 * (time.perf_counter() - start) / max(len(batch), 1)
             for (path, image), objects in zip(batch, found, strict=True):
                 progress.say(f"{prompt}{path}: Predicted in {taken:f} milli-seconds.")
@@ -185,7 +187,7 @@ class _Session:
             progress.say("\n".join(results.text_lines(found, self.values.ext_output)))
         elif not len(objects):
             progress.aside(
-                f"No detections above -thresh {self.values.thresh:g} in {path}. "
+                f"No detections above -thresh {self.thresh:g} in {path}. "
                 f"The highest score is {score:.3g}, for {name}."
             )
         self.count, self.undrawn = self.count + 1, (found, image)

@@ -73,7 +73,11 @@ _SHARED = {
     "skip_bad": Flag("leave out bad images and labels, instead of stopping"),
     "dry_run": Flag("show what would change, and change nothing"),
     "seed": Flag("repeat a run's random choices", "N", number(int, 0, 2**63 - 1)),
-    "thresh": Flag("the score that a detection needs", "X", SHARE, 0.25),
+    "thresh": Flag("the score that a detection needs (default: the model's, or 0.25)", "X", SHARE),
+    "nms_thresh": Flag(
+        "the overlap above which NMS removes a box (default: the model's, or 0.45)", "X", SHARE
+    ),
+    "nms_agnostic": Flag("run NMS across the classes, so that an object gets one class"),
     "iou_thresh": Flag("the IoU that a true detection needs", "X", SHARE, 0.5),
     "out": Flag("write the result to this file", "FILE"),
     "width": Flag("the network's width", "N", COUNT),
@@ -85,6 +89,7 @@ def shared(*names: str) -> dict[str, Flag]:
     return {name: _SHARED[name] for name in names}
 
 
+SELECTION = shared("thresh", "nms_thresh", "nms_agnostic")
 NETWORK = shared(
     *("i", "gpus", "nogpu", "threads", "precision", "kernels"),
     *("set", "letter_box", "tile", "dont_show", "layers"),

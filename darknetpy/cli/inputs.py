@@ -13,8 +13,15 @@ from darknetpy.graph.graph import Graph, load_graph
 
 
 def overrides(values: Namespace) -> dict[str, str]:
-    switches = {key: "1" for key in ("letter_box", "tile") if getattr(values, key, False)}
-    return dict(getattr(values, "set", None) or ()) | switches
+    """-set, and the flags that stand for keys of [net]."""
+    keys = dict(getattr(values, "set", None) or ())
+    for switch in "letter_box", "tile", "nms_agnostic":
+        if getattr(values, switch, False):
+            keys[switch] = "1"
+    for flag, key in ("thresh", "detect_thresh"), ("nms_thresh", "nms_thresh"):
+        if (value := getattr(values, flag, None)) is not None:
+            keys[key] = str(value)
+    return keys
 
 
 def read_data(values: Namespace) -> DataFile:

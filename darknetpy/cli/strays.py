@@ -12,6 +12,7 @@ from darknetpy import progress
 from darknetpy.cli.commands import COMMANDS
 from darknetpy.cli.commands.command import Command
 from darknetpy.errors import UsageError
+from darknetpy.graph.net import SELECTION_KEYS
 from darknetpy.graph.vocabulary import NET, Support
 
 OF_TRAINING = (
@@ -41,7 +42,7 @@ MEANT = {
 _FRAMES = "Use -prefix NAME to save each frame."
 _PICTURES = "It draws predictions.jpg, and -pictures DIR draws every image."
 _IN_THE_CFG = "Set it in the cfg's [net], and give that with -cfg."
-_NMS = "-iou_thresh is for `detector map`. NMS here is at 0.45."
+_NMS = "-iou_thresh is for `detector map`. For NMS, use -nms_thresh."
 _FIGURES = "For figures at other thresholds, use `detector map`."
 INSTEAD = {
     "train": {
@@ -73,6 +74,8 @@ INSTEAD = {
 SYNONYMS = {
     **dict.fromkeys(("conf", "conf_thres", "confidence"), "thresh"),
     **dict.fromkeys(("o", "output"), "out"),
+    **dict.fromkeys(("iou_thres", "nms_threshold"), "nms_thresh"),
+    **dict.fromkeys(("agnostic", "agnostic_nms"), "nms_agnostic"),
     "device": "i",
     "workers": "threads",
     "half": "fp16",
@@ -137,7 +140,12 @@ def reconcile(command: Command, values: Namespace, given: Collection[str]) -> No
         for key, value in dict(values.set).items():
             if key == "batch" and command.module == "export" and _number(value) != 1:
                 raise UsageError("-set batch does not reach the model. Use -dynamic instead.")
-            if key in NET and key not in OF_DETECTION:
+            if key in SELECTION_KEYS:
+                if "nms_thresh" not in command.flags:
+                    raise UsageError(
+                        f"{command.name} keeps Darknet's thresholds. Leave out -set {key}."
+                    )
+            elif key in NET and key not in OF_DETECTION:
                 progress.notice(f"-set {key} is for training, and has no effect on {command.name}.")
 
 

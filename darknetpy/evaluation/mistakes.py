@@ -40,7 +40,7 @@ class Review:
         self.confusion = np.zeros((len(images.names) + 1,) * 2, np.int64)
 
     def add(self, image: int, found: Found) -> None:
-        verdict = self._judge(image, found)
+        verdict = self._judge(image, found.at_own_nms or found)
         self._count_confusions(verdict)
         if verdict.mistakes and all(verdict.path != other.path for other in self.worst):
             ranking = sorted([*self.worst, verdict], key=lambda each: -each.mistakes)

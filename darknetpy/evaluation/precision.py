@@ -79,6 +79,12 @@ class Tally:
     matches: Matches
     truths: NDArray[np.int64]  # how many boxes each class has
     losses: tuple[float, ...] = ()  # of each image
+    at_own_nms: Matches | None = None  # if the model's NMS is not that of mAP
+
+    @property
+    def counted(self) -> Matches:
+        """Those that precision, recall and F1 are taken from."""
+        return self.matches if self.at_own_nms is None else self.at_own_nms
 
     def by_class(self) -> list[Matches]:
         """Each class's matches, best first."""
@@ -94,36 +100,41 @@ def match_all(
     scoring: Scoring,
 ) -> Tally:
     """`detections` gives each image that counts, by its place in `truths`."""
-    parts = [np.zeros(0, MATCH)]
+    parts: dict[int, list[Matches]] = {0: [np.zeros(0, MATCH)]}  # for AP, and for the counts
     labels = [truths.boxes[:0, 0]]
     losses = []
     unjoined = 0
     for image, found in detections:
         boxes = truths.boxes_of(image)
         spared = difficult.boxes_of(image) if difficult else boxes[:0]
-        matches, counted = matching.match_image(found, boxes, spared, scoring.iou_thresh)
-        parts.append(matches.compress(counted))
+        for use, kept in enumerate(filter(None, (found, found.at_own_nms))):
+            matches, counted = matching.match_image(kept, boxes, spared, scoring.iou_thresh)
+            parts.setdefault(use, []).append(matches.compress(counted))
+            unjoined += len(matches)
         labels.append(boxes[:, 0])
         losses.append(found.loss)
-        unjoined += len(matches)
         if unjoined > matching.EXACT_DETECTIONS:
-            parts = [matching.join(parts, classes, scoring.thresh)]
+            parts = {use: [matching.join(parts[use], classes, scoring.thresh)] for use in parts}
             unjoined = 0
     counts = np.bincount(np.concatenate(labels).astype(int), minlength=classes)
-    return Tally(matching.join(parts, classes, scoring.thresh), counts, tuple(losses))
+    for_ap, *at_own_nms = (matching.join(own, classes, scoring.thresh) for own in parts.values())
+    return Tally(for_ap, counts, tuple(losses), *at_own_nms)
 
 
 def summarise(tallies: Sequence[Tally], scoring: Scoring) -> Scores:
     """Given in the list's order, its parts score exactly as the whole does."""
     truths = np.sum([tally.truths for tally in tallies], axis=0)
     matches = matching.join([tally.matches for tally in tallies], len(truths), scoring.thresh)
+    counted = matches
+    if any(tally.at_own_nms is not None for tally in tallies):
+        counted = matching.join([tally.counted for tally in tallies], len(truths), scoring.thresh)
+    sure = counted[counted["score"] > scoring.thresh]
+    rights = np.bincount(sure["label"], sure["hit"], len(truths))
+    wrongs = np.bincount(sure["label"], sure["count"], len(truths)) - rights
     results = []
-    for own, count in zip(Tally(matches, truths).by_class(), truths, strict=True):
-        precision = average_precision(own["hit"], count, scoring.points, own["count"])
-        sure = own[own["score"] > scoring.thresh]
-        right = int(sure["hit"].sum())
-        results.append(ClassScore(precision, right, int(sure["count"].sum()) - right))
-    sure = matches[matches["score"] > scoring.thresh]
+    for label, own in enumerate(Tally(matches, truths).by_class()):
+        precision = average_precision(own["hit"], truths[label], scoring.points, own["count"])
+        results.append(ClassScore(precision, int(rights[label]), int(wrongs[label])))
     overlap = float(sure["iou"][sure["hit"]].sum(dtype=np.float64))
     mean_iou = overlap / max(int(sure["count"].sum()), 1)
     losses = [loss for tally in tallies for loss in tally.losses]
@@ -176,7 +187,7 @@ class Curve(NamedTuple):
 
 def threshold_curve(tally: Tally) -> Curve:
     """In steps of 0.001, so that a threshold gives the same figures when it is typed back."""
-    matches = tally.matches
+    matches = tally.counted
     truths = int(tally.truths.sum())
     passed = THRESHOLDS.astype(np.float32).searchsorted(matches["score"])
     found, right = (

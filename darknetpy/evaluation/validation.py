@@ -29,6 +29,7 @@ def detect_list(
     """
     first, last = (len(truths) * part // shard[1] for part in (shard[0], shard[0] + 1))
     labels = (lambda position: truths.boxes_of(first + position)) if with_loss else None
+    own = predictor.selection._replace(thresh=selection.thresh)
     results = predictor.candidates_of(truths.images[first:last], selection, labels)
     with progress.bar("scoring", last - first) as bar:
         for image, candidates in enumerate(results, start=first):
@@ -37,7 +38,10 @@ def detect_list(
             else:
                 if keep:
                     keep(image, candidates)
-                yield image, predictor.select(candidates, selection)
+                found = predictor.select(candidates, selection)
+                if selection == FOR_MAP and own != FOR_MAP:
+                    found = replace(found, at_own_nms=predictor.select(candidates, own))
+                yield image, found
             bar.advance()
 
 

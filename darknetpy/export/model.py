@@ -22,7 +22,6 @@ from darknetpy.model.network import Network
 from darknetpy.model.parameters import load_weights
 
 OPSET = 13  # old enough for the runtimes on small devices
-NMS_THRESH = Selection(0).nms_thresh
 
 Outputs = Mapping[str, tuple[Value, Sequence[int]]]  # by name, with one image's shape
 
@@ -67,7 +66,8 @@ def build_model(
     outputs: Outputs = {"boxes": (boxes, (slots, 4)), "scores": (scores, (slots, head.classes))}
     if options.candidates:
         count = min(options.candidates, slots * head.classes)
-        found = suppress(boxes, scores, head.classes, slots, count, NMS_THRESH, head.nms_beta)
+        selection = Selection.of(graph.net)
+        found = suppress(boxes, scores, head.classes, slots, count, selection, head.nms_beta)
         outputs = {"detections": (found, (count, 6))}
     model = assemble(graph, images, outputs, "batch" if options.dynamic else 1)
     helper.set_model_props(
@@ -113,6 +113,8 @@ def _metadata(graph: Graph, names: Sequence[str]) -> dict[str, object]:
         "tile": net.tile,
         "tile_overlap": net.tile_overlap,
         "box_format": "centre x, centre y, width, height, as shares of the input",
-        "nms_thresh": NMS_THRESH,
+        "detect_thresh": net.detect_thresh,
+        "nms_thresh": net.nms_thresh,
+        "nms_agnostic": net.nms_agnostic,
         "nms_beta": graph.last_head.nms_beta,
     }

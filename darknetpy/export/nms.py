@@ -6,6 +6,7 @@ ONNX's own operator knows only plain IoU, and most cfgs ask for DIoU.
 import numpy as np
 
 from darknetpy.export.nodes import Value, join
+from darknetpy.inference.selection import Selection
 
 # Round n settles every box that ends a chain of n boxes, each of which covers the next.
 ROUNDS = 24
@@ -17,7 +18,7 @@ def suppress(
     classes: int,
     slots: int,
     count: int,
-    thresh: float,
+    selection: Selection,
     beta: float | None,
 ) -> Value:
     """Images x `count` x (x, y, w, h, score, class), best first. Rows that NMS empties are last."""
@@ -29,9 +30,11 @@ def suppress(
     boxes = _rows(boxes, chosen, count, 4)
 
     is_better = np.less.outer(range(count), range(count))[None]
-    label, other = _pairs(labels, count)
-    is_close = _overlaps(boxes, count, beta).op("Greater", thresh).cast(np.float32)
-    covers = is_close * label.op("Equal", other).cast(np.float32) * is_better
+    is_close = _overlaps(boxes, count, beta).op("Greater", selection.most_overlap)
+    covers = is_close.cast(np.float32) * is_better
+    if not selection.nms_agnostic:
+        label, other = _pairs(labels, count)
+        covers *= label.op("Equal", other).cast(np.float32)
     kept = scores.reshape(1, count) * 0 + 1
     for _ in range(ROUNDS):
         kept = kept.op("MatMul", covers).op("HardSigmoid", alpha=-1.0, beta=1.0)

@@ -6,6 +6,9 @@ from darknetpy import limits
 from darknetpy.errors import Place
 from darknetpy.graph.keys import Keys
 
+# These choose among a trained net's boxes. They change neither the weights nor the mAP.
+SELECTION_KEYS = ("detect_thresh", "nms_thresh", "nms_agnostic")
+
 
 @dataclass(frozen=True)
 class Schedule:
@@ -56,6 +59,9 @@ class Net:
     tile: bool
     tile_overlap: float  # a share of the window
     pixel_range: tuple[float, float] | None  # of images with more than 8 bits
+    detect_thresh: float
+    nms_thresh: float
+    nms_agnostic: bool
     place: Place
 
     @property
@@ -100,6 +106,9 @@ def read_net(keys: Keys) -> Net:
         tile=keys.flag("tile"),
         tile_overlap=keys.real("tile_overlap", 0, 0.9),
         pixel_range=_read_pixel_range(keys),
+        detect_thresh=keys.real("detect_thresh", 0, 1),
+        nms_thresh=keys.real("nms_thresh", 0, 1),
+        nms_agnostic=keys.flag("nms_agnostic"),
         place=keys.section.place,
     )
     _check_training(keys, net)

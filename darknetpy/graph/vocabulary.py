@@ -123,6 +123,9 @@ NET = {
     "pixel_range": Key(
         None, "the values that become 0 and 255 in images of more than 8 bits, as in 0,4095", OURS
     ),
+    "detect_thresh": Key(0.25, "the score that a detection needs, unless -thresh is given", OURS),
+    "nms_thresh": Key(0.45, "the overlap with a better box above which NMS removes a box", OURS),
+    "nms_agnostic": Key(0, "1 runs NMS across the classes, so that an object gets one class", OURS),
     "time_steps": Key(1, "sequences of frames for recurrent layers", REFUSED),
     "track": Key(0, "sequences of frames for recurrent layers", UNTRAINABLE),
     "contrastive": Key(0, "pairs of images for a contrastive loss", UNTRAINABLE),

@@ -42,7 +42,8 @@ class _BackendRuntime(Runtime):
     """What the two runtimes share: the threads and the loss."""
 
     def __init__(self, network: Network, backend: Backend) -> None:
-        super().__init__(Framing.of(network.graph.net), network.graph.last_head.nms_beta)
+        graph = network.graph
+        super().__init__(Framing.of(graph.net), graph.last_head.nms_beta, Selection.of(graph.net))
         self.backend = backend
         self._heads = network.heads
         self._pass = Pass(backend, *self.size)

@@ -42,6 +42,7 @@ class Predictor:
     def __init__(self, runtime: Runtime) -> None:
         self.runtime = runtime
         self.framing = runtime.framing
+        self.selection = runtime.selection  # the model's own
         self.reader = ImageReader(
             self.framing.channels, self.framing.pixel_range, progress.warner()
         )
@@ -89,7 +90,9 @@ class Predictor:
             for found, window in zip(before, windows, strict=True)
         ]
         return replace(
-            tiles.merge(parts, windows, size) if self.framing.tile else parts[0],
+            tiles.merge(parts, windows, size, selection.nms_agnostic)
+            if self.framing.tile
+            else parts[0],
             size=size,
             highest=max(part.highest for part in parts),
             loss=sum(part.loss for part in parts) / len(parts),
@@ -122,12 +125,17 @@ class Predictor:
         """What NMS leaves of a view's candidates, relative to the view before it was fitted."""
         if len(found.scores) == 0:
             return found
-        found = found.only(np.lexsort((-found.scores, found.classes)))
+        groups = np.zeros_like(found.classes) if selection.nms_agnostic else found.classes
+        order = np.lexsort((-found.scores, groups))
+        groups = groups[order]
         # NMS comes after the letter box is undone, since DIoU depends on the boxes' proportions.
-        boxes = unfit_boxes(found.boxes, size, self.framing.size, self.framing.letter_box)
+        boxes = unfit_boxes(found.boxes[order], size, self.framing.size, self.framing.letter_box)
         compared = boxes * np.array(size * 2, np.float32) if selection.in_pixels else boxes
-        changes = np.flatnonzero(found.classes[1:] != found.classes[:-1]) + 1
+        changes = np.flatnonzero(groups[1:] != groups[:-1]) + 1
         starts = np.concatenate([[0], changes, [len(boxes)]])
         beta = None if selection.by_objectness else self.runtime.nms_beta
-        keep = self.runtime.suppress(compared, starts, selection.nms_thresh, beta)
-        return replace(found, boxes=boxes).only(keep)
+        keep = self.runtime.suppress(compared, starts, selection.most_overlap, beta)
+        found = replace(found.only(order[keep]), boxes=boxes[keep])
+        if selection.nms_agnostic:
+            found = found.only(np.argsort(found.classes, kind="stable"))
+        return found

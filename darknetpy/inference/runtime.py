@@ -14,13 +14,17 @@ from darknetpy.inference.selection import Selection
 from darknetpy.inference.views import Framing, View
 
 BATCH_PIXELS = 8 * 416 * 416
+DARKNETS = Selection(thresh=0.25)
 
 
 class Runtime(ABC):
     """Resizing and NMS come in numpy. A runtime may replace them with kernels that do the same."""
 
-    def __init__(self, framing: Framing, nms_beta: float | None) -> None:
+    def __init__(
+        self, framing: Framing, nms_beta: float | None, selection: Selection = DARKNETS
+    ) -> None:
         self.framing = framing
+        self.selection = selection  # the model's own
         self.nms_beta = nms_beta  # DIoU's exponent, or None for plain IoU
         self.batch = max(1, BATCH_PIXELS // (framing.width * framing.height))
 

@@ -24,7 +24,9 @@ def windows_of(size: Size, framing: Framing) -> list[ImageWindow]:
     return [ImageWindow(left, top, *framing.size) for left, top in places]
 
 
-def merge(parts: Sequence[Found], windows: Sequence[ImageWindow], size: Size) -> Found:
+def merge(
+    parts: Sequence[Found], windows: Sequence[ImageWindow], size: Size, agnostic: bool = False
+) -> Found:
     """From each window's boxes, relative to it, to one box for each object of the image."""
     regions = np.array(windows, np.float64)
     regions[:, 2:] += regions[:, :2]
@@ -35,7 +37,8 @@ def merge(parts: Sequence[Found], windows: Sequence[ImageWindow], size: Size) ->
         boxes = corners(np.concatenate([part.boxes for part in parts]), windows[0].size)
     boxes += np.tile(regions[owners, :2], 2)
 
-    merged, best = _objects(boxes, scores, classes, owners, regions, size)
+    kinds = np.zeros_like(classes) if agnostic else classes
+    merged, best = _objects(boxes, scores, kinds, owners, regions, size)
     order = np.argsort(classes[best], kind="stable")
     best = best[order]
     low = merged[order, :2] / size

@@ -31,7 +31,7 @@ class TrainOptions:
     map: bool = False
     map_epochs: float = 4
     iou_thresh: float = 0.5
-    thresh: float = 0.25
+    thresh: float | None = None  # by default the cfg's detect_thresh
     patience: int | None = None  # for early stopping
     backup: str | None = None
     keep: int | None = None

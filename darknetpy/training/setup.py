@@ -105,7 +105,8 @@ def _make_loader(plan: RunPlan) -> Loader:
 def _make_validator(plan: RunPlan) -> Validator | None:
     if plan.validation is None:
         return None
-    scoring = Scoring(plan.options.iou_thresh, plan.options.thresh)
+    thresh = plan.graph.net.detect_thresh if plan.options.thresh is None else plan.options.thresh
+    scoring = Scoring(plan.options.iou_thresh, thresh)
     return Validator(plan.graph, plan.backend, plan.validation, scoring)
 
 

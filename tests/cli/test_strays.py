@@ -26,7 +26,7 @@ from darknetpy.errors import UsageError
         ("detector train a b -i 1 -gpus 0", "different devices"),
         ("detector test a b c -out_filename a.jpg", "-pictures DIR"),
         ("detector test a b c -names a.names", "from the .data file"),
-        ("detector test a b c -iou_thresh .3", "NMS here is at 0.45"),
+        ("detector test a b c -iou_thresh .3", "For NMS, use -nms_thresh"),
         ("detector test a b c -conf .3", "Did you mean -thresh?"),
         ("detector test a b c -fp16", "Did you mean -precision?"),
         ("detector demo a b c -save_labels", "-prefix"),
@@ -38,7 +38,7 @@ from darknetpy.errors import UsageError
         ("calc_anchors a -letter_box", "-cfg"),
         ("export a b -dynamc", "Did you mean -dynamic?"),
         ("export a b -set batch=8", "-dynamic"),
-        ("export a b -thresh .5", "It is a flag of detector train"),
+        ("export a b -patience 5", "It is a flag of detector train"),
     ],
 )
 def test_one_that_would_change_the_meaning_is_refused_with_the_cure(line, advice):

@@ -126,7 +126,7 @@ def assert_same_rows(actual, expected, tolerance):
 
 
 def assert_same_detections(detector, images, thresh):
-    found = [detector.detect(image, Selection(thresh)) for image in images]
+    found = [detector.detect(image, detector.selection._replace(thresh=thresh)) for image in images]
     for runtime in RUNTIMES:
         (tables,) = runtime("model.onnx", inputs_for(detector, images))
         for table, ours in zip(tables, found, strict=True):
@@ -195,6 +195,12 @@ def test_nms_is_the_cfgs_kind_for_each_image_of_a_batch(seeded, export, kind):
     assert len(detector.detect(images[0], Selection(0)).scores) < 8 * 8 * 2 * 3 - 50
     export("-nms -dynamic")
     assert_same_detections(detector, images, 0)
+
+
+def test_nms_follows_the_cfgs_keys(seeded, export):
+    detector = seeded(TINY_CFG.replace("[net]", "[net]\nnms_thresh=.2\nnms_agnostic=1"), gain=2)
+    export("-nms")
+    assert_same_detections(detector, [scene(64, 64)], 0)
 
 
 def test_half_precision(seeded, export, tmp_path):

@@ -1,7 +1,7 @@
 """The commands that take a trained network elsewhere."""
 
 from darknetpy.cli.commands.command import Command
-from darknetpy.cli.flags import Flag, number, shared
+from darknetpy.cli.flags import SELECTION, Flag, number, shared
 
 COMMANDS = (
     Command(
@@ -20,6 +20,7 @@ COMMANDS = (
             ),
             "fp16": Flag("store and compute in half precision"),
             "dynamic": Flag("take a batch of any size, not of one image"),
+            **SELECTION,
             **shared("set", "letter_box", "tile"),
         },
         "yolo.cfg backup/yolo_final.weights -out model.onnx -names obj.names",

@@ -3,7 +3,7 @@
 from argparse import ArgumentTypeError
 
 from darknetpy.cli.commands.command import Command
-from darknetpy.cli.flags import COUNT, NETWORK, Flag, number, shared
+from darknetpy.cli.flags import COUNT, NETWORK, SELECTION, Flag, number, shared
 
 
 def _points(text: str) -> int:
@@ -12,7 +12,7 @@ def _points(text: str) -> int:
     return int(text)
 
 
-_BOXES = {"ext_output": Flag("print each box in pixels"), **shared("thresh")}
+_BOXES = {"ext_output": Flag("print each box in pixels"), **SELECTION}
 _TEST = {
     **_BOXES,
     "out": Flag("write the detections as Darknet's JSON", "FILE"),
@@ -39,7 +39,8 @@ COMMANDS = (
             "json": Flag("save all the figures", "FILE"),
             "plots": Flag("draw the curves, the confusion matrix and the worst images", "DIR"),
             **_VALID,
-            **shared("iou_thresh", "thresh", "skip_bad"),
+            **SELECTION,
+            **shared("iou_thresh", "skip_bad"),
             **NETWORK,
         },
         f"{_TRAINED} -coco -plots plots",

@@ -9,7 +9,7 @@ import torch
 from darknetpy import distributed
 from darknetpy.dataset.index import Dataset
 from darknetpy.errors import TrainingError
-from darknetpy.graph.net import Schedule
+from darknetpy.graph.net import SELECTION_KEYS, Schedule
 from darknetpy.ops.backend import Backend
 from darknetpy.training.plan import RunPlan
 
@@ -51,7 +51,8 @@ OF_TRAINING_ALONE = {"train", "freeze", *OF_THE_MACHINE, *(f"net.{key}" for key 
 
 def fingerprint_of(plan: RunPlan) -> Fingerprint:
     net = asdict(plan.graph.net)
-    del net["place"]
+    for key in ("place", *SELECTION_KEYS):
+        del net[key]
     schedule = net.pop("schedule")
     if schedule["policy"] != "sgdr":
         del schedule["sgdr_cycle"]  # which follows max_batches, and then has no effect
