@@ -4,7 +4,7 @@ import functools
 import re
 import sys
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any, TextIO
@@ -14,6 +14,7 @@ from darknetpy.errors import OutputError
 _shown: list[Any] = []
 _quiet = ContextVar("quiet", default=False)
 _layers = ContextVar("layers", default=False)
+_arguments = ContextVar[Sequence[str]]("arguments", default=())
 
 
 @contextmanager
@@ -39,6 +40,20 @@ def showing_layers(on: bool) -> Iterator[None]:
 def shows_layers() -> bool:
     """Whether the user asked for the layer table, in place of its summary."""
     return _layers.get()
+
+
+@contextmanager
+def running_command(arguments: Sequence[str]) -> Iterator[None]:
+    token = _arguments.set(arguments)
+    try:
+        yield
+    finally:
+        _arguments.reset(token)
+
+
+def command_line() -> Sequence[str]:
+    """The arguments of the command that is running, for a run's record. Empty in a Python call."""
+    return _arguments.get()
 
 
 def on_terminal() -> bool:

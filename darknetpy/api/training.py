@@ -1,6 +1,6 @@
 """darknetpy.train"""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Literal
 
 from darknetpy import progress
@@ -30,6 +30,7 @@ def train(
     freeze: int | Literal["backbone"] = 0,
     transfer: bool = False,
     transfer_cfg: PathLike | None = None,
+    transfer_names: PathLike | Sequence[str] | None = None,
     resume: bool = False,
     clear: bool = False,
     seed: int | None = None,

@@ -55,6 +55,7 @@ def _run(arguments: Sequence[str], seat: ranks.Seat) -> int:
     values.arguments = list(arguments)
     with (
         progress.showing_layers("layers" in command.flags and values.layers),
+        progress.running_command(arguments),
         ranks.joined(seat, values) if command.name == "detector train" else nullcontext(),
     ):
         status: int | None = importlib.import_module(f"{__name__}.{command.module}").run(values)

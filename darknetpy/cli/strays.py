@@ -18,7 +18,7 @@ from darknetpy.graph.vocabulary import NET, Support
 OF_TRAINING = (
     *("map", "mAP_epochs", "clear", "show_imgs", "chart", "epochs", "patience", "freeze", "resume"),
     *("transfer", "transfer_cfg", "backup", "keep", "cache", "at_once", "cuda_graphs"),
-    *("tensorboard", "quiet", "seed", "write_limit", "no_cuda_graphs"),
+    *("tensorboard", "quiet", "seed", "write_limit", "no_cuda_graphs", "transfer_names"),
 )
 HARMLESS = {
     *OF_TRAINING,

@@ -1,7 +1,7 @@
 """What a user can ask of a run, beside its cfg. No torch, so that a mistake shows at once."""
 
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, fields
 from numbers import Integral, Real
 from typing import TYPE_CHECKING, Any, Literal, Self, cast
@@ -22,6 +22,7 @@ class TrainOptions:
     weights: str | None = None
     transfer: bool = False
     transfer_cfg: str | None = None
+    transfer_names: str | Sequence[str] | None = None  # a file, or the names themselves
     freeze: Freeze = 0
     seed: int | None = None
     clear: bool = False
@@ -55,7 +56,7 @@ class TrainOptions:
         for name, value in given.items():
             if isinstance(value, os.PathLike):
                 given[name] = os.fspath(value)
-        if given.get("transfer_cfg") is not None:
+        if given.get("transfer_cfg") is not None or given.get("transfer_names") is not None:
             given["transfer"] = True
         if given.get("patience"):
             given["map"] = True

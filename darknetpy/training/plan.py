@@ -137,7 +137,7 @@ def plan_run(data: DataFile, graph: Graph, backend: Backend, options: TrainOptio
     # Other machines need neither the weights nor the backup folder. Stepper sends them the former.
     start = None
     if distributed.is_leader():
-        start = choose_start(network, folder, every.last, replace(options, seed=seed))
+        start = choose_start(network, names, folder, every.last, replace(options, seed=seed))
     start = distributed.broadcast(start)
     assert start is not None
 

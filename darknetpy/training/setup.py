@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from darknetpy.dataset.files import project_files
+from darknetpy.errors import FileError
 from darknetpy.evaluation.precision import Scoring
 from darknetpy.formats.datafile import DataFile
 from darknetpy.formats.image import write_image
@@ -23,6 +24,7 @@ from darknetpy.training.conclusion import conclude_again
 from darknetpy.training.logs import tensorboard
 from darknetpy.training.logs.console import Console
 from darknetpy.training.logs.history import History
+from darknetpy.training.logs.record import write_record
 from darknetpy.training.options import TrainOptions
 from darknetpy.training.plan import RunPlan, plan_run
 from darknetpy.training.results import TrainingResult
@@ -68,9 +70,19 @@ def run_training(
 
         with closing(History(folder, console.warn)) as history:
             story.insert(1, checkpointer.make_room(plan.start, history.files))
+            if checkpointer.is_active:
+                _keep_record(data, plan, console)
             history.begin(plan.start.state.iteration, plan.iterations, options.tensorboard)
             trainer = Trainer(plan, loader, stepper, validator, checkpointer, history, console)
             return trainer.run(fingerprint, story)
+
+
+def _keep_record(data: DataFile, plan: RunPlan, console: Console) -> None:
+    seed = plan.start.state.seed
+    try:
+        write_record(plan.folder.record, data.path, plan.graph.path, plan.names, plan.options, seed)
+    except FileError as error:
+        console.warn(f"{error} The run goes on without a record of its cfg and command line.")
 
 
 def _with_cudnn_benchmark(backend: Backend, console: Console) -> Backend:

@@ -13,7 +13,7 @@ FORMATS = ("darknet", "ultralytics", "voc", "coco", "labelme", "csv")
 RECIPES = ("tuned", "darknet")
 # The flags of `train` that change what a run takes.
 OF_TRAINING = (
-    *("epochs", "mAP_epochs", "freeze", "transfer", "transfer_cfg"),
+    *("epochs", "mAP_epochs", "freeze", "transfer", "transfer_cfg", "transfer_names"),
     *("clear", "backup", "keep", "write_limit", "cache"),
 )
 

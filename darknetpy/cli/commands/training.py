@@ -43,6 +43,9 @@ COMMANDS = (
             ),
             "transfer": Flag("WEIGHTS are a detector for other classes: keep the layers that fit"),
             "transfer_cfg": Flag("the cfg of those weights, if -transfer cannot tell", "FILE"),
+            "transfer_names": Flag(
+                "the class names of those weights: the heads keep the classes that remain", "FILE"
+            ),
             "clear": Flag("count iterations from 0, whatever the weights have seen"),
             "resume": Flag("go on from the newest whole backup, or start afresh if there is none"),
             "backup": Flag("the backup folder, in place of the .data file's", "DIR"),

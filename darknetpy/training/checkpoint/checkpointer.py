@@ -66,10 +66,11 @@ class Checkpointer:
             if not start.is_exact:
                 later += filter(Path.is_file, (folder.side_file, folder.fallback))
             if later:
-                return f"Moved the later backups to {folder.set_aside(later, history)}."
+                aside = folder.set_aside(later, copied=[*history, *folder.record])
+                return f"Moved the later backups to {aside}."
         elif saved or folder.side_file.is_file():
             records = folder.side_file, folder.fallback, folder.log, folder.tensorboard, *history
-            files = [*saved.values(), *filter(Path.exists, records)]
+            files = [*saved.values(), *filter(Path.exists, (*records, *folder.record))]
             return f"Moved the earlier run's backups to {folder.set_aside(files)}."
         return ""
 

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from darknetpy.errors import FileError, Place
 from darknetpy.formats.datafile import DataFile
+from darknetpy.formats.run_record import RunRecord
 from darknetpy.graph.graph import Graph
 
 
@@ -23,6 +24,7 @@ class BackupFolder:
         self.log = path / f"{stem}.log"
         self.lock = path / f"{stem}.lock"
         self.tensorboard = path / f"{stem}_tensorboard"
+        self.record = RunRecord.of(path, stem)
         self._weights = re.compile(rf"{re.escape(stem)}_(last|best|final|\d+)\.weights")
 
     def create(self) -> None:

@@ -4,25 +4,33 @@ A .weights file holds no structure, so its cfg is found from its size: each clas
 number of floats to a cfg's weights, so at most one number of classes gives that size.
 """
 
-import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from difflib import SequenceMatcher
 from functools import partial
+from itertools import chain
 from pathlib import Path
+from typing import NamedTuple
 
 from torch import nn
 
 from darknetpy.errors import FileError
 from darknetpy.formats.cfg import parse_cfg
+from darknetpy.formats.run_record import RunRecord, cfg_stem
 from darknetpy.formats.text import read_text
 from darknetpy.graph.graph import Graph, build_graph
+from darknetpy.graph.heads import Head
 from darknetpy.graph.layers import Layer
+from darknetpy.model.layers import Convolution
 from darknetpy.model.network import Network
 from darknetpy.model.parameters import Floats, fill_weights
+from darknetpy.training.initial.heads import ClassSources, carry_head
 from darknetpy.zoo.models import MODELS, model_cfg
 from darknetpy.zoo.retarget import retarget
+
+COCO_CLASSES = 80
+LISTED = 10  # names, in a sentence
 
 
 @dataclass(frozen=True)
@@ -37,11 +45,29 @@ class Donor:
         return f"{self.name} with {classes} {'class' if classes == 1 else 'classes'}"
 
 
+class _Candidate(NamedTuple):
+    name: str
+    text: str
+    text_for: Callable[[int], str]  # a number of classes
+    overrides: dict[str, str]
+
+    def graph(self, classes: int | None = None) -> Graph:
+        text = self.text_for(classes) if classes else self.text
+        return build_graph(parse_cfg(text, self.name), self.name, self.overrides)
+
+
 def recognise(values: Floats, path: str, graph: Graph) -> Donor | None:
-    """Tries the run's own cfg, the cfg beside the weights that has their name, and our models."""
-    return next(
-        filter(None, (_fit(values, path, *each) for each in _candidates(path, graph))), None
+    """Tries the cfgs beside the weights that have their name, the run's own, and our models.
+
+    One that fits as it is written comes before any that needs other classes, since its anchors are
+    likelier to be the weights' own.
+    """
+    candidates = list(_candidates(path, graph))
+    donors = chain(
+        (_fit_as_written(values, path, each) for each in candidates),
+        (_fit(values, path, each) for each in candidates),
     )
+    return next(filter(None, donors), None)
 
 
 def find_donor(values: Floats, path: str, graph: Graph, cfg: str | None) -> Donor:
@@ -54,33 +80,41 @@ def find_donor(values: Floats, path: str, graph: Graph, cfg: str | None) -> Dono
             "`darknetpy cfg` writes, with any number of classes. Name the cfg that they were "
             "trained with: -transfer_cfg FILE.",
         )
-    text = read_text(cfg, "cfg")
-    named = build_graph(parse_cfg(text, cfg), cfg, {})
-    if named.stored_floats() != len(values) and (
-        donor := _fit(values, path, cfg, partial(_for_classes, text, cfg), {})
-    ):
+    candidate = _file_candidate(cfg, {})
+    named = candidate.graph()
+    if named.stored_floats() != len(values) and (donor := _fit(values, path, candidate)):
         return donor
-    network = Network(named, seed=None)
-    fill_weights(network, values, path, backbone_allowed=False)
-    return Donor(network, cfg)
+    return _filled(named, values, path)
 
 
-def transfer(donor: Network, target: Network) -> list[Layer]:
+def transfer(donor: Network, target: Network, sources: ClassSources | None = None) -> list[Layer]:
     """Copies the layers that fit, and returns the others that have weights.
 
     The two lists of layers are aligned as a diff is, so that an added layer shifts nothing.
+    With `sources`, the convolution before a head fits whatever its classes and anchors.
     """
-    ours, theirs = ([_outline(layer) for layer in each.layers] for each in (target, donor))
+    our_heads = _heads_by_feeder(target) if sources else {}
+    their_heads = _heads_by_feeder(donor) if sources else {}
+    ours = [_outline(layer, our_heads.get(layer)) for layer in target.layers]
+    theirs = [_outline(layer, their_heads.get(layer)) for layer in donor.layers]
     kept = set()
     for mine, other, count in SequenceMatcher(None, ours, theirs, False).get_matching_blocks():
         for offset in range(count):
-            target.layers[mine + offset].load_state_dict(donor.layers[other + offset].state_dict())
+            new = target.layers[mine + offset]
+            old = donor.layers[other + offset]
+            if sources and new in our_heads:
+                assert isinstance(new, Convolution) and isinstance(old, Convolution)
+                carry_head(old, their_heads[old], new, our_heads[new], sources)
+            else:
+                new.load_state_dict(old.state_dict())
             kept.add(mine + offset)
     return [layer.spec for layer in target.weighted if layer.spec.index not in kept]
 
 
-def story(donor: Donor, reset: Sequence[Layer], target: Network) -> str:
+def story(donor: Donor, reset: Sequence[Layer], target: Network, by_name: bool) -> str:
     total = len(target.weighted)
+    if not reset and by_name:
+        return f", which has the layers of {donor}. All {total} with weights fit."
     if not reset:
         return (
             f", which has the layers of {donor}. All {total} with weights fit, so none was reset: "
@@ -93,44 +127,70 @@ def story(donor: Donor, reset: Sequence[Layer], target: Network) -> str:
     )
 
 
-def _outline(layer: nn.Module) -> tuple[object, ...]:
-    shapes = (tuple(part.shape) for part in layer.state_dict().values())
+def class_story(names: Sequence[str], sources: ClassSources) -> str:
+    kept = [name for name, source in zip(names, sources, strict=True) if source is not None]
+    new = [name for name, source in zip(names, sources, strict=True) if source is None]
+    if not kept:
+        return "The heads keep what they know of boxes. No class has an old one's name."
+    sentence = f"The heads keep what they know of boxes and of {_some(kept)}."
+    return f"{sentence} They start afresh on {_some(new)}." if new else sentence
+
+
+def _some(names: list[str]) -> str:
+    more = f" and {len(names) - LISTED} more" if names[LISTED:] else ""
+    return ", ".join(names[:LISTED]) + more
+
+
+def _heads_by_feeder(network: Network) -> dict[nn.Module, Head]:
+    """Where the feeder is a convolution whose filters all read the same channels."""
+    pairs = ((network.layers[head.index - 1], head) for head in network.graph.heads)
+    return {x: head for x, head in pairs if isinstance(x, Convolution) and x.spec.groups == 1}
+
+
+def _outline(layer: nn.Module, head: Head | None) -> tuple[object, ...]:
+    shapes = [tuple(part.shape) for part in layer.state_dict().values()]
+    if head:
+        return type(head), getattr(head, "new_coords", False), *(shape[1:] for shape in shapes)
     return type(layer.spec).__name__, *shapes
 
 
-def _for_classes(text: str, path: str, classes: int) -> str:
-    return retarget(text, path, classes, {})[0]
-
-
-def _candidates(
-    path: str, graph: Graph
-) -> Iterator[tuple[str, Callable[[int], str], dict[str, str]]]:
-    """Each has a name, its text for a number of classes, and overrides."""
-    net = graph.net
-    own = {key: str(getattr(net, key)) for key in ("width", "height", "channels")}
-    stem = re.sub(r"_(last|best|final|\d+)$", "", Path(path).stem)
-    for cfg, overrides in (graph.path, own), (str(Path(path).with_name(f"{stem}.cfg")), {}):
-        try:
-            text = read_text(cfg, "cfg")
-        except FileError:
-            continue
-        yield cfg, partial(_for_classes, text, cfg), overrides
+def _candidates(path: str, graph: Graph) -> Iterator[_Candidate]:
+    own = {key: str(getattr(graph.net, key)) for key in ("width", "height", "channels")}
+    files: list[tuple[str, dict[str, str]]] = [
+        (str(RunRecord.beside(path).cfg), {}),
+        (str(Path(path).with_name(f"{cfg_stem(path)}.cfg")), {}),
+        (graph.path, own),
+    ]
+    for cfg, overrides in files:
+        with suppress(FileError):
+            yield _file_candidate(cfg, overrides)
     for name in MODELS:
-        yield name, partial(model_cfg, name), {}
+        yield _Candidate(name, model_cfg(name, COCO_CLASSES), partial(model_cfg, name), {})
 
 
-def _fit(
-    values: Floats, path: str, name: str, text: Callable[[int], str], overrides: dict[str, str]
-) -> Donor | None:
-    def graph(classes: int) -> Graph:
-        return build_graph(parse_cfg(text(classes), name), name, overrides)
+def _file_candidate(cfg: str, overrides: dict[str, str]) -> _Candidate:
+    text = read_text(cfg, "cfg")
+    return _Candidate(cfg, text, lambda classes: retarget(text, cfg, classes, {})[0], overrides)
 
+
+def _fit_as_written(values: Floats, path: str, candidate: _Candidate) -> Donor | None:
     with suppress(FileError):
-        one, two = (graph(classes).stored_floats() for classes in (1, 2))
+        if (graph := candidate.graph()).stored_floats() == len(values):
+            return _filled(graph, values, path)
+    return None
+
+
+def _fit(values: Floats, path: str, candidate: _Candidate) -> Donor | None:
+    with suppress(FileError):
+        one, two = (candidate.graph(classes).stored_floats() for classes in (1, 2))
         more, rest = divmod(len(values) - one, two - one)
         if more >= 0 and rest == 0:
-            network = Network(graph(1 + more), seed=None)
-            # This also rules out a size that fits by chance, by its variances.
-            fill_weights(network, values, path, backbone_allowed=False)
-            return Donor(network, name)
+            return _filled(candidate.graph(1 + more), values, path)
     return None
+
+
+def _filled(graph: Graph, values: Floats, path: str) -> Donor:
+    """This also rules out a size that fits by chance, by its variances."""
+    network = Network(graph, seed=None)
+    fill_weights(network, values, path, backbone_allowed=False)
+    return Donor(network, graph.path)

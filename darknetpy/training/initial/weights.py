@@ -9,7 +9,8 @@ from pathlib import Path
 
 import numpy as np
 
-from darknetpy.errors import FileError
+from darknetpy.errors import FileError, UsageError
+from darknetpy.formats.datafile import listed_names
 from darknetpy.formats.resume import Checkpoint, TrainState
 from darknetpy.formats.weights import Weights, read_weights
 from darknetpy.model.network import Network
@@ -17,6 +18,7 @@ from darknetpy.model.parameters import Floats, fill_weights, layers_filled
 from darknetpy.training.checkpoint.folder import BackupFolder
 from darknetpy.training.checkpoint.restore import BackupReader
 from darknetpy.training.initial import transfer
+from darknetpy.training.initial.heads import match_classes
 from darknetpy.training.options import TrainOptions
 from darknetpy.zoo.backbones import backbone_for
 
@@ -35,9 +37,13 @@ class Start:
 
 
 def choose_start(
-    network: Network, folder: BackupFolder, savelast: int, options: TrainOptions
+    network: Network,
+    names: list[str] | None,
+    folder: BackupFolder,
+    savelast: int,
+    options: TrainOptions,
 ) -> Start:
-    starter = _Starter(network, folder, options)
+    starter = _Starter(network, names, folder, options)
     start = starter.resume(savelast) if options.resume else None
     if start is None:
         start = starter.begin()
@@ -48,9 +54,12 @@ def choose_start(
 
 
 class _Starter:
-    def __init__(self, network: Network, folder: BackupFolder, options: TrainOptions) -> None:
+    def __init__(
+        self, network: Network, names: list[str] | None, folder: BackupFolder, options: TrainOptions
+    ) -> None:
         self.warnings: list[str] = []
         self._network = network
+        self._names = names
         self._graph = network.graph
         self._max_batches = network.graph.net.schedule.max_batches
         self._folder = folder
@@ -74,6 +83,8 @@ class _Starter:
             return self._from_scratch()
         if self._options.transfer and not self._is_backbone(path):
             return self._by_transfer(path)
+        if self._options.transfer_names is not None:
+            self.warnings.append(f"-transfer_names has no effect: {path} has no heads.")
         return self._from_weights(path)
 
     def _at(self, iteration: int, story: str, checkpoint: Checkpoint | None = None) -> Start:
@@ -106,7 +117,8 @@ class _Starter:
         network = self._network
         values = read_weights(path).values
         donor = transfer.find_donor(values, path, self._graph, self._options.transfer_cfg)
-        reset = transfer.transfer(donor.network, network)
+        sources = self._class_sources(donor, path)
+        reset = transfer.transfer(donor.network, network, sources)
         if len(reset) == len(network.weighted):
             raise FileError(
                 path,
@@ -118,8 +130,30 @@ class _Starter:
                 f"most layers of {self._graph.path} are not in {donor.name}, so {path} will "
                 "help little. Weights of the same model would do better."
             )
-        story = f"Starting at iteration 0 from {path}{transfer.story(donor, reset, network)}"
+        story = f"Starting at iteration 0 from {path}"
+        story += transfer.story(donor, reset, network, by_name=bool(sources))
+        feeders = {head.index - 1 for head in self._graph.heads}
+        if sources and self._names and feeders - {layer.index for layer in reset}:
+            story += f" {transfer.class_story(self._names, sources)}"
         return replace(self._at(0, story), first_random=reset[0].index if reset else None)
+
+    def _class_sources(self, donor: transfer.Donor, path: str) -> list[int | None] | None:
+        given = self._options.transfer_names
+        if given is None:
+            return None
+        if self._names is None:
+            raise UsageError(
+                "-transfer_names needs the new names too: add names = FILE to the .data file."
+            )
+        classes = donor.network.graph.last_head.classes
+        old = listed_names(given, classes) if isinstance(given, str) else list(given)
+        if len(old) != classes:
+            raise FileError(
+                given if isinstance(given, str) else "transfer_names",
+                f"there are {len(old)} names, but {path} is {donor}. Give the names that those "
+                "weights were trained with, in their order.",
+            )
+        return match_classes(old, self._names)
 
     def _from_weights(self, path: str) -> Start:
         weights = read_weights(path)
@@ -173,5 +207,6 @@ class _Starter:
             raise FileError(
                 path,
                 f"these weights do not fit {self._graph.path}: they are {donor}. "
-                "Add -transfer to keep the layers that fit.",
+                "Add -transfer to keep the layers that fit, or -transfer_names with their names "
+                "to keep what the heads know too.",
             ) from error
