@@ -8,13 +8,14 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-import cv2
 import numpy as np
 import torch
 
 from darknetpy.bench.race import LEAST_ROUNDS, Ratio
 from darknetpy.bench.rivals import RIVALS, Infer, planes, write_model
 from darknetpy.errors import FileError
+from darknetpy.evaluation.latency import scene
+from darknetpy.evaluation.untrained import stand_in_network
 from darknetpy.formats.image import Image
 from darknetpy.graph.graph import Graph
 from darknetpy.graph.layers import IMAGE
@@ -59,7 +60,7 @@ def time_frame(
     graph: Graph, weights: str | None, image: Image | None, backend: Backend, seconds: float
 ) -> FrameResults:
     network = _network(graph, weights)
-    frame = _scene(graph.net.channels) if image is None else image
+    frame = scene(graph.net.channels) if image is None else image
     rivals, notes = _load_rivals(network, frame)
     predictor = make_predictor(network, backend)
     names = [str(label) for label in range(graph.last_head.classes)]
@@ -73,23 +74,11 @@ def time_frame(
 
 
 def _network(graph: Graph, weights: str | None) -> Network:
-    network = Network(graph, seed=None if weights else 0).requires_grad_(False)
-    if weights:
-        load_weights(network, weights, backbone_allowed=False)
-        return network
-    for layer in network.convolutions:
-        # Without biases the signal would fade into denormal numbers, which slow some runtimes.
-        layer.biases.copy_(torch.linspace(-0.2, 0.2, len(layer.biases)))
-        if any(layer.spec.index in head.inputs for head in graph.heads):
-            layer.biases.fill_(-5)  # or else every cell would have a box
-        if layer.rolling_variance is not None:
-            layer.rolling_variance.fill_(1)
+    if not weights:
+        return stand_in_network(graph)
+    network = Network(graph, seed=None).requires_grad_(False)
+    load_weights(network, weights, backbone_allowed=False)
     return network
-
-
-def _scene(channels: int) -> Image:
-    blots = np.random.default_rng(0).integers(256, size=(24, 32, channels), dtype=np.uint8)
-    return np.asarray(cv2.resize(blots, (640, 480)), np.uint8).reshape(480, 640, channels)
 
 
 def _load_rivals(network: Network, frame: Image) -> tuple[dict[str, Infer], list[str]]:
