@@ -29,6 +29,7 @@ COMMON = ["-std=c++17", "-fPIC", "-fvisibility=hidden", "-Wall", "-Wno-psabi"]
 KERNEL = ["-O3", "-fno-math-errno", "-ffp-contract=fast", "-fopenmp"]
 AVX2 = ["-mavx2", "-mfma"]
 AVX512 = [*AVX2, "-mavx512f", "-mavx512bw", "-mavx512dq", "-mavx512vl"]
+BF16 = ["-mavx512bf16", "-mamx-tile", "-mamx-bf16"]
 SUFFIX = sysconfig.get_config_var("EXT_SUFFIX")
 
 RULES = """\
@@ -108,16 +109,28 @@ def cpu_targets() -> list[tuple[str, int, int, list[str]]]:
     return [("baseline", 4, 32, [])]
 
 
+def compiles_bf16() -> bool:
+    """Whether the compiler and its assembler know AMX, as they do from GCC 11 and binutils 2.36."""
+    command = [*CXX, *BF16, "-x", "c++", "-c", "-", "-o", os.devnull]
+    source = b'void release() { asm("tilerelease"); }'
+    return subprocess.run(command, input=source, capture_output=True).returncode == 0
+
+
 def build_cpu(folder: Path) -> Path:
     project = Project(folder / "cpu")
-    project.compile_bindings(CSRC / "bindings/cpu.cpp")
     project.compile("core", [CSRC / "core/buffers.cpp"], [*CXX, *COMMON, "-O2"])
     project.compile("bindings", [CSRC / "bindings/engine.cpp"], _bindings_command())
+    with_bf16 = compiles_bf16()
+    project.compile_bindings(CSRC / "bindings/cpu.cpp", ["-DDN_BF16"] if with_bf16 else [])
     for name, lanes, registers, flags in cpu_targets():
         defines = [f"-DDN_TARGET={name}", f"-DDN_LANES={lanes}", f"-DDN_REGISTERS={registers}"]
         command = [*CXX, *COMMON, *KERNEL, *flags, *defines]
         project.compile(name, kernel_sources("cpu/*.cpp"), command)
         project.compile(f"{name}/engine", sorted(CSRC.glob("engine/*.cpp")), command)
+        if name == "avx512" and with_bf16:
+            project.compile("bf16", sorted(CSRC.glob("cpu/bf16/*.cpp")), [*command, *BF16])
+        elif name == "avx512":
+            print("Building without the bf16 convolutions, which need GCC 11.", flush=True)
     return project.link("_cpu", [*CXX, "-shared", "-fopenmp"])
 
 

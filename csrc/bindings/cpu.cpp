@@ -1,10 +1,13 @@
 // darknetpy._cpu: a submodule for each instruction set that this processor runs, best first in `targets`.
-#include <cstdlib>
-#include <cstring>
-
+// `has_bf16` says whether it multiplies faster in bf16 than in fp32.
 #include "bindings/bind.h"
 #include "bindings/lend.h"
 #include "bindings/engine.h"
+
+#if defined(__x86_64__)
+#include "bindings/x86.h"
+#include "cpu/bf16/conv.h"
+#endif
 
 // clang-format off
 namespace dn {
@@ -23,16 +26,24 @@ PYBIND11_MODULE(_cpu, module) {
         targets.append(name);
     };
 #if defined(__x86_64__)
-    const bool avx2 = __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma");
-    // The setting that holds torch to AVX2 holds us too, so that the two can be compared there.
-    const char* capability = std::getenv("ATEN_CPU_CAPABILITY");
-    const bool held = capability && std::strcmp(capability, "avx2") == 0;
-    const bool avx512 = avx2 && !held && __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512bw") &&
-                        __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512vl");
-    if (avx512) add("avx512", dn::avx512::kernels, dn::avx512::engine_kernels);
-    if (avx2) add("avx2", dn::avx2::kernels, dn::avx2::engine_kernels);
+    const dn::bindings::Processor processor;
+#ifdef DN_BF16
+    const auto add_bf16 = [&](const char* name, const dn::avx512::blocked::Convolutions& convolutions) {
+        dn::Kernels kernels = dn::avx512::kernels;
+        kernels.conv_forward = convolutions.forward;
+        kernels.conv_backward = convolutions.backward;
+        add(name, kernels, dn::avx512::engine_kernels);
+    };
+    if (processor.amx) add_bf16("amx", dn::avx512::blocked::with_amx);
+    if (processor.fast_dot_product) add_bf16("avx512bf16", dn::avx512::blocked::with_dot_product);
+#endif
+    if (processor.avx512) add("avx512", dn::avx512::kernels, dn::avx512::engine_kernels);
+#ifdef DN_BF16
+    if (processor.dot_product && !processor.fast_dot_product) add_bf16("avx512bf16", dn::avx512::blocked::with_dot_product);
+#endif
+    if (processor.avx2) add("avx2", dn::avx2::kernels, dn::avx2::engine_kernels);
     add("sse2", dn::baseline::kernels, dn::baseline::engine_kernels);
-    module.attr("has_bf16") = avx512 && __builtin_cpu_supports("avx512bf16");
+    module.attr("has_bf16") = processor.amx || processor.fast_dot_product;
 #elif defined(__aarch64__)
     add("neon", dn::baseline::kernels, dn::baseline::engine_kernels);
     module.attr("has_bf16") = false;

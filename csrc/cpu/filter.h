@@ -9,13 +9,14 @@ namespace dn::DN_TARGET {
 struct Taps {
     Offsets offsets;
     Offsets indices;  // each tap's place among the size x size of the weights
+    int together = 1;  // each so many pixels lie end to end in every operand, so a depthwise filter takes them as one
 };
 
 // out(pixel) = the sum over taps of in(pixel + tap) x weights(tap).
 class Filter {
   public:
     virtual ~Filter() = default;
-    virtual void apply(int pixels, const float* in, const int32_t* bases, const Scattered& out) const = 0;
+    virtual void apply(int pixels, const float* in, const int32_t* bases, const Scattered& out, Lookahead) const = 0;
 };
 
 // One worker's running sum of the weights' gradient.
@@ -23,7 +24,7 @@ class FilterGradient {
   public:
     virtual ~FilterGradient() = default;
     // Pixel i of dz is at dz + i * stride, and its inputs are at x + bases[i] + tap.
-    virtual void add(int pixels, const float* x, const int32_t* bases, const float* dz, int64_t stride) = 0;
+    virtual void add(int pixels, const float* x, const int32_t* bases, const float* dz, int64_t stride, Lookahead) = 0;
     // Writes or adds the sum for some filters to the weights' layout.
     virtual void unpack(int first_filter, int end_filter, float* out, bool accumulate) const = 0;
 };

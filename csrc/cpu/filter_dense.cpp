@@ -1,4 +1,6 @@
 // Dense and grouped filters: one matrix product per group, over taps x channels.
+#include <utility>
+
 #include "cpu/filter.h"
 
 namespace dn::DN_TARGET {
@@ -28,10 +30,10 @@ class Dense : public Filter {
                 .fill(launch, weights.at<float>(0) + group * filters * filter_size, rows, transposed ? 1 : filter_size);
     }
 
-    void apply(int pixels, const float* in, const int32_t* bases, const Scattered& out) const override {
+    void apply(int pixels, const float* in, const int32_t* bases, const Scattered& out, Lookahead lookahead) const override {
         for (size_t group = 0; group < matrices.size(); ++group)
             gemm(pixels, outputs, int(columns.size()), {in + group * inputs, bases, columns.data()}, matrices[group].panels(),
-                 {out.data + group * outputs, out.rows}, false);
+                 {out.data + group * outputs, out.rows}, false, std::exchange(lookahead, {}));
     }
 
   private:
@@ -52,11 +54,11 @@ class DenseGradient : public FilterGradient {
           sum_rows(evenly(rows.size(), stride)),
           sums(Floats::zeros(rows.size() * stride)) {}
 
-    void add(int pixels, const float* x, const int32_t* bases, const float* dz, int64_t dz_stride) override {
+    void add(int pixels, const float* x, const int32_t* bases, const float* dz, int64_t dz_stride, Lookahead lookahead) override {
         const int n = filters / groups;
         for (int group = 0; group < groups; ++group)
             gemm(int(rows.size()), n, pixels, {x + group * inputs, rows.data(), bases}, row_major(dz + group * n, dz_stride, n),
-                 {&sums[group * n], sum_rows.data()}, true);
+                 {&sums[group * n], sum_rows.data()}, true, std::exchange(lookahead, {}));
     }
 
     void unpack(int first_filter, int end_filter, float* out, bool accumulate) const override {

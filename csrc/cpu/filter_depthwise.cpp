@@ -8,32 +8,37 @@ namespace {
 class Depthwise : public Filter {
   public:
     Depthwise(const View& weights, const Taps& taps)
-        : channels(weights.n), offsets(taps.offsets), values(Floats::unset(offsets.size() * channels)) {
+        : together(taps.together), channels(weights.n * together), offsets(taps.offsets), values(Floats::unset(offsets.size() * channels)) {
         for (size_t tap = 0; tap < offsets.size(); ++tap)
             for (int c = 0; c < channels; ++c)
-                values[tap * channels + c] = *weights.at<float>(weights.pixel(c, 0, taps.indices[tap]));
+                values[tap * channels + c] = *weights.at<float>(weights.pixel(c % weights.n, 0, taps.indices[tap]));
     }
 
-    void apply(int pixels, const float* in, const int32_t* bases, const Scattered& out) const override {
+    void apply(int pixels, const float* in, const int32_t* bases, const Scattered& out, Lookahead lookahead) const override {
+        lookahead.spread_over(pixels / (8 * together) * ceil_div(channels, LANES));
         int first = 0;
-        for (; first + 8 <= pixels; first += 8) apply_to<8>(in, bases + first, {out.data, out.rows + first});
-        for (; first < pixels; ++first) apply_to<1>(in, bases + first, {out.data, out.rows + first});
+        for (; first + 8 * together <= pixels; first += 8 * together) apply_to<8>(in, bases + first, {out.data, out.rows + first}, lookahead);
+        for (; first < pixels; first += together) apply_to<1>(in, bases + first, {out.data, out.rows + first}, lookahead);
     }
 
   private:
-    int channels;
+    int together, channels;
     Offsets offsets;
     Floats values;
 
     template <int ROWS>
-    DN_INLINE void apply_to(const float* in, const int32_t* bases, const Scattered out) const {
+    DN_INLINE void apply_to(const float* in, const int32_t* bases, const Scattered out, Lookahead& lookahead) const {
         const int64_t count = channels;
         const int32_t *first_tap = offsets.data(), *end_tap = first_tap + offsets.size();
         const float* all_weights = values.data();
-        int64_t rows[ROWS];
+        int64_t rows[ROWS], out_rows[ROWS];
 #pragma GCC unroll 8
-        for (int i = 0; i < ROWS; ++i) rows[i] = bases[i];
-        each_vector(count, [=](int64_t c, int n) DN_LAMBDA {
+        for (int i = 0; i < ROWS; ++i) {
+            rows[i] = bases[i * together];
+            out_rows[i] = out.rows[i * together];
+        }
+        each_vector(count, [=, &lookahead](int64_t c, int n) DN_LAMBDA {
+            lookahead.advance();
             Vec sums[ROWS] = {};
             const float* weights = all_weights + c;
             for (const int32_t* tap = first_tap; tap != end_tap; ++tap, weights += count) {
@@ -43,7 +48,7 @@ class Depthwise : public Filter {
                 for (int i = 0; i < ROWS; ++i) sums[i] += load(corner + rows[i]) * weight;
             }
 #pragma GCC unroll 8
-            for (int i = 0; i < ROWS; ++i) put(out.data + c + out.rows[i], sums[i], n);
+            for (int i = 0; i < ROWS; ++i) put(out.data + c + out_rows[i], sums[i], n);
         });
     }
 };
@@ -51,26 +56,34 @@ class Depthwise : public Filter {
 class DepthwiseGradient : public FilterGradient {
   public:
     DepthwiseGradient(const View& weights, const Taps& taps)
-        : stride(round_up(weights.n, LANES)), offsets(taps.offsets), sums(Floats::zeros(offsets.size() * stride)) {}
+        : together(taps.together), channels(weights.n), stride(round_up(channels * together, LANES)), offsets(taps.offsets),
+          sums(Floats::zeros(offsets.size() * stride)) {}
 
-    void add(int pixels, const float* x, const int32_t* bases, const float* dz, int64_t dz_stride) override {
+    void add(int pixels, const float* x, const int32_t* bases, const float* dz, int64_t dz_stride, Lookahead lookahead) override {
         // Blocks of pixels stay in the first-level cache while each vector of channels passes over them.
-        const int block = int(most<int64_t>(16, 1024 / stride));
+        const int block = int(most<int64_t>(16, 512 / stride)) * together;
+        lookahead.spread_over(ceil_div(pixels, block) * stride / LANES * ceil_div(offsets.size(), TAPS));
         for (int first = 0; first < pixels; first += block)
             for (int c = 0; c < stride; c += LANES)
-                for (size_t tap = 0; tap < offsets.size(); tap += TAPS)
+                for (size_t tap = 0; tap < offsets.size(); tap += TAPS) {
+                    lookahead.advance();
                     add_taps(tap, c, least(block, pixels - first), x + c, bases + first, dz + first * dz_stride + c, dz_stride);
+                }
     }
 
     void unpack(int first_filter, int end_filter, float* out, bool accumulate) const override {
         const int64_t taps = offsets.size();
         for (int c = first_filter; c < end_filter; ++c)
-            for (int64_t tap = 0; tap < taps; ++tap)
-                out[c * taps + tap] = sums[tap * stride + c] + (accumulate ? out[c * taps + tap] : 0);
+            for (int64_t tap = 0; tap < taps; ++tap) {
+                float sum = accumulate ? out[c * taps + tap] : 0;
+                for (int pixel = 0; pixel < together; ++pixel) sum += sums[tap * stride + pixel * channels + c];
+                out[c * taps + tap] = sum;
+            }
     }
 
   private:
     static constexpr int TAPS = 9;
+    int together, channels;
     int64_t stride;
     Offsets offsets;
     Floats sums;
@@ -81,7 +94,7 @@ class DepthwiseGradient : public FilterGradient {
         Vec totals[TAPS] = {};
 #pragma GCC unroll 9
         for (int i = 0; i < TAPS; ++i) rows[i] = x + offsets[least(first + i, offsets.size() - 1)];
-        for (const int32_t* base = bases; base < bases + pixels; ++base, dz += dz_stride) {
+        for (const int32_t* base = bases; base < bases + pixels; base += together, dz += together * dz_stride) {
             const Vec gradient = load(dz);
 #pragma GCC unroll 9
             for (int i = 0; i < TAPS; ++i) totals[i] += load(rows[i] + *base) * gradient;

@@ -14,9 +14,10 @@ constexpr int tile_rows(int vectors) { return REGISTERS > 16 ? (vectors == 4 ? 6
 // One panel of B against all of A. `last` is the number of lanes in use in the final vector.
 template <int VECTORS>
 void multiply_panel(int m, int k, const Gathered a, const float* panel, int64_t row_step, const Scattered c, int last,
-                    bool accumulate) {
+                    bool accumulate, Lookahead& lookahead) {
     constexpr int ROWS = tile_rows(VECTORS);
     for (int first = 0; first < m; first += ROWS) {
+        lookahead.advance();
         const float* rows[ROWS];
         Vec sums[ROWS][VECTORS];
 #pragma GCC unroll 8
@@ -87,8 +88,9 @@ void Packed::fill(const Launch& launch, const float* from, const Offsets& rows, 
     });
 }
 
-void gemm(int m, int n, int k, const Gathered& a, const Panels& b, const Scattered& c, bool accumulate) {
+void gemm(int m, int n, int k, const Gathered& a, const Panels& b, const Scattered& c, bool accumulate, Lookahead lookahead) {
     const int width = panel_width(n), blocks = int(most<int64_t>(1, ceil_div(k, DEPTH)));
+    lookahead.spread_over(blocks * ceil_div(n, width) * ceil_div(m, tile_rows(width / LANES)));
     for (int block = 0; block < blocks; ++block) {
         const int start = int(int64_t(k) * block / blocks), depth = int(int64_t(k) * (block + 1) / blocks) - start;
         const float* panel = b.data + start * b.row_step;
@@ -99,7 +101,7 @@ void gemm(int m, int n, int k, const Gathered& a, const Panels& b, const Scatter
                                   : vectors == 3 ? multiply_panel<3>
                                                  : multiply_panel<MOST_VECTORS>;
             multiply(m, depth, {a.data, a.rows, a.columns + start}, panel, b.row_step, {c.data + column, c.rows},
-                     columns - (vectors - 1) * LANES, accumulate || block > 0);
+                     columns - (vectors - 1) * LANES, accumulate || block > 0, lookahead);
         }
     }
 }

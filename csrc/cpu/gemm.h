@@ -4,8 +4,7 @@
 
 #include <vector>
 
-#include "cpu/parallel.h"
-#include "cpu/vec.h"
+#include "cpu/memory.h"
 
 namespace dn::DN_TARGET {
 
@@ -54,6 +53,6 @@ class Packed {
 };
 
 // C = A B, or C += A B, where A is m x k and B is k x n.
-void gemm(int m, int n, int k, const Gathered& a, const Panels& b, const Scattered& c, bool accumulate);
+void gemm(int m, int n, int k, const Gathered& a, const Panels& b, const Scattered& c, bool accumulate, Lookahead = {});
 
 }  // namespace dn::DN_TARGET

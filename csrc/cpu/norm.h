@@ -16,6 +16,14 @@ class ChannelSums {
 
     // Adds z and z² of a run of pixels.
     void add_moments(int worker, const View& z, int64_t first, int64_t count);
+    // The same for a whole run, whose pixels may each be several, end to end.
+    void add_moments(int worker, const View& run);
+    // Adds `count` values of one channel, from their sums about a pivot. Channels past the last wrap round.
+    void add_about(int worker, int channel, double pivot, int64_t count, double sum, double squares) {
+        double* total = &totals[worker][channel % channels];
+        total[0] += sum + count * pivot;
+        total[channels] += squares + pivot * (2 * sum + count * pivot);
+    }
     // Adds g and g (z - mean), as backward_column takes them.
     void add_gradients(int worker, const Source& dz, const FoldedTable& table, int64_t first, int64_t count);
     double total(int which, int channel) const;

@@ -1,6 +1,7 @@
 // Threads and their scratch memory. Work is split the same way on every run, so sums repeat.
 #pragma once
 
+#include <atomic>
 #include <cstdlib>
 #include <cstring>
 #include <exception>
@@ -27,25 +28,55 @@ class FlushDenormals {
 #endif
 };
 
+// Makes the stores that bypassed the cache visible to other threads.
+inline void finish_streaming() {
+#if defined(__x86_64__)
+    _mm_sfence();
+#endif
+}
+
 inline int workers_for(const Launch& launch, int64_t units) { return int(most<int64_t>(1, least<int64_t>(launch.threads, units))); }
 
-// Calls body(worker, begin, end) once per worker, with consecutive shares of [0, units).
+// Calls body(worker, begin, end) for each of `workers` consecutive shares of [0, units).
 template <class Body>
-void parallel(const Launch& launch, int64_t units, Body body) {
-    const int workers = workers_for(launch, units);
+void in_shares(const Launch& launch, int workers, int64_t units, Body body) {
     std::exception_ptr failure;
-    // The team keeps one size, since libgomp ends the threads that a smaller team leaves out.
-#pragma omp parallel for schedule(static, 1) num_threads(launch.threads) if (workers > 1)
-    for (int worker = 0; worker < workers; ++worker) {
+    const auto run = [&](int worker) {
         try {
             [[maybe_unused]] const FlushDenormals flush;
             body(worker, units * worker / workers, units * (worker + 1) / workers);
+            finish_streaming();
         } catch (...) {
 #pragma omp critical
             failure = std::current_exception();
         }
-    }
+    };
+    // A thread starts on the share of its own number, and then takes whichever is next.
+    std::atomic<int> next = launch.threads;
+    // The team keeps one size, since libgomp ends the threads that a smaller team leaves out.
+#pragma omp parallel for schedule(static, 1) num_threads(launch.threads) if (workers > 1 && launch.threads > 1)
+    for (int thread = 0; thread < least(workers, launch.threads); ++thread)
+        for (int worker = thread; worker < workers; worker = next++) run(worker);
     if (failure) std::rethrow_exception(failure);
+}
+
+// One share for each thread.
+template <class Body>
+void parallel(const Launch& launch, int64_t units, Body body) {
+    in_shares(launch, workers_for(launch, units), units, body);
+}
+
+// Several shares for each of a few threads, so that a thread which is slowed, as by the loader or by
+// another program on its core, holds nobody up. A share has at least `grain` units.
+inline int balanced_workers(const Launch& launch, int64_t units, int64_t grain = 1) {
+    constexpr int MOST_SHARES = 24;
+    const int64_t each = launch.threads > 1 ? least<int64_t>(MOST_SHARES / launch.threads, units / (grain * launch.threads)) : 1;
+    return each > 1 ? int(each) * launch.threads : workers_for(launch, units);
+}
+
+template <class Body>
+void balanced(const Launch& launch, int64_t units, int64_t grain, Body body) {
+    in_shares(launch, balanced_workers(launch, units, grain), units, body);
 }
 
 // Cache-aligned floats, followed by zeros that a vector load may run into.

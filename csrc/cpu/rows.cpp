@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <numeric>
 
+#include "cpu/activations.h"
+
 namespace dn::DN_TARGET {
 namespace {
 
@@ -62,7 +64,7 @@ void Reader::read(int64_t first, int64_t count, float* out, int64_t out_stride) 
     with_real(values, [&](auto type) {
         using T = decltype(type);
         if (!source.table) return copy(values.at<T>(first), values.stride, out, out_stride, count, values.c);
-        with_activation(source.activation, [&](auto act) {
+        with_vector_activation<T>(source.activation, [&](auto act) {
             if (source.gradient)
                 read_gradient<T>(values, source.gradient, table, act, first, count, out, out_stride);
             else
@@ -75,6 +77,14 @@ void write(const float* in, int64_t in_stride, const View& out, int64_t first, i
     with_real(out, [&](auto type) { copy(in, in_stride, out.at<decltype(type)>(first), out.stride, count, out.c); });
 }
 
+View Writer::commit(int64_t first, int64_t count) const {
+    char* place = view.at<char>(0) + first * view.stride * element_bytes(view);
+    const View run = {streams ? static_cast<void*>(staged.data()) : place, view.dtype, 1, 1, int(count), view.c, view.stride};
+    if (staged.data() && (!streams || view.dtype != Dtype::f32)) write(staged.data(), stride, run, 0, count);
+    if (streams) stream(place, run.data, run.size() * element_bytes(run));
+    return run;
+}
+
 Window::Window(const Reader& from, const WindowShape& layout, int rows, float fill)
     : reader(from), shape(layout), outside(fill), values(Floats::unset(rows * layout.row_floats())) {
     // Loads never touch the columns outside the image, so they are filled once.
@@ -85,6 +95,11 @@ Window::Window(const Reader& from, const WindowShape& layout, int rows, float fi
         std::fill(start, start + before, outside);
         std::fill(start + after, start + shape.row_floats(), outside);
     }
+}
+
+void Window::announce(int image, int top, int rows, Lookahead& lookahead) const {
+    const View& from = reader.shape();
+    reader.announce(from.pixel(image, most(top, 0), 0), from.pixel(image, least(top + rows, from.h), 0), lookahead);
 }
 
 const float* Window::load(int image, int top, int rows) {

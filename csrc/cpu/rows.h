@@ -2,8 +2,7 @@
 // about dtypes and activations, so every other kernel works on plain floats in its own cache.
 #pragma once
 
-#include "cpu/parallel.h"
-#include "cpu/vec.h"
+#include "cpu/memory.h"
 
 namespace dn::DN_TARGET {
 
@@ -32,6 +31,7 @@ class Reader {
     explicit Reader(const Source& from) : source(from), table(from.table, from.values.c) {}
     explicit Reader(const View& from) : Reader(Source{from, {}, Activation::linear, {}}) {}
     const View& shape() const { return source.values; }
+    void announce(int64_t first, int64_t end, Lookahead& lookahead) const { lookahead.add(source, first, end); }
     void read(int64_t first, int64_t count, float* out, int64_t out_stride) const;
 
   private:
@@ -41,23 +41,24 @@ class Reader {
 
 void write(const float* in, int64_t in_stride, const View& out, int64_t first, int64_t count);
 
-// Where a kernel puts a run of its output: the tensor itself if that is fp32, or else scratch.
+// Where a kernel puts a run of its output: scratch, or the tensor itself if that is fp32 and not streamed.
 class Writer {
   public:
     Writer(const View& to, int64_t capacity)
-        : stride(to.dtype == Dtype::f32 ? to.stride : to.c),
+        : stride(stride_for(to)),
           view(to),
-          staged(to.dtype == Dtype::f32 ? Floats() : Floats::unset(capacity * to.c)) {}
+          streams(to.stride == to.c && is_streamed(to)),
+          staged(to.dtype == Dtype::f32 && !streams ? Floats() : Floats::unset(capacity * to.c)) {}
     float* begin(int64_t first) const { return staged.data() ? staged.data() : view.at<float>(first); }
-    void commit(int64_t first, int64_t count) const {
-        if (staged.data()) write(staged.data(), stride, view, first, count);
-    }
+    // Returns the run as it was stored, from a place in the cache.
+    View commit(int64_t first, int64_t count) const;
     static int64_t stride_for(const View& to) { return to.dtype == Dtype::f32 ? to.stride : to.c; }
 
     const int64_t stride;
 
   private:
     View view;
+    bool streams;
     Floats staged;
 };
 
@@ -80,6 +81,8 @@ class Window {
   public:
     Window(const Reader& from, const WindowShape& layout, int rows, float fill = 0);
     const float* load(int image, int top, int rows);
+    // Adds what that load would read.
+    void announce(int image, int top, int rows, Lookahead&) const;
 
   private:
     const Reader& reader;

@@ -8,7 +8,7 @@ namespace dn::DN_TARGET {
 void store(const Launch& launch, const Source& a, const Source& b, const View& out) {
     const Reader first(a), second(b.values ? b : a);
     const int64_t chunk = chunk_pixels(out.c), added = b.values.c;
-    parallel(launch, ceil_div(out.pixels(), chunk), [&](int, int64_t begin, int64_t end) {
+    balanced(launch, ceil_div(out.pixels(), chunk), 64, [&](int, int64_t begin, int64_t end) {
         const Writer writer(out, chunk);
         const Floats extra = Floats::unset(chunk * added);
         for (int64_t pixel = begin * chunk; pixel < end * chunk; pixel += chunk) {

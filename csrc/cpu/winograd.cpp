@@ -66,7 +66,7 @@ void to_points(const Launch& launch, const Reader& reader, const Tiling& tiling,
     constexpr int BORDER = (M::FROM - OUT) / 2, LINES = 3;  // lines that are loaded together share their borders
     const WindowShape layout(-BORDER, tiling.across * OUT + 2 * BORDER, points.channels);
     const int64_t row_step = layout.row_floats(), step = layout.stride, point_step = points.point_step;
-    parallel(launch, chunk.lines, [&](int, int64_t begin, int64_t end) {
+    balanced(launch, chunk.lines, LINES, [&](int, int64_t begin, int64_t end) {
         Window window(reader, layout, LINES * OUT + 2 * BORDER);
         for (int64_t line = begin, count; line < end; line += count) {
             const int image = int((chunk.first_line + line) / tiling.down), down = int((chunk.first_line + line) % tiling.down);
@@ -88,7 +88,7 @@ void to_points(const Launch& launch, const Reader& reader, const Tiling& tiling,
 void from_points(const Launch& launch, const Points& points, const Tiling& tiling, const Chunk& chunk, const View& out, ChannelSums* sums) {
     const WindowShape layout(0, tiling.across * OUT, int(round_up(out.c, LANES)));
     const int64_t row_step = layout.row_floats(), step = layout.stride, point_step = points.point_step;
-    parallel(launch, chunk.lines, [&](int worker, int64_t begin, int64_t end) {
+    balanced(launch, chunk.lines, 1, [&](int worker, int64_t begin, int64_t end) {
         const Floats rows = Floats::unset(OUT * row_step);
         for (int64_t line = begin; line < end; ++line) {
             for (int panel = 0; panel < out.c; panel += PANEL)
@@ -131,7 +131,7 @@ void multiply(const Launch& launch, const Points& in, const Packed& weights, int
     const Panels packed = weights.panels();
     const int64_t blocks = ceil_div(out.channels, BLOCK), shares = least(ceil_div(launch.threads, IN * blocks), ceil_div(tiles, 24));
     constexpr int64_t POINT_STEP = DEPTH * BLOCK + 16;
-    parallel(launch, blocks * shares * IN, [&](int, int64_t begin, int64_t end) {
+    balanced(launch, blocks * shares * IN, 1, [&](int, int64_t begin, int64_t end) {
         const Floats block = Floats::unset(IN * POINT_STEP);
         for (int64_t unit = begin; unit < end; ++unit) {
             const int row = int(unit % IN), left = int(unit / IN / shares) * BLOCK, right = least(left + BLOCK, out.channels);
@@ -180,7 +180,7 @@ void add_weight_gradient(const Launch& launch, const Points& x, const Points& dz
     const int height = int(round_up(ceil_div(dz.channels, down), 6));
     const Offsets filters = dz.channel_offsets(), columns = evenly(tiles, PANEL), rows = evenly(height, width);
     const int64_t point_step = height * width | 16;
-    parallel(launch, across * down, [&](int, int64_t begin, int64_t end) {
+    balanced(launch, across * down, 1, [&](int, int64_t begin, int64_t end) {
         const Floats block = Floats::zeros(POINTS * point_step);
         for (int64_t unit = begin; unit < end; ++unit) {
             const int top = int(unit % down) * height, count = least(height, dz.channels - top);
@@ -215,7 +215,7 @@ bool suits(const View& x, const View& weights, const ConvShape& s) {
 }
 
 void forward(const Launch& launch, const Source& x, const View& weights, const ConvShape&, const View& z, const Norm& norm) {
-    ChannelSums sums(launch.threads, z.c);
+    ChannelSums sums(balanced_workers(launch, INT32_MAX), z.c);
     convolve(launch, x, weights, false, z, norm.table ? &sums : nullptr);
     if (norm.table) sums.finish_moments(z, norm);
 }

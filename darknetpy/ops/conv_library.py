@@ -1,5 +1,6 @@
 """Dense convolution through oneDNN and cuDNN, and the rule for when to use them."""
 
+import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -16,6 +17,7 @@ Pair = tuple[int, int]
 # Counts of weights. Up to THIN, a layer is bound by memory, so that fusing its passes wins.
 THIN = 20_000
 AVX2_LIMIT = 500_000
+BF16_LIMITS = {"amx": math.inf, "avx512bf16": 500_000}  # of the targets that multiply in bf16
 # The classes of shape that `auto` gives to our kernels in bf16. A dense one belongs here only once
 # `make gpu-check` has measured it to be as fast as cuDNN.
 OURS_ON_GPU = {"depthwise"}
@@ -57,6 +59,8 @@ def is_faster(backend: Backend, weights: Sequence[int], shape: ConvShape) -> boo
     if backend.kernels.on_gpu:
         return backend.use_cudnn and not (backend.dtype == torch.bfloat16 and kind in OURS_ON_GPU)
     if backend.dtype == torch.bfloat16:
+        if shape.groups == 1 and backend.kernels.name in BF16_LIMITS:
+            return filters * size * size * channels > BF16_LIMITS[backend.kernels.name]
         # Ours multiplies in fp32, and oneDNN's bf16 is fast only where the processor has it.
         return native.cpu_extension().has_bf16 and filters * size * size * channels > THIN
     if size == 3 and shape == ConvShape(pad=1) and filters >= 32 and channels >= 16:

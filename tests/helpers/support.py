@@ -17,9 +17,13 @@ from darknetpy.ops.backend import Backend
 ROOT = Path(__file__).resolve().parents[2]
 CPU = torch.device("cpu")
 GPU_PATHS = ["emulated", *["cuda"] * torch.cuda.is_available()]
-PATHS = [*native.cpu_extension().targets, *GPU_PATHS]
+# These differ from avx512 only in their bf16 convolutions.
+BF16_PATHS = [name for name in native.cpu_extension().targets if name in ("amx", "avx512bf16")]
+CPU_PATHS = [name for name in native.cpu_extension().targets if name not in BF16_PATHS]
+PATHS = [*CPU_PATHS, *GPU_PATHS]
 TYPED_PATHS = [
     *((path, dtype) for path in PATHS for dtype in (torch.float32, torch.bfloat16)),
+    *((path, torch.bfloat16) for path in BF16_PATHS),
     *((path, torch.float16) for path in GPU_PATHS),
 ]
 

@@ -5,7 +5,7 @@ import mmap
 import pytest
 import torch
 from comparison import block, compare, conv_parameters
-from support import assert_near, make_backend
+from support import CPU_PATHS, assert_near, make_backend
 
 from darknetpy import native
 from darknetpy.ops import conv_library
@@ -43,6 +43,10 @@ CONVOLUTIONS = [
     (1, 9, 9, 64, 64, 5, ConvShape(pad=2, groups=64)),
     (2, 9, 10, 3, 3, 3, ConvShape(pad=3, dilation=3, groups=3)),
     (1, 70, 130, 8, 8, 3, ConvShape(pad=1, groups=8)),
+    # Several pixels to a vector, on a CPU
+    (2, 6, 8, 4, 8, 1, ConvShape()),
+    (2, 5, 12, 4, 4, 3, ConvShape(pad=1, groups=4)),
+    (2, 7, 6, 24, 24, 5, ConvShape(2, 1, 2, groups=24)),
     # Winograd's, on a CPU
     (2, 9, 10, 35, 37, 3, ConvShape(pad=1)),
     (1, 3, 4, 16, 32, 3, ConvShape(pad=1)),
@@ -60,7 +64,7 @@ def test_convolution(typed, case, monkeypatch):
     compare(typed, lambda *arguments: block(*arguments, shape), [torch.randn(sizes)], parameters)
 
 
-@pytest.mark.parametrize("instruction_set", native.cpu_extension().targets)
+@pytest.mark.parametrize("instruction_set", CPU_PATHS)
 @pytest.mark.parametrize("threads", [2, 16])
 @pytest.mark.parametrize(
     "shape", [ConvShape(pad=1), ConvShape(2, 2, 1)], ids=["winograd", "strips"]
