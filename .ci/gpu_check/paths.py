@@ -1,8 +1,10 @@
 """What each of a step's faster paths is worth: one net's speed with it on and off.
 
-All but the first are measured without CUDA graphs, which would hide what they save the host.
+The switches are measured without CUDA graphs, which would hide what they save the host. Augmentation
+is measured with them and the real loader, on the two cores that Colab has.
 """
 
+import os
 import sys
 import tempfile
 from contextlib import nullcontext
@@ -28,6 +30,21 @@ SWITCHES = {
     "without joint gradient sums": (accumulation, "_reached_once", []),
     "without pooled routes": (Placement, "_fuse_pools", None),
 }
+CORES = 2
+ON_HOST = "augmenting on the CPU"
+ON_GPU = "augmenting on the GPU"
+NOTHING_KEPT = "on the GPU, with no images kept"
+
+
+def measure_loading(name, device, dataset, way):
+    os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:CORES])
+    backend = backend_on(device, "auto")
+    switch = nullcontext()
+    if way == NOTHING_KEPT:
+        switch = patch.object(MemoryPlanner, "gpu_cache_limit", return_value=0)
+    with switch:
+        run = Ours(graph_of(name, device), backend, dataset, backend.on_gpu, way != ON_HOST)
+    return run.time_with_loader(way)
 
 
 def measure(name, device, dataset, way):
@@ -41,15 +58,14 @@ def measure(name, device, dataset, way):
 
 
 def summary(rates):
-    baseline = rates[BASELINE]
+    """Each rate against the first."""
+    (title, baseline), *others = rates.items()
     if not baseline:
-        return f"{BASELINE} failed"
+        return f"{title} failed"
     changes = [
-        f"{way} {rate / baseline - 1:+.1%}" if rate else f"{way} FAILED"
-        for way, rate in rates.items()
-        if way != BASELINE
+        f"{way} {rate / baseline - 1:+.1%}" if rate else f"{way} FAILED" for way, rate in others
     ]
-    return "; ".join([f"{baseline:.0f} img/s", *changes])
+    return "; ".join([f"{title} {baseline:.0f} img/s", *changes])
 
 
 def main(device, name):
@@ -60,8 +76,10 @@ def main(device, name):
         dataset = apart(images.generate, Path(folder), count, (640, 480), graph.last_head.classes)
         ways = BASELINE, GRAPHS, BENCHMARK, *SWITCHES
         rates = {way: apart(measure, name, device, dataset, way) for way in ways}
-    print(summary(rates))
-    return int(not all(rates.values()))
+        ways = ON_HOST, ON_GPU, NOTHING_KEPT
+        loading = {way: apart(measure_loading, name, device, dataset, way) for way in ways}
+    print(f"{summary(rates)}. On {CORES} cores, {summary(loading)}")
+    return int(not all((rates | loading).values()))
 
 
 if __name__ == "__main__":

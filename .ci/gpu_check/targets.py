@@ -71,10 +71,12 @@ def eager(name, device, subdivisions):
 class Ours:
     """Steps as `detector train` takes them: a loss is read once the next step is launched."""
 
-    def __init__(self, graph, backend, dataset, cuda_graphs=False):
+    def __init__(self, graph, backend, dataset, cuda_graphs=False, augments=True):
         network = Network(graph, seed=0).to(backend.device)
         self.stepper = Stepper(network, backend, 0, cuda_graphs=cuda_graphs)
         self.loader = Loader(graph, dataset, 0, machine.cores())
+        if augments:
+            self.stepper.augment_for(self.loader)
         self.graph, self.device = graph, backend.device
         self.iterations, self.pending, self.outcomes = itertools.count(1), deque(), []
 
@@ -94,6 +96,11 @@ class Ours:
         batches = list(self.loader.batches([1, 2])) * 2
         self.loaded = [self.stepper.load(batch) for batch in batches][2:]
         return self.time(title, itertools.cycle(self.loaded))
+
+    def time_with_loader(self, title):
+        batches = self.loader.batches(itertools.count(1), None, self.stepper.allocate)
+        with closing(batches):
+            return self.time(title, batches)
 
     def busy_share(self):
         """As the log has it, over steps that follow each other without a pause for timing."""

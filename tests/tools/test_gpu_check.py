@@ -51,6 +51,7 @@ def test_a_rehearsal_without_the_other_libraries(tmp_path):
         "Can move to the default",
         r"eager \d+ img/s; auto .*; native ",
         r"with CUDA graphs [-+]\d.*with -cudnn_benchmark [-+]\d.*without kept inputs [-+]\d",
+        r"augmenting on the CPU \d+ img/s; augmenting on the GPU [-+]\d.*no images kept [-+]\d",
         "eager PyTorch, no loader",
     ):
         assert re.search(part, report)

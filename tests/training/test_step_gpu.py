@@ -2,43 +2,15 @@
 
 import math
 import re
-from contextlib import contextmanager
 from dataclasses import replace
 
 import pytest
 import torch
-from simulated_cuda import Gpu
 from stepping import CFG, batch_for, limit_memory, make_stepper, train, values
 from support import assert_near, make_backend
 
 from darknetpy.errors import UsageError
 from darknetpy.loader.batches import Batch
-
-needs_card = [pytest.mark.gpu, pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU")]
-
-
-class Card:
-    def backend(self, dtype=torch.float32):
-        return replace(make_backend("cuda", dtype), use_cudnn=True)
-
-    @contextmanager
-    def forbidding_waits(self):
-        torch.cuda.set_sync_debug_mode("error")
-        try:
-            yield
-        finally:
-            torch.cuda.set_sync_debug_mode("default")
-
-
-@pytest.fixture
-def simulated(monkeypatch):
-    with Gpu(monkeypatch) as gpu:
-        yield gpu
-
-
-@pytest.fixture(params=["simulated", pytest.param("card", marks=needs_card)])
-def gpu(request):
-    return Card() if request.param == "card" else request.getfixturevalue("simulated")
 
 
 def test_subdivisions_in_one_launch_train_as_on_a_cpu(gpu):
@@ -143,7 +115,8 @@ def test_the_busy_share_counts_the_wait_between_steps(simulated):
 @pytest.mark.gpu
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU")
 def test_a_card_that_really_runs_out_of_memory_runs_fewer_at_once():
-    stepper = make_stepper(Card().backend(), batch=64, subdivisions=16, width=1024, height=1024)
+    backend = replace(make_backend("cuda"), use_cudnn=True)
+    stepper = make_stepper(backend, batch=64, subdivisions=16, width=1024, height=1024)
     stepper.step(1, batch_for(stepper, 1))
     torch.cuda.synchronize()
     torch.cuda.empty_cache()
