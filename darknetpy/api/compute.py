@@ -74,10 +74,24 @@ def backend_for(hardware: Hardware, training: bool) -> Iterator[Backend]:
 
 
 def load_predictor(graph: Graph, weights: PathLike, backend: Backend) -> Predictor:
-    network = Network(graph, seed=None)
-    load_weights(network, os.fspath(weights), backbone_allowed=False)
+    network = _loaded(graph, weights)
     is_brief = sys.stderr.isatty() and not progress.shows_layers()
     layers = layer_summary(graph) if is_brief else layer_table(graph, backend, uses_engine(backend))
     progress.aside("\n".join([*describe(backend), *layers]))
-    ensure_kernels_work(graph, backend)
+    return _checked_predictor(network, backend)
+
+
+def quiet_predictor(graph: Graph, weights: PathLike, backend: Backend) -> Predictor:
+    """Without the description of the device and the layers."""
+    return _checked_predictor(_loaded(graph, weights), backend)
+
+
+def _loaded(graph: Graph, weights: PathLike) -> Network:
+    network = Network(graph, seed=None)
+    load_weights(network, os.fspath(weights), backbone_allowed=False)
+    return network
+
+
+def _checked_predictor(network: Network, backend: Backend) -> Predictor:
+    ensure_kernels_work(network.graph, backend)
     return make_predictor(network.to(backend.device), backend)

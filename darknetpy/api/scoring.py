@@ -10,9 +10,12 @@ from typing import TYPE_CHECKING
 from darknetpy import progress
 from darknetpy.api.inputs import Overrides, PathLike, check_shares, read_both
 from darknetpy.dataset.files import project_files
+from darknetpy.dataset.index import Dataset
 from darknetpy.dataset.project import Project, ValidationSet
 from darknetpy.drawing.captions import class_captions
 from darknetpy.errors import UsageError
+from darknetpy.evaluation import validation
+from darknetpy.evaluation.assessment import Assessment, assess_predictor
 from darknetpy.evaluation.coco import CocoScores, CocoTally, coco_report
 from darknetpy.evaluation.mistakes import Review
 from darknetpy.evaluation.precision import (
@@ -25,7 +28,7 @@ from darknetpy.evaluation.precision import (
 )
 from darknetpy.formats.coco_ids import category_ids_for
 from darknetpy.formats.depth import PixelRange
-from darknetpy.formats.outputs import PICTURE, make_folder, prepare_outputs
+from darknetpy.formats.outputs import PICTURE, REPORT, make_folder, prepare_output, prepare_outputs
 from darknetpy.inference.found import Found
 
 if TYPE_CHECKING:
@@ -84,6 +87,7 @@ def evaluate(
     points: int = 0,
     coco: bool = False,
     plots: PathLike | None = None,
+    report: PathLike | None = None,
     skip_bad: bool = False,
     device: "str | torch.device | None" = None,
     threads: int | None = None,
@@ -94,9 +98,9 @@ def evaluate(
 ) -> Evaluation:
     """Darknet's mAP on the .data file's validation list, as `detector map` gives it.
 
-    `valid` names another list to score. `coco` adds COCO's figures, and `plots` names a folder for
-    pictures of the mistakes. The counts are at the model's own NMS, and by default at its own
-    `thresh`, but AP is always at Darknet's.
+    `valid` names another list to score. `coco` adds COCO's figures, `plots` names a folder for
+    pictures of the mistakes, and `report` an HTML file. The counts are at the model's own NMS, and
+    by default at its own `thresh`, but AP is always at Darknet's.
     """
     check_shares(iou_thresh=iou_thresh, thresh=thresh)
     if points < 0 or points == 1:
@@ -107,41 +111,92 @@ def evaluate(
             file.use_valid(os.fspath(valid))
         project = Project(file, graph.last_head.classes, graph.last_head.classes_place)
         images = project.validation()
+        training = None if report is None else _training_if_any(project)
         project.settle(skip_bad)
         sources = file.coco_ids(len(images.names)) if coco else []
         category_ids = category_ids_for(images.truths.images[0], sources)
         folder = None if plots is None else make_folder(plots)
         if folder:
             prepare_outputs([folder / name for name in PLOTS], PICTURE, project_files(file))
+        page = None if report is None else prepare_output(report, REPORT, project_files(file))
 
         from darknetpy.api.compute import backend_for, load_predictor, parse_hardware
-        from darknetpy.evaluation.validation import detect_list, report, unscored_remark
 
         scoring = Scoring(iou_thresh, graph.net.detect_thresh if thresh is None else thresh, points)
-        coco_tally = CocoTally(images) if coco else None
+        coco_tally = CocoTally(images) if coco and not page else None
         review = Review(images, scoring, WORST_IMAGES) if folder else None
         with backend_for(parse_hardware(device, threads, precision, kernels), False) as backend:
             predictor = load_predictor(graph, weights, backend)
             start = time.perf_counter()
-            found = _shown_to(detect_list(predictor, images.truths), coco_tally, review)
-            tally = match_all(found, images.truths, images.difficult, len(images.names), scoring)
+            if page:
+                assessment = assess_predictor(predictor, images, training, scoring, review)
+                tally = assessment.tally
+            else:
+                found = _shown_to(
+                    validation.detect_list(predictor, images.truths), coco_tally, review
+                )
+                classes = len(images.names)
+                tally = match_all(found, images.truths, images.difficult, classes, scoring)
         scores = summarise([tally], scoring)
         count = len(tally.losses)
         result = _figures(scores, tally, images, count)
         seconds = time.perf_counter() - start
-        progress.say("\n".join(["", *report(scores, images.names)]))
-        for line in unscored_remark(scores):
+        progress.say("\n".join(["", *validation.report(scores, images.names)]))
+        for line in validation.unscored_remark(scores):
             progress.aside(line)
         progress.aside(f" the best F1 is {result.best_f1:.4f}, at -thresh {result.best_thresh:g}")
-        if coco_tally:
-            figures = replace(coco_tally.scores(), category_ids=category_ids)
+        if coco:
+            figures = coco_tally.scores() if coco_tally else assessment.coco
+            figures = replace(figures, category_ids=category_ids)
             result = replace(result, coco=figures)
             progress.say("\n".join(["", *coco_report(figures), ""]))
         speed = count / seconds
         progress.aside(f"Scored {count} images in {seconds:.2f} seconds, at {speed:.1f} img/s.")
+        if page:
+            _write_page(page, assessment, Path(cfg), Path(weights))
         if folder and review:
             return _plotted(result, folder, review, images, tally, scores, graph.net.pixel_range)
         return result
+
+
+def assess(
+    data: PathLike,
+    cfg: PathLike,
+    weights: PathLike,
+    *,
+    skip_bad: bool = False,
+    device: "str | torch.device | None" = None,
+    threads: int | None = None,
+    precision: str = "auto",
+    kernels: str = "auto",
+) -> Assessment:
+    """Internal: the scores, the operating point and the mistakes. It prints only warnings."""
+    from darknetpy.api.compute import backend_for, parse_hardware, quiet_predictor
+
+    file, graph = read_both(data, cfg, None, training=False)
+    project = Project(file, graph.last_head.classes, graph.last_head.classes_place)
+    images = project.validation()
+    training = _training_if_any(project)
+    project.settle(skip_bad)
+    with backend_for(parse_hardware(device, threads, precision, kernels), False) as backend:
+        predictor = quiet_predictor(graph, weights, backend)
+        return assess_predictor(predictor, images, training, Scoring())
+
+
+def _training_if_any(project: Project) -> Dataset | None:
+    entry = project.data.file("train")
+    if entry is None or not os.path.isfile(entry.value):
+        progress.notice("there is no training list, so the report cannot judge the training data.")
+        return None
+    return project.training(decode=False)
+
+
+def _write_page(path: Path, assessment: Assessment, cfg: Path, weights: Path) -> None:
+    from darknetpy.report.history import metrics_beside
+    from darknetpy.report.page import write_report
+
+    write_report(path, assessment, weights.name, metrics=metrics_beside(weights, cfg))
+    progress.aside(f"Wrote {path}.")
 
 
 def _shown_to(

@@ -51,6 +51,7 @@ PICTURE = OutputKind(
     "a picture that darknetpy drew",
     starting(rb"\xff\xd8(?!.*Exif\0)|\x89PNG|RIFF....WEBP|II\*\0|%PDF|%!PS|<\?xml.*<svg"),
 )
+REPORT = OutputKind("a report that darknetpy wrote", starting(rb'.*content="darknetpy report"'))
 ONNX = OutputKind("an ONNX model", starting(rb"\x08"))
 WEIGHTS = OutputKind("a .weights file", starting(rb"(?!\0{12})(.[\0-\3]\0\0){3}"))
 BACKBONE = OutputKind(  # which has seen no images

@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from darknetpy import distributed
+from darknetpy.evaluation.operating_point import OperatingPoint
 from darknetpy.formats.resume import TrainState
 from darknetpy.training.checkpoint.checkpointer import Checkpointer
 from darknetpy.training.checkpoint.fingerprint import OF_THE_MACHINE, Fingerprint, changes
@@ -13,7 +14,12 @@ from darknetpy.training.validation import Validator
 
 
 def conclude(
-    plan: RunPlan, state: TrainState, checkpointer: Checkpointer, console: Console, is_over: bool
+    plan: RunPlan,
+    state: TrainState,
+    validator: Validator | None,
+    checkpointer: Checkpointer,
+    console: Console,
+    is_over: bool,
 ) -> TrainingResult:
     """Every rank gets rank 0's result."""
     ended_by: Ending = "on_iteration"
@@ -32,9 +38,19 @@ def conclude(
             which = f"the best when they were scored, {when}; -map gives their present score"
         else:
             which = f"the best mAP, {best_map:.2%}, {when}"
+    if validator and is_over and checkpointer.is_active:
+        _recommend_settings(validator.operating_point(path, plan.dataset), plan, console)
     console.say(f"The weights to use ({which}): {path}")
     result = TrainingResult(path, state.iteration, state.average_loss, best_map, ended_by)
     return distributed.broadcast(result)
+
+
+def _recommend_settings(point: OperatingPoint, plan: RunPlan, console: Console) -> None:
+    if point.f1 > 0:
+        console.say(
+            f"For the best F1, {point.f1:.2f}, put these lines under [net] in {plan.graph.path}:",
+            *point.cfg_lines(),
+        )
 
 
 def conclude_again(
@@ -58,4 +74,4 @@ def conclude_again(
         state = replace(state, best_map=best.map, best_checksum=best.checksum)
     else:  # nothing shows that the stored score is still true
         state = replace(state, best_map=None)
-    return conclude(plan, state, checkpointer, console, is_over=True)
+    return conclude(plan, state, validator, checkpointer, console, is_over=True)

@@ -104,7 +104,9 @@ class Trainer:
                 f"mAP has not improved on {state.peak_map:.2%}, and -patience is spent."
             )
         self._console.say(f"Done, at {speed:.1f} img/s.")
-        return conclude(self._plan, state, self._checkpointer, self._console, is_over)
+        return conclude(
+            self._plan, state, self._validator, self._checkpointer, self._console, is_over
+        )
 
     def _take_over(self, fingerprint: Fingerprint) -> str:
         """Keeps a checkpoint's scores only if they are true of the present cfg and data."""

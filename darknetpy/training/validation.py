@@ -8,8 +8,10 @@ from typing import TypeVar
 import torch
 
 from darknetpy import distributed, progress
+from darknetpy.dataset.index import Dataset
 from darknetpy.dataset.project import ValidationSet
 from darknetpy.errors import TrainingError
+from darknetpy.evaluation.operating_point import OperatingPoint, find_operating_point
 from darknetpy.evaluation.precision import Scoring, Tally, summarise
 from darknetpy.evaluation.validation import report, tally, unscored_remark, validate
 from darknetpy.graph.graph import Graph
@@ -70,13 +72,24 @@ class Validator:
 
     def score_file(self, path: Path) -> float:
         """The mAP of a .weights file, on this rank alone."""
-        network = Network(self._graph, seed=None)
-        load_weights(network, str(path), backbone_allowed=False)
         scores = self._within_memory(
-            network.to(self._backend.device),
-            lambda predictor: validate(predictor, self._images, self._scoring),
+            self._load(path), lambda predictor: validate(predictor, self._images, self._scoring)
         )
         return scores.mean_average_precision
+
+    def operating_point(self, path: Path, training: Dataset) -> OperatingPoint:
+        """Of a .weights file, on this rank alone."""
+        return self._within_memory(
+            self._load(path),
+            lambda predictor: find_operating_point(
+                predictor, self._images, training, self._scoring
+            ),
+        )
+
+    def _load(self, path: Path) -> Network:
+        network = Network(self._graph, seed=None)
+        load_weights(network, str(path), backbone_allowed=False)
+        return network.to(self._backend.device)
 
     def _within_memory(
         self,

@@ -1,0 +1,35 @@
+"""Pages in a real browser, which may reach no network."""
+
+import shutil
+from contextlib import contextmanager
+
+import pytest
+from selenium import webdriver
+
+AWKWARD_NAMES = [
+    '</script><img src=x onerror="window.hacked=1">',
+    "=1+1 {{ 7*7 }} &amp; 'ü'",
+    "猫 קטן",
+]
+AWKWARD_STEM = "=a <b id='hacked'> \"{{x}}\" #1 %20 é"
+
+
+@contextmanager
+def chromium(downloads=None):
+    browser, driver = shutil.which("chromium"), shutil.which("chromedriver")
+    if not (browser and driver):
+        pytest.skip("chromium and chromedriver are not on PATH")
+    options = webdriver.ChromeOptions()
+    options.binary_location = browser
+    for flag in "--headless", "--no-sandbox", "--disable-gpu", "--disable-dev-shm-usage":
+        options.add_argument(flag)
+    options.add_argument("--host-resolver-rules=MAP * ~NOTFOUND")
+    options.add_argument("--remote-debugging-pipe")
+    options.add_argument("--window-size=1200,900")
+    options.set_capability("goog:loggingPrefs", {"browser": "ALL"})
+    if downloads:
+        options.add_experimental_option("prefs", {"download.default_directory": str(downloads)})
+    with webdriver.Chrome(options, webdriver.ChromeService(driver)) as window:
+        yield window
+        # A script's error, or a request that the page's own policy stopped, is logged here.
+        assert window.get_log("browser") == []

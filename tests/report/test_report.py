@@ -1,0 +1,118 @@
+"""report.html, and the advice in it."""
+
+import re
+from pathlib import Path
+
+import numpy as np
+import pytest
+from browser import AWKWARD_NAMES, AWKWARD_STEM, chromium
+from bs4 import BeautifulSoup
+from scripted import scripted
+from untrained import ALL_FILES, write_weights
+
+import darknetpy
+from darknetpy.dataset.listing import label_of
+from darknetpy.dataset.project import ValidationSet
+from darknetpy.evaluation.assessment import assess_predictor
+from darknetpy.evaluation.precision import Scoring
+from darknetpy.report.advice import suggestions
+from darknetpy.report.page import write_report
+
+PLACES = [(x, y) for x in (0.2, 0.5, 0.8) for y in (0.2, 0.5, 0.8)]
+
+
+def scene(side=0.2):
+    return [[place % 2, x, y, side, side] for place, (x, y) in enumerate(PLACES)]
+
+
+def sure(boxes):
+    return [[*box, 0.9] for box in boxes]
+
+
+def assessed(folder, truths, rows, training_rows=None, training_truths=None):
+    """Six images to validate on, and six that it trained on."""
+    trained = training_truths or truths
+    all_rows = [rows] * 6 + [training_rows or sure(trained)] * 6
+    predictor, both = scripted(folder, [truths] * 6 + [trained] * 6, all_rows, side=200)
+    is_valid = np.arange(12) < 6
+    images = ValidationSet(both.only(is_valid), None, ["cat", "dog"])
+    return assess_predictor(predictor, images, both.only(~is_valid), Scoring())
+
+
+def titles(assessment):
+    return [step.title for step in suggestions(assessment, None)]
+
+
+def test_the_advice_follows_the_mistakes(tmp_path):
+    def advice(truths, rows):
+        return titles(assessed(tmp_path, truths, rows, rows))
+
+    boxes = scene()
+    assert advice(boxes, sure(boxes)) == []
+    assert advice(boxes, sure(boxes[:5])) == ["Train for longer, or a larger model"]
+    assert titles(assessed(tmp_path, boxes, sure(boxes[:5]))) == ["Label more images"]
+    mixed = scene(0.05)[:4] + boxes[4:]
+    assert advice(mixed, sure(boxes[4:]))[0] == "Show it the small objects larger"
+    swapped = [[1, *boxes[0][1:]], *boxes[1:]]
+    assert advice(boxes, sure(swapped))[0] == "Tell “cat” from “dog”"
+    loose = [[0, 0.2, 0.2, 0.1, 0.1], *boxes[1:]]
+    assert advice(boxes, sure(loose))[0] == "Tighten the boxes"
+    assert advice(boxes[2:], [[*boxes[0], 0.99], *sure(boxes[2:])])[0] == "Look for missing labels"
+    rare = assessed(tmp_path, boxes, sure(boxes[::2]), None, [*boxes[::2], boxes[1]])
+    assert "Add examples of “dog”" in titles(rare)
+
+
+def test_a_gain_is_what_the_cure_gives(tmp_path):
+    boxes = scene()
+    rows = sure([[1, *boxes[0][1:]], *boxes[1:]])
+    result = assessed(tmp_path, boxes, rows, rows)
+    assert result.at_point.f1 + suggestions(result, None)[0].gain == pytest.approx(1)
+
+
+@pytest.mark.parametrize("truths, rows", [([], []), (scene(), []), (scene(), sure(scene()))])
+def test_nothing_labelled_nothing_found_and_nothing_wrong(tmp_path, truths, rows):
+    choices = [("416 <wide>", "boxes & photos are small")]
+    write_report(tmp_path / "report.html", assessed(tmp_path, truths, rows), "a title", choices)
+    page = BeautifulSoup((tmp_path / "report.html").read_text(), "lxml")
+    assert page.select_one("#ap50").text == ("100.0" if rows else "0.0" if truths else "–")
+    assert [cell.text for cell in page.select("#choices td")] == list(choices[0])
+    assert not re.search(r"\b(nan|inf|None)\b", page.main.text + str(page.select("polyline")))
+
+
+def test_the_report_replaces_only_a_report(project):
+    write_weights()
+    for _ in range(2):
+        assert project.run(f"detector map {ALL_FILES} -report new/report.html").status == 0
+    Path("mine.html").write_text("<!doctype html>")
+    result = project.run(f"detector map {ALL_FILES} -report mine.html")
+    assert "is not a report" in result.err and Path("mine.html").read_text() == "<!doctype html>"
+
+
+def test_awkward_names_stay_text_in_a_browser(project):
+    Path("shapes.names").write_text("\n".join(AWKWARD_NAMES))
+    first, *rest = Path("valid.txt").read_text().split()
+    Path(label_of(first)).rename(Path(label_of(first)).with_stem(AWKWARD_STEM))
+    image = Path(first).rename(Path(first).with_stem(AWKWARD_STEM))
+    Path("valid.txt").write_text("\n".join([str(image), *rest]))
+    project.train("-map")
+    files = "shapes.data", "tiny.cfg", "backup/tiny_best.weights"
+    figures = darknetpy.evaluate(*files, coco=True, report="report.html", device="cpu")
+
+    with chromium() as window:
+        window.get(Path("report.html").resolve().as_uri())
+
+        def texts(selector):
+            query = "return [...document.querySelectorAll(arguments[0])].map(x => x.textContent)"
+            return window.execute_script(query, selector)
+
+        assert sorted(texts("#classes bdi")) == sorted(AWKWARD_NAMES)
+        assert image.name in texts("figcaption bdi")
+        assert texts("img, script, #hacked") == []
+        assert texts("#ap50") == [f"{100 * figures.coco.ap50:.1f}"]
+        assert texts("#curves h3")[:2] == ["Loss", "Score during training"]
+        decode = (
+            "return Promise.all([...document.querySelectorAll('image')].map(async x => {"
+            "const i = new Image(); i.src = x.href.baseVal; await i.decode(); return i.width}))"
+        )
+        assert min(window.execute_script(decode)) > 0
+        assert window.execute_script("return document.documentElement.scrollWidth <= innerWidth")
