@@ -28,6 +28,7 @@ def train(
     iou_thresh: float = 0.5,
     thresh: float | None = None,
     freeze: int | Literal["backbone"] = 0,
+    finetune: bool = False,
     transfer: bool = False,
     transfer_cfg: PathLike | None = None,
     transfer_names: PathLike | Sequence[str] | None = None,

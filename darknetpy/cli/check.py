@@ -57,7 +57,9 @@ def run(values: Namespace) -> None:
     count += _say(balance(names, dataset, valid, is_weighted))
     count += _say(size_topic(graph, dataset, names))
     count += _say(anchor_topic(graph, dataset, data.path))
-    count += _say(schedule_topic(graph, plan.samples, len(dataset), values.weights is not None))
+    if not options.finetune:  # which sets its own
+        has_weights = values.weights is not None
+        count += _say(schedule_topic(graph, plan.samples, len(dataset), has_weights))
     count += _say(augmentation(names, graph.net))
     write_image(path, draw_sheet(_drawable(graph), dataset, plan.names, values.seed or 0))
     progress.say(

@@ -18,7 +18,15 @@ from darknetpy.graph.vocabulary import NET, Support
 OF_TRAINING = (
     *("map", "mAP_epochs", "clear", "show_imgs", "chart", "epochs", "patience", "freeze", "resume"),
     *("transfer", "transfer_cfg", "backup", "keep", "cache", "at_once", "cuda_graphs"),
-    *("tensorboard", "quiet", "seed", "write_limit", "no_cuda_graphs", "transfer_names"),
+    *(
+        "tensorboard",
+        "quiet",
+        "seed",
+        "write_limit",
+        "no_cuda_graphs",
+        "transfer_names",
+        "finetune",
+    ),
 )
 HARMLESS = {
     *OF_TRAINING,
@@ -124,7 +132,7 @@ def hint(command: Command, name: str) -> str:
 
 def reconcile(command: Command, values: Namespace, given: Collection[str]) -> None:
     """For flags that the command takes, but that another flag, or the lack of one, makes idle."""
-    if command.module == "train" and not (values.map or values.patience):
+    if command.module == "train" and not (values.map or values.patience or values.finetune):
         if "mAP_epochs" in given:
             progress.notice("-mAP_epochs implies -map.")
             values.map = True

@@ -37,6 +37,7 @@ class Dataset:
     usable: NDArray[np.bool_] | None = None  # which of the list's entries these are; None is all
     sizes: NDArray[np.int64] | None = None  # upright width and height, if the images were decoded
     levels: NDArray[np.float64] | None = None  # likewise, each one's Levels, or NaN for 8 bits
+    labelled: NDArray[np.bool_] | None = None  # images x classes; None if all are labelled in all
 
     def __len__(self) -> int:
         return len(self.images)
@@ -64,6 +65,7 @@ class Dataset:
             usable=keep,
             sizes=None if self.sizes is None else self.sizes[keep],
             levels=None if self.levels is None else self.levels[keep],
+            labelled=None if self.labelled is None else self.labelled[keep],
         )
 
 

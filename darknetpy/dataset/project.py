@@ -8,6 +8,7 @@ import numpy as np
 from darknetpy import progress
 from darknetpy.dataset.index import Dataset, index_list
 from darknetpy.dataset.listing import read_listing
+from darknetpy.dataset.partial import partial_remark, with_labelled
 from darknetpy.dataset.problems import NAMES, Problems
 from darknetpy.errors import FileError, Place
 from darknetpy.formats.datafile import DataFile
@@ -91,7 +92,13 @@ class Project:
 
     def _index(self, key: str, decode: bool = True) -> Dataset:
         if key not in self._lists:
-            self._lists[key] = index_list(self.data, key, self.classes, self.problems, decode)
+            dataset = index_list(self.data, key, self.classes, self.problems, decode)
+            if self.classes is not None and self.data.file("unlabelled"):
+                names = self.data.names(self.classes, self.classes_place)
+                dataset = with_labelled(dataset, self.data.unlabelled(names), names)
+                if remark := partial_remark(dataset, names):
+                    progress.notice(remark)
+            self._lists[key] = dataset
         return self._lists[key]
 
     def _warn_of_overlap(self) -> None:

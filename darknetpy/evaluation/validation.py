@@ -36,6 +36,10 @@ def detect_list(
             if isinstance(candidates, FileError):
                 progress.warn(f"{candidates} It is left out of these figures.")
             else:
+                if truths.labelled is not None and not selection.by_objectness:
+                    # A class cannot be judged in an image that nobody labelled for it.
+                    parts = [x.only(truths.labelled[image, x.classes]) for x in candidates.parts]
+                    candidates = candidates._replace(parts=parts)
                 if keep:
                     keep(image, candidates)
                 found = predictor.select(candidates, selection)

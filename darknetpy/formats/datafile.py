@@ -10,8 +10,9 @@ from darknetpy.formats.coco_ids import CocoFile, read_coco_ids
 from darknetpy.formats.outputs import is_among
 from darknetpy.formats.paths import Base, choose_base, existing, surroundings, tidy
 from darknetpy.formats.text import read_list, read_text
+from darknetpy.formats.unlabelled import Unlabelled, read_unlabelled
 
-FILE_KEYS = ("train", "valid", "difficult", "names", "coco_ids")
+FILE_KEYS = ("train", "valid", "difficult", "names", "coco_ids", "unlabelled")
 KEYS = (
     *(*FILE_KEYS, "root", "classes", "backup", "savelast", "saveweights"),
     *("eval", "results", "labels", "map", "top"),  # for `valid`, or for Darknet alone
@@ -98,6 +99,11 @@ class DataFile:
         """Empty unless init made the project from COCO files."""
         entry = self.file("coco_ids")
         return read_coco_ids(entry.value, classes) if entry else []
+
+    def unlabelled(self, names: list[str]) -> Unlabelled:
+        """Empty if every class is labelled in every image."""
+        entry = self.file("unlabelled")
+        return read_unlabelled(entry.value, names) if entry else {}
 
 
 def read_names(

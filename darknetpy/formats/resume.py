@@ -43,6 +43,7 @@ class TrainState:
     # For -patience. Unlike best_map, these never run ahead of `iteration` after a kill.
     peak_map: float | None = None
     stale_scores: int = 0  # since it
+    starting_map: float | None = None  # of the weights that -finetune began with
     backbone: int | None = None  # the layers that a backbone file filled at the start
     fingerprint: dict[str, str] = field(default_factory=dict)  # for reporting what has changed
     step: dict[str, float] = field(default_factory=dict)  # what one step leaves to the next

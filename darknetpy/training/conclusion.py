@@ -6,7 +6,12 @@ from darknetpy import distributed
 from darknetpy.evaluation.operating_point import OperatingPoint
 from darknetpy.formats.resume import TrainState
 from darknetpy.training.checkpoint.checkpointer import Checkpointer
-from darknetpy.training.checkpoint.fingerprint import OF_THE_MACHINE, Fingerprint, changes
+from darknetpy.training.checkpoint.fingerprint import (
+    OF_THE_MACHINE,
+    Fingerprint,
+    changes,
+    scores_hold,
+)
 from darknetpy.training.logs.console import Console
 from darknetpy.training.plan import RunPlan
 from darknetpy.training.results import Ending, TrainingResult
@@ -36,12 +41,18 @@ def conclude(
         when = f"at iteration {seen // plan.graph.net.counted_batch}"
         if best_map is None:
             which = f"the best when they were scored, {when}; -map gives their present score"
+        elif seen == 0:
+            which = f"a copy of the starting weights, whose mAP of {best_map:.2%} was not matched"
         else:
             which = f"the best mAP, {best_map:.2%}, {when}"
+            if state.starting_map is not None:
+                which += f"; the starting weights had {state.starting_map:.2%}"
     if validator and is_over and checkpointer.is_active:
         _recommend_settings(validator.operating_point(path, plan.dataset), plan, console)
     console.say(f"The weights to use ({which}): {path}")
-    result = TrainingResult(path, state.iteration, state.average_loss, best_map, ended_by)
+    result = TrainingResult(
+        path, state.iteration, state.average_loss, best_map, ended_by, state.starting_map
+    )
     return distributed.broadcast(result)
 
 
@@ -69,6 +80,8 @@ def conclude_again(
             f"{change} since the run finished, and its weights were not trained with that. "
             "To train afresh, leave out -resume."
         )
+    if not (validator and scores_hold(state.fingerprint, fingerprint)):
+        state = replace(state, starting_map=None)
     if validator:
         best = checkpointer.restore_best(state, fingerprint, validator)
         state = replace(state, best_map=best.map, best_checksum=best.checksum)

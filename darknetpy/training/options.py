@@ -20,6 +20,7 @@ class TrainOptions:
     """Each field is the keyword of `darknetpy.train` that has its name."""
 
     weights: str | None = None
+    finetune: bool = False
     transfer: bool = False
     transfer_cfg: str | None = None
     transfer_names: str | Sequence[str] | None = None  # a file, or the names themselves
@@ -58,7 +59,7 @@ class TrainOptions:
                 given[name] = os.fspath(value)
         if given.get("transfer_cfg") is not None or given.get("transfer_names") is not None:
             given["transfer"] = True
-        if given.get("patience"):
+        if given.get("patience") or given.get("finetune"):
             given["map"] = True
         return cls(**given)
 
@@ -73,8 +74,9 @@ class TrainOptions:
             raise UsageError("-epochs must be more than 0.")
         if self.epochs and "max_batches" in self.overridden:
             raise UsageError("-epochs and -set max_batches both set the length. Leave one out.")
-        if self.transfer and self.weights is None:
-            raise UsageError("-transfer needs the detector's weights, after the .data and the cfg.")
+        if (self.transfer or self.finetune) and self.weights is None:
+            flag = "-finetune" if self.finetune else "-transfer"
+            raise UsageError(f"{flag} needs the detector's weights, after the .data and the cfg.")
 
     @property
     def overridden(self) -> set[str]:

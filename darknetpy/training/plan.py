@@ -11,6 +11,7 @@ from functools import cached_property
 from darknetpy import distributed, machine, progress
 from darknetpy.dataset.depth import depth_warnings
 from darknetpy.dataset.index import Dataset
+from darknetpy.dataset.partial import oversampled
 from darknetpy.dataset.project import Project, ValidationSet
 from darknetpy.errors import FileError
 from darknetpy.formats.datafile import DataFile
@@ -29,7 +30,7 @@ from darknetpy.training.checkpoint.write_limit import (
 from darknetpy.training.initial.freezing import Frozen, freeze
 from darknetpy.training.initial.weights import Start, choose_start
 from darknetpy.training.memory.planner import MemoryPlanner
-from darknetpy.training.optim.schedule import with_epochs
+from darknetpy.training.optim.schedule import for_finetuning, with_epochs
 from darknetpy.training.options import TrainOptions
 
 LEAST_SCORE_INTERVAL = 100  # iterations
@@ -125,6 +126,9 @@ def plan_run(data: DataFile, graph: Graph, backend: Backend, options: TrainOptio
     for warning in depth_warnings(dataset, graph.net.pixel_range):
         progress.warn(warning)
 
+    if options.finetune:
+        dataset = oversampled(dataset)
+        graph = for_finetuning(graph, options.overridden)
     samples = epoch_size(dataset, graph.net)
     if options.epochs:
         graph = with_epochs(graph, options.epochs, samples, options.overridden)

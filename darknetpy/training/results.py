@@ -30,3 +30,4 @@ class TrainingResult:
     average_loss: float | None
     best_map: float | None  # from 0 to 1
     ended_by: Ending
+    starting_map: float | None = None  # of the weights that finetune began with

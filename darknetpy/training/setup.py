@@ -29,6 +29,7 @@ from darknetpy.training.options import TrainOptions
 from darknetpy.training.plan import RunPlan, plan_run
 from darknetpy.training.results import TrainingResult
 from darknetpy.training.step.cuda_graph_check import choose_cuda_graphs
+from darknetpy.training.step.partial_labels import PartialLabels
 from darknetpy.training.step.stepper import Stepper
 from darknetpy.training.trainer import Trainer
 from darknetpy.training.validation import Validator
@@ -59,8 +60,8 @@ def run_training(
         cuda_graphs, graphs_story = choose_cuda_graphs(
             plan.network.graph, backend, options.cuda_graphs
         )
-        stepper = _make_stepper(plan, cuda_graphs)
         loader = _make_loader(plan)
+        stepper = _make_stepper(plan, loader, cuda_graphs)
         cache_limit = None if options.cache_gb is None else plan.cache_bytes
         augmentation_story = stepper.augment_for(loader, cache_limit)
         story = [plan.start.story, plan.frozen.story, graphs_story, augmentation_story]
@@ -96,13 +97,17 @@ def _with_cudnn_benchmark(backend: Backend, console: Console) -> Backend:
     return replace(backend, cudnn_benchmark=True)
 
 
-def _make_stepper(plan: RunPlan, cuda_graphs: bool) -> Stepper:
+def _make_stepper(plan: RunPlan, loader: Loader, cuda_graphs: bool) -> Stepper:
     labels = plan.dataset.boxes[:, 0].astype(int)
     counts = np.bincount(labels, minlength=plan.graph.last_head.classes)
     plan.network.balance_classes(counts.tolist())
     network = plan.network.to(plan.backend.device)
     state = plan.start.state
-    stepper = Stepper(network, plan.backend, state.seed, plan.memory, cuda_graphs, state.step)
+    labelled = plan.dataset.labelled
+    partial = None if labelled is None else PartialLabels(labelled, loader.planner)
+    stepper = Stepper(
+        network, plan.backend, state.seed, plan.memory, cuda_graphs, state.step, partial
+    )
     stepper.load_optimiser_state(plan.start.optimiser_state)
     plan.start.optimiser_state.clear()  # which is as large as the weights
     return stepper

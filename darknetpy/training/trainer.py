@@ -117,13 +117,15 @@ class Trainer:
         if not (is_confirmed or scores_hold(state.fingerprint, fingerprint)):
             state.peak_map = None
             state.stale_scores = 0
+        if not scores_hold(state.fingerprint, fingerprint):
+            state.starting_map = None
         state.fingerprint = fingerprint
         state.best_map = best.map
         state.best_checksum = best.checksum
         return best.story
 
     def _begin(self) -> None:
-        # A run that was stopped as it scored still owes that score.
+        # A run that was stopped as it scored still owes that score. -finetune scores its start.
         if score := self._validate():
             self._history.add_score(self._state.iteration, score.map, score.loss)
             self._console.score(score, self._state)
@@ -227,6 +229,8 @@ class Trainer:
         return was_emptied
 
     def _is_score_due(self, number: int) -> bool:
+        if number == 0:
+            return self._plan.options.finetune and self._state.starting_map is None
         return bool(self._validator) and number >= self._plan.next_score(self._state.scored_at)
 
     def _validate(self) -> ValidationResult | None:
@@ -245,6 +249,8 @@ class Trainer:
         if score is None:
             return None
         state.scored_at = state.iteration
+        if state.iteration == 0:
+            state.starting_map = score.map
         if state.peak_map is None or score.map > state.peak_map:
             state.peak_map = score.map
             state.stale_scores = 0

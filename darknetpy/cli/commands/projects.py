@@ -14,7 +14,7 @@ RECIPES = ("tuned", "darknet")
 # The flags of `train` that change what a run takes.
 OF_TRAINING = (
     *("epochs", "mAP_epochs", "freeze", "transfer", "transfer_cfg", "transfer_names"),
-    *("clear", "backup", "keep", "write_limit", "cache"),
+    *("finetune", "clear", "backup", "keep", "write_limit", "cache"),
 )
 
 

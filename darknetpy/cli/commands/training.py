@@ -41,6 +41,7 @@ COMMANDS = (
             "freeze": Flag(
                 "leave the backbone, or the first N layers, as they are", "backbone|N", _freeze
             ),
+            "finetune": Flag("train on gently from good WEIGHTS, and end no worse; implies -map"),
             "transfer": Flag("WEIGHTS are a detector for other classes: keep the layers that fit"),
             "transfer_cfg": Flag("the cfg of those weights, if -transfer cannot tell", "FILE"),
             "transfer_names": Flag(

@@ -22,7 +22,7 @@ DIGESTS = {
     "valid": "the validation dataset",
     "difficult": "the list of difficult boxes",
 }
-FLAGS = ("freeze", "iou_thresh")
+FLAGS = ("freeze", "finetune", "iou_thresh")
 OF_THE_MACHINE = {
     "precision": "the precision",
     "kernels": "the kernel path",
@@ -46,7 +46,13 @@ _NET_KEYS = [
     ),
     *("flip", "flip_vertical", "rotate90", "hue", "saturation", "exposure", "mosaic", "mixup"),
 ]
-OF_TRAINING_ALONE = {"train", "freeze", *OF_THE_MACHINE, *(f"net.{key}" for key in _NET_KEYS)}
+OF_TRAINING_ALONE = {
+    "train",
+    "freeze",
+    "finetune",
+    *OF_THE_MACHINE,
+    *(f"net.{key}" for key in _NET_KEYS),
+}
 
 
 def fingerprint_of(plan: RunPlan) -> Fingerprint:
@@ -66,6 +72,7 @@ def fingerprint_of(plan: RunPlan) -> Fingerprint:
         "threads": str(torch.get_num_threads()),
         "ranks": str(distributed.size()),
         "freeze": str(plan.frozen.layers),
+        "finetune": str(plan.options.finetune),
     }
     if plan.validation:
         fingerprint["valid"] = _dataset_digest(plan.validation.truths)
@@ -126,4 +133,5 @@ def _digest(*parts: bytes) -> str:
 def _dataset_digest(dataset: Dataset) -> str:
     """By the images' names and sizes, not their folders, so that a project can move."""
     files = (f"{os.path.basename(image)} {os.path.getsize(image)}" for image in dataset.images)
-    return _digest(os.fsencode("\n".join(files)), dataset.starts.tobytes(), dataset.boxes.tobytes())
+    tables = (x for x in (dataset.starts, dataset.boxes, dataset.labelled) if x is not None)
+    return _digest(os.fsencode("\n".join(files)), *(table.tobytes() for table in tables))

@@ -4,6 +4,7 @@ Each way of starting leaves its weights in the network, and changes no file.
 """
 
 import shlex
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -12,6 +13,7 @@ import numpy as np
 from darknetpy.errors import FileError, UsageError
 from darknetpy.formats.datafile import listed_names
 from darknetpy.formats.resume import Checkpoint, TrainState
+from darknetpy.formats.run_record import RunRecord
 from darknetpy.formats.weights import Weights, read_weights
 from darknetpy.model.network import Network
 from darknetpy.model.parameters import Floats, fill_weights, layers_filled
@@ -48,7 +50,8 @@ def choose_start(
     if start is None:
         start = starter.begin()
         if options.resume:
-            story = f"There is no whole backup in {folder.path} to resume. {start.story}"
+            kind = "backup of a -finetune run" if options.finetune else "whole backup"
+            story = f"There is no {kind} in {folder.path} to resume. {start.story}"
             start = replace(start, story=story)
     return replace(start, warnings=tuple(starter.warnings))
 
@@ -70,6 +73,9 @@ class _Starter:
         backup = self._backups.newest(savelast)
         if backup is None:
             return None
+        settings = backup.checkpoint.state.fingerprint if backup.checkpoint else {}
+        if self._options.finetune and settings.get("finetune") != str(True):
+            return None  # it is of the run that made the starting weights
         fill_weights(self._network, backup.weights, str(backup.path), False)
         story = f"Resuming at iteration {backup.iteration} from {backup.path}."
         start = self._at(backup.iteration, story, backup.checkpoint)
@@ -81,7 +87,14 @@ class _Starter:
         path = self._options.weights
         if path is None:
             return self._from_scratch()
-        if self._options.transfer and not self._is_backbone(path):
+        if self._options.finetune and self._is_backbone(path):
+            raise FileError(
+                path,
+                "this is only a backbone, and -finetune needs a whole detector's weights. "
+                "Leave out -finetune to train from it.",
+            )
+        is_transfer = self._options.transfer or self._old_names(path) is not None
+        if is_transfer and not self._is_backbone(path):
             return self._by_transfer(path)
         if self._options.transfer_names is not None:
             self.warnings.append(f"-transfer_names has no effect: {path} has no heads.")
@@ -137,8 +150,15 @@ class _Starter:
             story += f" {transfer.class_story(self._names, sources)}"
         return replace(self._at(0, story), first_random=reset[0].index if reset else None)
 
+    def _old_names(self, path: str) -> str | Sequence[str] | None:
+        """-finetune also finds them in the record of the run that made the weights."""
+        recorded = RunRecord.beside(path).names
+        if self._options.transfer_names is None and self._options.finetune and recorded.is_file():
+            return str(recorded)
+        return self._options.transfer_names
+
     def _class_sources(self, donor: transfer.Donor, path: str) -> list[int | None] | None:
-        given = self._options.transfer_names
+        given = self._old_names(path)
         if given is None:
             return None
         if self._names is None:
@@ -153,14 +173,19 @@ class _Starter:
                 f"there are {len(old)} names, but {path} is {donor}. Give the names that those "
                 "weights were trained with, in their order.",
             )
-        return match_classes(old, self._names)
+        sources = match_classes(old, self._names)
+        in_place = (source in (None, label) for label, source in enumerate(sources))
+        if self._options.transfer_names is None and len(old) == len(sources) and all(in_place):
+            return list(range(len(old)))  # at most some names were edited
+        return sources
 
     def _from_weights(self, path: str) -> Start:
         weights = read_weights(path)
         count = self._fill(weights, path)
         iteration = 0
         checkpoint = None
-        if weights.seen and not (self._options.clear or self._options.transfer):
+        options = self._options
+        if weights.seen and not (options.clear or options.transfer or options.finetune):
             checkpoint = self._checkpoint_of(weights, Path(path))
             iteration = weights.seen // self._graph.net.counted_batch
             if checkpoint:
@@ -195,7 +220,8 @@ class _Starter:
         raise FileError(
             path,
             f"these weights are at iteration {iteration}, and max_batches is {self._max_batches}. "
-            f"Add -clear to count from 0 again, or go on with {longer}.",
+            "Add -finetune to train on gently, or -clear to count from 0 again at the full rate, "
+            f"or go on with {longer}.",
         )
 
     def _fill(self, weights: Weights, path: str) -> int:

@@ -71,7 +71,9 @@ class Console:
             f" mean_average_precision (mAP@{score.iou_thresh:.2f}) = {score.map:f} ",
             *score.remarks,
         )
-        if score.map == state.best_map:
+        if state.iteration == 0:
+            self.say(f"The starting weights score {score.map:.2%}. They are the ones to beat.")
+        elif score.map == state.best_map:
             self.say("New best mAP!")
 
     def warn(self, text: str) -> None:

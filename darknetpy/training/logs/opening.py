@@ -3,6 +3,8 @@
 import math
 from pathlib import Path
 
+import numpy as np
+
 from darknetpy import distributed
 from darknetpy.graph.graph import Graph
 from darknetpy.model.table import layer_summary, layer_table
@@ -33,7 +35,7 @@ def warn(console: Console, plan: RunPlan, fingerprint: Fingerprint, notices: lis
         f"{change} since the backup, so the result will differ from an unbroken run's."
         for change in changes(plan.start.state.fingerprint, fingerprint)
     ]
-    warnings += _of_settings(plan)
+    warnings += [*_of_settings(plan), *_of_unscored_classes(plan)]
     for warning in dict.fromkeys(warnings):
         console.warn(warning)
 
@@ -64,6 +66,14 @@ def _schedule(plan: RunPlan) -> list[str]:
             f"-epochs {options.epochs:g} gives max_batches={schedule.max_batches}{steps} and "
             f"burn_in={schedule.burn_in}."
         )
+    if options.finetune:
+        lines.append(
+            f"-finetune scores the starting weights first, and trains at a rate of up to "
+            f"{schedule.learning_rate:.2g}."
+        )
+        distinct = len(set(plan.dataset.images))
+        if plan.dataset.labelled is not None and distinct < len(plan.dataset):
+            lines.append(f"Of {distinct} images, those with the scarcer labels are repeated.")
     if plan.validation:
         first = plan.next_score(plan.start.state.scored_at)
         when = "at the end"
@@ -108,6 +118,19 @@ def _of_settings(plan: RunPlan) -> list[str]:
             f"{net.counted_batch}."
         )
     return warnings
+
+
+def _of_unscored_classes(plan: RunPlan) -> list[str]:
+    if not (plan.options.finetune and plan.validation):
+        return []
+    unscored = np.setdiff1d(plan.dataset.boxes[:, 0], plan.validation.truths.boxes[:, 0])
+    if len(unscored) == 0:
+        return []
+    names = ", ".join(plan.validation.names[int(label)] for label in unscored[:10])
+    return [
+        f"no validation image has a box of {names}, so mAP cannot show what the run learns of "
+        f"that. If it is new, use {plan.folder.weights('final')}, or add validation images."
+    ]
 
 
 def _of_unscaled_keys(graph: Graph) -> list[str]:

@@ -9,6 +9,10 @@ from typing import Any
 from darknetpy.graph.graph import Graph
 from darknetpy.graph.net import Schedule
 
+FINETUNE_RATE = 0.3  # of the cfg's
+FINETUNE_LENGTH = 0.2
+FINETUNE_LEAST = 100  # iterations, unless the cfg has fewer
+
 
 def learning_rate(schedule: Schedule, iteration: int) -> float:
     """Iterations count from 1: Darknet takes the rate of the one that it has just finished."""
@@ -38,6 +42,26 @@ def learning_rate(schedule: Schedule, iteration: int) -> float:
                 least + (base - least) * (1 + math.cos(math.pi * (iteration - start) / cycle)) / 2
             )
     return base
+
+
+def for_finetuning(graph: Graph, kept: Collection[str]) -> Graph:
+    """A short run at a lower rate, which falls along a cosine. The keys in `kept` stay."""
+    old = graph.net.schedule
+    last = old.max_batches
+    if "max_batches" not in kept:
+        last = max(round(last * FINETUNE_LENGTH), min(last, FINETUNE_LEAST))
+    rate = old.learning_rate if "learning_rate" in kept else old.learning_rate * FINETUNE_RATE
+    gentle: dict[str, Any] = {
+        "policy": "sgdr",
+        "learning_rate": rate,
+        "learning_rate_min": rate / 100,
+        "max_batches": last,
+        "sgdr_cycle": last,
+        "burn_in": last // 10,  # while the optimiser's momentum builds up
+        "power": 1,
+    }
+    schedule = replace(old, **{key: value for key, value in gentle.items() if key not in kept})
+    return replace(graph, net=replace(graph.net, schedule=schedule))
 
 
 def with_epochs(graph: Graph, epochs: float, samples: int, kept: Collection[str] = ()) -> Graph:

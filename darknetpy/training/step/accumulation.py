@@ -16,6 +16,7 @@ from darknetpy.ops.backend import Backend
 from darknetpy.ops.head import Loss, Truths
 from darknetpy.training.step import all_reduce
 from darknetpy.training.step.micro_batches import Launch
+from darknetpy.training.step.partial_labels import PartialLabels
 
 
 class StepInputs(NamedTuple):
@@ -49,7 +50,9 @@ class GradientAccumulator:
         backend: Backend,
         loss_scale: Tensor | None,
         reducer: all_reduce.GradientAllReduce,
+        partial: PartialLabels | None = None,
     ) -> None:
+        self._partial = partial
         self._network = network
         self._loss_scale = loss_scale
         self._reducer = reducer
@@ -105,6 +108,9 @@ class GradientAccumulator:
             _loss(head, x.detach(), truths, run, len(launch))
             for head, x in zip(self._network.heads, outputs, strict=True)
         ]
+        if self._partial:
+            for spec, x, loss in zip(self._network.graph.heads, outputs, losses, strict=True):
+                self._partial.weigh(spec, x.detach(), loss.gradient, start)
         costs = [loss.cost for loss in losses]
         live = [i for i, x in enumerate(outputs) if x.requires_grad]
         if live:

@@ -33,6 +33,7 @@ from darknetpy.training.step.batch_norm_stats import RollingStatistics, rolling_
 from darknetpy.training.step.cuda_graph import CudaGraphRunner
 from darknetpy.training.step.loss_scale import LossScale
 from darknetpy.training.step.micro_batches import MicroBatch
+from darknetpy.training.step.partial_labels import PartialLabels
 
 
 class DeviceBatch(NamedTuple):
@@ -63,6 +64,7 @@ class Stepper:
         memory: MemoryPlanner | None = None,
         cuda_graphs: bool = False,
         state: Mapping[str, float] | None = None,
+        partial: PartialLabels | None = None,
     ) -> None:
         """`state` is what `state()` gave before a resume."""
         device = backend.device
@@ -70,6 +72,7 @@ class Stepper:
         self._net = network.graph.net
         self._backend = backend
         self._seed = seed
+        self._partial = partial
         _follow_leader(network, backend)
         self._memory = memory or MemoryPlanner(network.graph, backend)
         self._optimiser = Optimiser(network, backend)
@@ -78,7 +81,11 @@ class Stepper:
         self._scale = LossScale(device, state or {}) if backend.dtype == torch.float16 else None
         scale = self._scale.scale if self._scale else None
         self._accumulator = GradientAccumulator(
-            network, replace(backend, rounded=self._optimiser.rounded), scale, self._all_reduce
+            network,
+            replace(backend, rounded=self._optimiser.rounded),
+            scale,
+            self._all_reduce,
+            partial,
         )
         self._streams = streams.streams_for(device)
         self._cuda_graph = self._choose_cuda_graph() if cuda_graphs else None
@@ -150,6 +157,10 @@ class Stepper:
         if _size(batch) not in self._sizes:  # for which cuDNN may choose other kernels
             self._sizes.add(_size(batch))
             release_cached_memory(self._backend.device)
+        if self._partial:
+            self._partial.use(
+                *self._streams.upload([self._partial.table_for(iteration, self.slots)])
+            )
         self._rolling.remember()
         while True:
             cost = unless_out_of_memory(lambda: self._accumulate(iteration, batch))
