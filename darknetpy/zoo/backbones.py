@@ -18,19 +18,29 @@ COCO_CLASSES = 80
 
 
 @dataclass(frozen=True)
-class Backbone:
-    name: str  # as Darknet's `partial` names it, with the number of layers last
-    address: str  # of the backbone, or of the COCO detector that it is the start of
+class PublishedWeights:
+    name: str
+    address: str
     models: tuple[str, ...]
     former_addresses: tuple[str, ...] = ()  # tried if that one fails
 
     @property
     def layers(self) -> int:
-        return int(self.name.rpartition(".")[2])
+        """How many of its model's it fills."""
+        return len(published_graph(self.models[0]).layers)
 
     @property
     def path(self) -> Path:
         return machine.cache_folder() / "weights" / self.name
+
+
+class Backbone(PublishedWeights):
+    """Its address may be that of the COCO detector that it is the start of."""
+
+    @property
+    def layers(self) -> int:
+        """Darknet's `partial` puts the number last in the name."""
+        return int(self.name.rpartition(".")[2])
 
 
 def _of_pjreddie(name: str, file: str, *models: str) -> Backbone:
@@ -57,7 +67,12 @@ BACKBONES = (
     Backbone(
         "yolo-fastest.conv.109",
         f"{DOG_QIUQIU}/yolo-fastest-1.1_coco/yolo-fastest-1.1.weights",
-        ("yolo-fastest",),
+        ("yolo-fastest", "yolo-fastest-3l"),
+    ),
+    Backbone(
+        "yolo-fastest-xl.conv.109",
+        f"{DOG_QIUQIU}/yolo-fastest-1.1_coco/yolo-fastest-1.1-xl.weights",
+        ("yolo-fastest-xl", "yolo-fastest-xl-3l"),
     ),
 )
 

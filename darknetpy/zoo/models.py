@@ -37,6 +37,9 @@ MODELS = {
     ),
     "yolov7-tiny": Architecture(networks.yolov7_tiny, 416, 4, learning_rate=0.00261),
     "yolo-fastest": Architecture(networks.yolo_fastest, 320, 4),
+    "yolo-fastest-3l": Architecture(partial(networks.yolo_fastest, heads=3), 320, 4),
+    "yolo-fastest-xl": Architecture(partial(networks.yolo_fastest, xl=True), 320, 4),
+    "yolo-fastest-xl-3l": Architecture(partial(networks.yolo_fastest, xl=True, heads=3), 320, 4),
 }
 
 

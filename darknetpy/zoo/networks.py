@@ -9,6 +9,7 @@ V3_ANCHORS = "10,13 16,30 33,23 30,61 62,45 59,119 116,90 156,198 373,326"
 V4_ANCHORS = "12,16 19,36 40,28 36,75 76,55 72,146 142,110 192,243 459,401"
 TINY_ANCHORS = "10,14 23,27 37,58 81,82 135,169 344,319"
 FASTEST_ANCHORS = "12,18 37,49 52,132 115,73 119,199 242,238"
+FINE_ANCHORS = "5,6 8,12 14,9"
 
 REGION: dict[str, Any] = {"bias_match": 1, "softmax": 1, "object_scale": 5, "thresh": 0.6}
 V3_HEAD: dict[str, Any] = {"jitter": 0.3, "ignore_thresh": 0.7, "truth_thresh": 1, "random": 1}
@@ -249,9 +250,12 @@ def _separable(net: Builder, wide: int, out: int, size: int, stride: int = 1) ->
     return net.conv(out, linear=True)
 
 
-def yolo_fastest(net: Builder) -> None:
-    net.conv(8, 3, 2)
-    stages, wide = [], 8
+def yolo_fastest(net: Builder, xl: bool = False, heads: int = 2) -> None:
+    """The xl net's backbone is twice as wide. A third head is ours, and comes after the others."""
+    factor = 2 if xl else 1
+    wide = 8 * factor
+    net.conv(wide, 3, 2)
+    stages = []
     # Each stage: its stride, its width, its residual blocks' expanded width, and their number.
     plan = (
         (1, 4, 8, 1),
@@ -262,22 +266,35 @@ def yolo_fastest(net: Builder) -> None:
         (2, 48, 224, 5),
     )
     for stride, filters, expanded, blocks in plan:
+        filters *= factor
+        expanded *= factor
         net.conv(wide)
         start = _separable(net, wide, filters, 3, stride)
         for _ in range(blocks):
             net.conv(expanded)
             _separable(net, expanded, filters, 3)
-            net.add("dropout", probability=0.15)
+            net.add("dropout", probability=0.2 if xl else 0.15)
             start = net.shortcut(start)
         stages.append(start)
-        wide = max(expanded, 24)
+        wide = max(expanded, 24 * factor)
     keys = CIOU_HEAD | {"jitter": 0.15, "ignore_thresh": 0.5, "random": 0, "iou_thresh": 0.213}
+    anchors = FASTEST_ANCHORS if heads == 2 else f"{FINE_ANCHORS} {FASTEST_ANCHORS}"
+
+    def branch(filters: int, first: int) -> int:
+        for _ in range(2):
+            features = _separable(net, filters, filters, 5)
+        net.head(anchors, first, **keys, max_delta=1)
+        return features
+
     net.pyramid(3, 5, 9)
     trunk = net.conv(96)
-    for first, filters in ((3, 96), (0, 120)):
-        if first == 0:
-            net.route(trunk)
-            net.route(net.upsample(), stages[-2])
-        for _ in range(2):
-            _separable(net, filters, filters, 5)
-        net.head(FASTEST_ANCHORS, first, **keys, max_delta=1)
+    branch(96, 3 * heads - 3)
+    net.route(trunk)
+    net.route(net.upsample(), stages[-2])
+    middle = branch(96 + 24 * factor, 3 * heads - 6)
+    if heads == 3:
+        net.route(middle)
+        net.conv(48 * factor)
+        net.route(net.upsample(), stages[-3])
+        net.conv(48 * factor)
+        branch(48 * factor, 0)

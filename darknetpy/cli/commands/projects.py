@@ -64,9 +64,10 @@ COMMANDS = (
     Command(
         "download",
         "download",
-        "fetch the pretrained backbone for a model or a cfg",
+        "fetch the pretrained weights for a model or a cfg",
         ("model",),
         {
+            "detector": Flag("the whole COCO detector, in place of its backbone"),
             "url": Flag("a mirror's address or a file, in place of the publisher's", "ADDRESS"),
             "out": Flag("write a copy here, beside the one in the cache", "FILE"),
         },
