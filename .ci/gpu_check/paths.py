@@ -1,7 +1,7 @@
 """What each of a step's faster paths is worth: one net's speed with it on and off.
 
-The switches are measured without CUDA graphs, which would hide what they save the host. Augmentation
-is measured with them and the real loader, on the two cores that Colab has.
+The switches are measured without CUDA graphs, which would hide what they save the host.
+Augmentation is measured with them and the real loader, on the two cores that Colab has.
 """
 
 import os

@@ -32,7 +32,7 @@ def oversampled(dataset: Dataset) -> Dataset:
     counts = dataset.labelled.sum(axis=0)
     wanted = (len(dataset) - counts) / counts.clip(min=1) * LEAST_SHARE / (1 - LEAST_SHARE)
     repeats = (dataset.labelled * wanted).max(axis=1).round().clip(1, MOST_REPEATS).astype(int)
-    rows = np.arange(len(dataset)).repeat(repeats)
+    rows = np.arange(len(dataset)).repeat(repeats).tolist()
     return Dataset(
         dataset.path,
         [dataset.images[row] for row in rows],

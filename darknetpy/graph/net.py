@@ -25,6 +25,7 @@ class Schedule:
     learning_rate_min: float = 1e-5
     sgdr_cycle: int = 1
     sgdr_mult: int = 2
+    cooldown: float = 0  # a share of the run
 
 
 @dataclass(frozen=True)
@@ -58,11 +59,21 @@ class Net:
     resize_step: int
     tile: bool
     tile_overlap: float  # a share of the window
+    window: int  # the side that training works on, or 0 for the whole input
+    window_focus: float
+    close_window: float
+    close_mosaic: float
     pixel_range: tuple[float, float] | None  # of images with more than 8 bits
     detect_thresh: float
     nms_thresh: float
     nms_agnostic: bool
     place: Place
+
+    @property
+    def window_size(self) -> tuple[int, int]:
+        """The width and height that training works on."""
+        side = self.window or max(self.width, self.height)
+        return min(side, self.width), min(side, self.height)
 
     @property
     def counted_batch(self) -> int:
@@ -105,6 +116,10 @@ def read_net(keys: Keys) -> Net:
         resize_step=keys.integer("resize_step"),
         tile=keys.flag("tile"),
         tile_overlap=keys.real("tile_overlap", 0, 0.9),
+        window=keys.integer("window", least=0, most=limits.SIDE),
+        window_focus=keys.real("window_focus", 0, 1),
+        close_window=keys.real("close_window", 0, 1),
+        close_mosaic=keys.real("close_mosaic", 0, 1),
         pixel_range=_read_pixel_range(keys),
         detect_thresh=keys.real("detect_thresh", 0, 1),
         nms_thresh=keys.real("nms_thresh", 0, 1),
@@ -142,6 +157,7 @@ def _read_schedule(keys: Keys) -> Schedule:
         learning_rate_min=keys.real("learning_rate_min", 0),
         sgdr_cycle=keys.integer("sgdr_cycle", derived=max(max_batches, 1)),
         sgdr_mult=keys.integer("sgdr_mult"),
+        cooldown=keys.real("cooldown", 0, 1),
     )
 
 

@@ -105,6 +105,7 @@ NET = {
     "sgdr_cycle": Key(Derived("max_batches"), "the length of sgdr's first cosine cycle"),
     "sgdr_mult": Key(2, "how many times longer each next cycle is"),
     "learning_rate_min": Key(1e-5, "the rate at the end of a cycle"),
+    "cooldown": Key(0, "the last share of the run, over which the rate falls evenly to 0", OURS),
     "flip": Key(1, "1 mirrors half of the images from left to right"),
     "flip_vertical": Key(0, "1 mirrors half of the images from top to bottom", OURS),
     "rotate90": Key(0, "1 turns images by random quarter turns", OURS),
@@ -120,6 +121,10 @@ NET = {
     "resize_step": Key(32, "the sizes that a head's random= picks are multiples of this"),
     "tile": Key(0, "1 works on windows of large images at their own resolution", OURS),
     "tile_overlap": Key(0.2, "the share of a window that it has in common with the next", OURS),
+    "window": Key(0, "trains on windows of this side, at the scale that detection uses", OURS),
+    "window_focus": Key(0.5, "the share of those windows that are placed on a box", OURS),
+    "close_window": Key(0, "the last share of the run, which trains at the input's size", OURS),
+    "close_mosaic": Key(0, "the last share of the run, which has no mosaic or mixup", OURS),
     "pixel_range": Key(
         None, "the values that become 0 and 255 in images of more than 8 bits, as in 0,4095", OURS
     ),

@@ -20,6 +20,7 @@ from darknetpy.loader import custom
 from darknetpy.loader.cache import ImageCache
 from darknetpy.loader.compose import Allocate, BatchPlan, Composer
 from darknetpy.loader.files import ImageFiles
+from darknetpy.loader.focus import BoxFocus
 from darknetpy.loader.plan import Draws, Planner
 from darknetpy.loader.staging import ResidentImages, StagedImages, Stager
 from darknetpy.loader.windows import MIXED_PIXELS, Windows
@@ -64,7 +65,8 @@ class Loader:
         self.windows = (
             Windows(dataset, (net.width, net.height), net.tile_overlap) if net.tile else None
         )
-        self.planner = Planner(graph, self.windows or len(dataset), seed)
+        focus = BoxFocus(dataset, net.window_focus) if net.window else None
+        self.planner = Planner(graph, self.windows or len(dataset), seed, focus)
         self.epoch = self.planner.epoch  # in images or windows
         limit = machine.free_memory() // 4 if cache_bytes is None else cache_bytes
         if self.windows:
@@ -74,7 +76,7 @@ class Loader:
             )
         else:
             # At twice the network's size, a crop of half the image has all the detail it can use.
-            enough = 2 * max(self.planner.sizes()[-1])
+            enough = max(2 * max(self.planner.sizes()[-1]), net.width, net.height)
             self.cache = ImageCache(net.channels, enough, limit, pixel_range=net.pixel_range)
         self.files = ImageFiles(dataset, self.cache)
         # Once this is set, a GPU draws the images, and batches hold StagedImages.

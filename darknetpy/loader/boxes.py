@@ -7,9 +7,9 @@ from numpy.typing import NDArray
 
 from darknetpy.dataset.index import Dataset
 from darknetpy.formats.labels import Boxes
-from darknetpy.loader.crops import swapped
+from darknetpy.loader.crops import extents_of, swapped
 from darknetpy.loader.layout import Layout
-from darknetpy.loader.plan import Flags
+from darknetpy.loader.plan import Flags, Reals
 from darknetpy.loader.windows import Integers, Size, is_shown
 
 Corners = NDArray[np.float32]  # axis x boxes, as shares of the network's input
@@ -28,8 +28,8 @@ class MovedBoxes:
         ahead = self._counts.cumsum() - self._counts
         self._lines = np.arange(len(self._owners)) + (firsts - ahead).repeat(self._counts)
         boxes = dataset.boxes.take(self._lines, axis=0)
-        if draws.windows is not None:
-            boxes = self._keep_shown(boxes)
+        if layout.views is not None:
+            boxes = self._keep_shown(boxes, layout.views)
         columns = np.ascontiguousarray(boxes.T)
         self._labels = columns[0]
 
@@ -53,7 +53,7 @@ class MovedBoxes:
         """Clipped, without those under one network pixel, and shuffled within each draw."""
         layout = self._layout
         # Without mosaic_bound, a box may reach a little way into the next quarter.
-        if mosaic_bound:
+        if mosaic_bound or layout.draws.targets is not None:
             least, most = self._of_each_box(layout.starts / self._net, layout.stops / self._net)
             low = np.maximum(self._low, least)
             high = np.minimum(self._high, most)
@@ -81,9 +81,9 @@ class MovedBoxes:
     def _of_each_box(self, *pairs: NDArray[np.float64]) -> NDArray[np.float32]:
         return np.array(pairs, np.float32).repeat(self._counts, axis=2)
 
-    def _keep_shown(self, boxes: Boxes) -> Boxes:
-        layout = self._layout
-        windows = np.array([layout.sizes, layout.corners, layout.extents])
+    def _keep_shown(self, boxes: Boxes, views: Reals) -> Boxes:
+        sizes = self._layout.sizes
+        windows = np.array([sizes, views[:, 0], extents_of(views, sizes)])
         kept = np.flatnonzero(is_shown(boxes, *windows.repeat(self._counts, axis=2)))
         self._owners = self._owners[kept]
         self._lines = self._lines[kept]

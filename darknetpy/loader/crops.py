@@ -23,6 +23,30 @@ def choose_crops(graph: Graph, draws: Draws, sizes: Reals) -> Reals:
     return np.where(_is_valid(crops, sizes), crops, 0)
 
 
+def target_crops(
+    graph: Graph, draws: Draws, sizes: Reals, first: Reals, last: Reals
+) -> tuple[Reals, Reals]:
+    """For window=: crops at the scale of detection, and the part of each that is shown.
+
+    That part runs from `first` to `last`, as shares of the crop, and has the draw's target in it.
+    """
+    assert draws.targets is not None
+    net = graph.net
+    scales = np.array([[net.width], [net.height]]) / sizes
+    if net.letter_box:
+        scales = scales.min(axis=0)
+    window = np.ceil(frames_of(draws) / scales)
+    extents = _jittered_extents(graph, draws, window)
+    shown = (last - first) * extents
+    centres = draws.targets[:2] * sizes
+    freedom = shown - draws.targets[2:] * sizes
+    starts = _within_image(
+        centres - shown / 2 + (draws.shifts - 0.5) * freedom, sizes - shown, draws
+    )
+    crops = _sides(np.rint(starts - first * extents), sizes - extents)
+    return crops, _sides(starts, sizes - shown)
+
+
 def extents_of(crops: Reals, sizes: Reals) -> Reals:
     return np.asarray(sizes - crops[:, 0] - crops[:, 1])
 
@@ -90,12 +114,18 @@ def _window_crops(graph: Graph, draws: Draws, sizes: Reals) -> Reals:
     assert draws.windows is not None
     net = graph.net
     window = np.array([[net.width], [net.height]], np.float64)
-    jitter = _jittered(graph, draws, window)
-    extents = np.where(_is_valid(jitter, window), extents_of(jitter, window), window)
-    extents = swapped(extents, draws.transpose)
+    extents = swapped(_jittered_extents(graph, draws, window), draws.transpose)
     spare = sizes - extents
     reach = window * (1 - net.tile_overlap)
     start = (window - extents) / 2 + draws.windows + (draws.shifts - 0.5) * reach
-    # An image smaller than the window lies anywhere in it, at its own size.
-    first = np.where(spare > 0, np.minimum(np.maximum(start, 0), spare), spare * draws.shifts)
-    return _sides(np.rint(first), spare)
+    return _sides(np.rint(_within_image(start, spare, draws)), spare)
+
+
+def _jittered_extents(graph: Graph, draws: Draws, window: Reals) -> Reals:
+    jitter = _jittered(graph, draws, window)
+    return np.where(_is_valid(jitter, window), extents_of(jitter, window), window)
+
+
+def _within_image(starts: Reals, spare: Reals, draws: Draws) -> Reals:
+    """An image smaller than the window lies anywhere in it, at its own size."""
+    return np.where(spare > 0, np.minimum(np.maximum(starts, 0), spare), spare * draws.shifts)

@@ -5,7 +5,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from darknetpy.graph.graph import Graph
-from darknetpy.loader.crops import choose_crops, extents_of, frames_of, is_after_cut, swapped
+from darknetpy.loader.crops import (
+    choose_crops,
+    extents_of,
+    frames_of,
+    is_after_cut,
+    swapped,
+    target_crops,
+)
 from darknetpy.loader.plan import Draws, Reals
 from darknetpy.ops.patches import PATCH, PIXEL, Patches
 
@@ -25,6 +32,7 @@ class Layout:
     sizes: Reals
     corners: Reals  # of the crop
     extents: Reals
+    views: Reals | None  # for a window, the crop in which enough of a box must lie to stay labelled
     # Along the network's:
     shifts: Reals
     starts: Reals
@@ -32,6 +40,8 @@ class Layout:
 
 
 def lay_out(graph: Graph, draws: Draws, sizes: Reals) -> Layout:
+    if draws.targets is not None:
+        return _lay_out_on_targets(graph, draws, sizes)
     crops = choose_crops(graph, draws, sizes)
     extents = extents_of(crops, sizes)
     net = np.array(draws.size, np.float64)[:, None]
@@ -40,11 +50,29 @@ def lay_out(graph: Graph, draws: Draws, sizes: Reals) -> Layout:
     if graph.net.mosaic:
         # A quarter shows the corner of its tile that touches the cut, less the tile's margins.
         before, after = _margins(graph, draws, crops, sizes, extents)
-        is_after = is_after_cut(draws)
-        starts = np.where(is_after, draws.cuts, starts)
-        stops = np.where(draws.in_mosaic & ~is_after, draws.cuts, stops)
+        starts, stops = _quarters(draws)
         shifts = np.maximum(starts - before, 0) + np.minimum(stops + after - net, 0)
-    return Layout(draws, sizes, crops[:, 0], extents, shifts, starts, stops)
+    views = None if draws.windows is None else crops
+    return Layout(draws, sizes, crops[:, 0], extents, views, shifts, starts, stops)
+
+
+def _lay_out_on_targets(graph: Graph, draws: Draws, sizes: Reals) -> Layout:
+    """No tile moves. Each crop is placed so that its own quarter shows its target."""
+    starts, stops = _quarters(draws)
+    first = swapped(starts, draws.transpose) / frames_of(draws)
+    last = swapped(stops, draws.transpose) / frames_of(draws)
+    first, last = np.where(draws.flips, [1 - last, 1 - first], [first, last])
+    crops, views = target_crops(graph, draws, sizes, first, last)
+    extents = extents_of(crops, sizes)
+    return Layout(draws, sizes, crops[:, 0], extents, views, np.zeros_like(sizes), starts, stops)
+
+
+def _quarters(draws: Draws) -> tuple[Reals, Reals]:
+    """Where each draw starts and stops in its slot's image."""
+    is_after = is_after_cut(draws)
+    net = np.array(draws.size, np.float64)[:, None]
+    starts = np.where(is_after, draws.cuts, 0.0)
+    return starts, np.where(draws.in_mosaic & ~is_after, draws.cuts, net)
 
 
 def patches_of(layout: Layout) -> Patches:

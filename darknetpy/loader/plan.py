@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from darknetpy.graph.graph import Graph
+from darknetpy.loader.focus import BoxFocus
 from darknetpy.loader.windows import Integers, Size, Windows
 
 Reals = NDArray[np.float64]
@@ -33,6 +34,7 @@ class Draws:
     ranks: Integers  # among its slot's draws, which in a mosaic is its quarter, row by row
     images: Integers
     windows: Integers | None  # left and top, with tiling
+    targets: Reals | None  # x, y, w, h in the image, of what must be shown, with window=
     cuts: Integers  # where a mosaic's quarters meet
     in_mosaic: Flags
     sides: Reals  # axis x (before, after): the jitter of each side
@@ -50,16 +52,21 @@ class Draws:
 
 
 class Planner:
-    def __init__(self, graph: Graph, items: int | Windows, seed: int) -> None:
+    def __init__(
+        self, graph: Graph, items: int | Windows, seed: int, focus: BoxFocus | None = None
+    ) -> None:
         """An epoch is made of `items`: a number of images, or their windows."""
         self.net = graph.net
         self.items = items
         self.seed = seed
+        self.focus = focus
         self.epoch = items if isinstance(items, int) else len(items)
         self.range = 1.4 if graph.last_head.random == 1 else graph.last_head.random
 
     def size(self, iteration: int) -> Size:
         """The network's size at an iteration, counted from 1."""
+        if self.net.window and not self._is_closing(iteration, self.net.close_window):
+            return self.net.window_size
         if not self.range:
             return self.net.width, self.net.height
         done = (iteration - 1) // 10 * 10
@@ -72,13 +79,15 @@ class Planner:
     def sizes(self) -> list[Size]:
         """The sizes that can occur, smallest first."""
         if not self.range:
-            return [self.size(1)]
+            return sorted({self.size(1), self.size(self.net.schedule.max_batches)})
         return sorted(set(map(self._scaled, np.geomspace(1 / self.range, self.range, 500))))
 
     def draws(self, iteration: int, slots: Sequence[int]) -> Draws:
         """The numbers are drawn for the whole batch, so that a slot does not depend on `slots`."""
         net = self.net
         most = 4 if net.mosaic else 2 if net.mixup else 1
+        if self._is_closing(iteration, net.close_mosaic):
+            most = 1
         random = np.random.default_rng([self.seed, _BATCH, iteration])
         of_slots = random.random((3, net.batch)).take(slots, axis=1)
         of_draws = random.random((NUMBERS_PER_DRAW + 1, net.batch * most))
@@ -90,6 +99,10 @@ class Planner:
         owners = np.repeat(slots, counts)
         numbers = of_draws.take(owners * most + ranks, axis=1)
         items = self._items((iteration - 1) * net.batch + owners, ranks, numbers[-1])
+        targets = None
+        if self.focus:
+            choices = random.random((3, net.batch * most)).take(owners * most + ranks, axis=1)
+            items, targets = self.focus.choose(items, choices)
 
         size = self.size(iteration)
         least, largest = (np.outer((0.2, 0.8), size).astype(np.int64))[:, :, None]
@@ -105,6 +118,7 @@ class Planner:
             ranks=ranks,
             images=items if isinstance(self.items, int) else self.items.images[items],
             windows=None if isinstance(self.items, int) else self.items.corners[items].T,
+            targets=targets,
             cuts=cuts.repeat(counts, axis=1),
             in_mosaic=(counts == 4).repeat(counts),
             sides=numbers[:4].reshape(2, 2, -1),
@@ -124,6 +138,10 @@ class Planner:
     def custom_random(self, iteration: int, slot: int) -> np.random.Generator:
         """The generator that a user's own augmentation is given."""
         return np.random.default_rng([self.seed, _CUSTOM, iteration, slot])
+
+    def _is_closing(self, iteration: int, share: float) -> bool:
+        last = self.net.schedule.max_batches
+        return share > 0 and iteration > last - share * last
 
     def _scaled(self, scale: float) -> Size:
         net, step = self.net, self.net.resize_step

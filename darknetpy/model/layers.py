@@ -190,7 +190,7 @@ class Stateless(nn.Module):
             case specs.Reorg3d():
                 return reorg3d(backend, x, spec.stride)
             case specs.Dropout():
-                if run.clock is None:
+                if run.clock is None or not spec.probability:
                     return x
                 return dropout(backend, x, spec.probability, spec.index, run.clock)
         raise TypeError(f"no op runs {spec}")

@@ -15,7 +15,7 @@ from darknetpy.dataset.partial import oversampled
 from darknetpy.dataset.project import Project, ValidationSet
 from darknetpy.errors import FileError
 from darknetpy.formats.datafile import DataFile
-from darknetpy.graph.graph import Graph
+from darknetpy.graph.graph import Graph, nearest_multiples
 from darknetpy.loader.plan import Planner
 from darknetpy.loader.windows import epoch_size
 from darknetpy.model.network import Network
@@ -75,7 +75,7 @@ class RunPlan:
     @property
     def unit(self) -> str:
         """What a sample is."""
-        return "windows" if self.graph.net.tile else "images"
+        return "windows" if self.graph.net.tile or self.graph.net.window else "images"
 
     @property
     def loader_threads(self) -> int:
@@ -115,6 +115,7 @@ class RunPlan:
 
 
 def plan_run(data: DataFile, graph: Graph, backend: Backend, options: TrainOptions) -> RunPlan:
+    _check_window(graph)
     _check_random_sizes(graph)
     project = Project(data, graph.last_head.classes, graph.last_head.classes_place)
     dataset = project.training()
@@ -178,6 +179,21 @@ def _intervals(data: DataFile, graph: Graph, samples: int, options: TrainOptions
             f"at least {min(allowed):,} iterations apart."
         )
     return allowed
+
+
+def _check_window(graph: Graph) -> None:
+    net = graph.net
+    if net.window and (net.tile or graph.last_head.random):
+        key = "tile" if net.tile else "random"
+        raise FileError(
+            net.place, f"window= and {key}= both say what training works on. Set one to 0."
+        )
+    try:
+        graph.shapes_at(*net.window_size)
+    except FileError as error:
+        sides = nearest_multiples(net.window, 32)
+        problem = f"this net cannot take window={net.window}. Try {sides}. ({error})"
+        raise FileError(net.place, problem) from error
 
 
 def _check_random_sizes(graph: Graph) -> None:

@@ -17,15 +17,19 @@ def schedule_topic(graph: Graph, samples: int, images: int, has_weights: bool) -
     last, suited = schedule.max_batches, samples_to_train(samples)
     fact = f"{'AdamW' if graph.net.adamw else 'Adam' if graph.net.adam else 'SGD'}'s "
     fact += f"rate is {schedule.learning_rate:g}"
-    fact += f", reached after {schedule.burn_in:,} iterations" * bool(schedule.burn_in)
-    if schedule.policy == "steps":
+    if schedule.burn_in:
+        fact += f", reached after {schedule.burn_in:,} iterations"
+    if schedule.policy == "constant" and schedule.cooldown:
+        fact += f", and it falls to 0 over the last {schedule.cooldown:.0%} of the run"
+    elif schedule.policy == "steps":
         fact += f", and it changes at {' and '.join(f'{step:,}' for step in schedule.steps)}"
     elif schedule.policy == "sgdr" and schedule.sgdr_cycle >= last:
         fact += ", and it then falls along a cosine"
     else:
         fact += f", and it follows policy={schedule.policy}"
     advice = _rate_advice(schedule)
-    if not TOO_SHORT < last * batch / suited < TOO_LONG:
+    # A window is only a part of an image, so init's lengths do not suit.
+    if not graph.net.window and not TOO_SHORT < last * batch / suited < TOO_LONG:
         verdict = "more than they need" if last * batch > suited else "few"
         advice.append(
             f"{last * batch / samples:,.1f} epochs are {verdict} for {images:,} images. init would "
@@ -51,7 +55,7 @@ def _rate_advice(schedule: Schedule) -> list[str]:
             f"Set burn_in={last // 10}."
         )
     drops = [x for x, scale in zip(schedule.steps, schedule.scales, strict=False) if scale < 1]
-    if schedule.policy == "constant":
+    if schedule.policy == "constant" and not schedule.cooldown:
         advice.append(
             "The rate never falls, so the weights will not settle. "
             f"Set policy=steps, {usual} and scales=.1,.1."

@@ -45,6 +45,7 @@ _NET_KEYS = [
         "ema_alpha",
     ),
     *("flip", "flip_vertical", "rotate90", "hue", "saturation", "exposure", "mosaic", "mixup"),
+    *("window", "window_focus", "close_window", "close_mosaic"),
 ]
 OF_TRAINING_ALONE = {
     "train",

@@ -16,6 +16,14 @@ FINETUNE_LEAST = 100  # iterations, unless the cfg has fewer
 
 def learning_rate(schedule: Schedule, iteration: int) -> float:
     """Iterations count from 1: Darknet takes the rate of the one that it has just finished."""
+    rate = _rate_of_policy(schedule, iteration)
+    if schedule.cooldown:
+        left = schedule.max_batches + 1 - iteration
+        rate *= min(left / (schedule.cooldown * schedule.max_batches + 1), 1)
+    return rate
+
+
+def _rate_of_policy(schedule: Schedule, iteration: int) -> float:
     base = schedule.learning_rate
     if iteration < schedule.burn_in:
         return base * math.pow(iteration / schedule.burn_in, schedule.power)
@@ -59,6 +67,7 @@ def for_finetuning(graph: Graph, kept: Collection[str]) -> Graph:
         "sgdr_cycle": last,
         "burn_in": last // 10,  # while the optimiser's momentum builds up
         "power": 1,
+        "cooldown": 0,
     }
     schedule = replace(old, **{key: value for key, value in gentle.items() if key not in kept})
     return replace(graph, net=replace(graph.net, schedule=schedule))

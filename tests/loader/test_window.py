@@ -1,0 +1,78 @@
+"""window=: training on small parts of images, at the scale that detection uses."""
+
+import cv2
+import numpy as np
+import pytest
+from runs import TRAIN, metrics
+from support import TINY_CFG, graph_of
+
+from darknetpy.dataset.index import Dataset
+from darknetpy.loader.batches import Loader
+from darknetpy.loader.focus import BoxFocus
+
+PLAIN = {"hue": 0, "saturation": 1, "exposure": 1, "batch": 32, "subdivisions": 1}
+RIGID = TINY_CFG + "jitter=0\n"
+
+
+@pytest.fixture
+def squares(tmp_path):
+    """Black 512 x 256 images, each with a white square of 32 pixels."""
+    corners = [(0, 0), (480, 224), (200, 100), (300, 8)]
+    paths = []
+    for number, (x, y) in enumerate(corners):
+        pixels = np.zeros((256, 512, 3), np.uint8)
+        pixels[y : y + 32, x : x + 32] = 255
+        paths.append(str(tmp_path / f"{number}.png"))
+        cv2.imwrite(paths[-1], pixels)
+    boxes = [[0, (x + 16) / 512, (y + 16) / 256, 32 / 512, 32 / 256] for x, y in corners]
+    sizes = np.array([[512, 256]] * 4)
+    return Dataset("", paths, np.array(boxes, np.float32), np.arange(5), sizes=sizes)
+
+
+def first_batch(text, dataset, **keys):
+    graph = graph_of(text, width=256, height=256, letter_box=1, window=64, **PLAIN, **keys)
+    (batch,) = Loader(graph, dataset, 0, 1).batches([1])
+    return batch
+
+
+def test_a_window_shows_its_box_whole_at_the_scale_of_detection(squares):
+    batch = first_batch(RIGID, squares, window_focus=1)
+    assert batch.images.shape == (32, 64, 64, 3)
+    sides = np.concatenate(batch.boxes)[:, 3:] * 64
+    assert sides.shape == (32, 2) and np.abs(sides - 16).max() < 0.6
+
+
+@pytest.mark.parametrize("keys", [{}, {"mosaic": 1}, {"rotate90": 1, "flip_vertical": 1}])
+def test_boxes_follow_their_pixels(squares, keys):
+    batch = first_batch(TINY_CFG + "jitter=0.1\nresize=1.5\n", squares, window_focus=1, **keys)
+    assert sum(map(len, batch.boxes)) >= 32
+    for image, boxes in zip(batch.images, batch.boxes, strict=True):
+        for x, y, w, h in boxes[:, 1:] * 64:
+            rows = slice(round(y - h / 2) + 1, round(y + h / 2) - 1)
+            columns = slice(round(x - w / 2) + 1, round(x + w / 2) - 1)
+            assert image[rows, columns].min() > 200
+
+
+def test_without_focus_most_windows_are_background(squares):
+    assert sum(map(len, first_batch(RIGID, squares, window_focus=0).boxes)) < 16
+
+
+def test_a_class_is_picked_by_the_root_of_its_count():
+    boxes = np.array([[0, 0.5, 0.5, 0.1, 0.1]] * 16 + [[1, 0.5, 0.5, 0.1, 0.1]], np.float32)
+    focus = BoxFocus(Dataset("", ["a", "b"], boxes, np.array([0, 16, 17])), 1)
+    images, _ = focus.choose(np.zeros(1000, int), np.tile(np.arange(1000) / 1000, (3, 1)))
+    assert images.mean() == pytest.approx(1 / 5, abs=0.01)
+
+
+@pytest.mark.parametrize("flag", ["-tile", "-set random=1"])
+def test_it_does_not_go_with_another_way_to_choose_the_input(project, flag):
+    if "random" in flag:
+        project.edit("tiny.cfg", "num=2", "num=2\nrandom=1")
+        flag = ""
+    assert "both say what training works on" in project.run(f"{TRAIN} -set window=32 {flag}").err
+
+
+def test_a_run_on_windows_cools_down_evenly(project):
+    project.train("-set window=32 -set cooldown=0.5 -set max_batches=8")
+    rates = [float(row["rate"]) * 1000 for row in metrics()]
+    assert rates == pytest.approx([1, 1, 1, 1, 0.8, 0.6, 0.4, 0.2])
