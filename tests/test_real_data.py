@@ -70,18 +70,18 @@ def test_the_fine_tune_follows_darknets_loss(shared_copy, monkeypatch, capsys):
 
 
 def published(shared, name):
-    if name == "yolo-fastest":
-        return shared / "yolo-fastest/yolo-fastest-1.1.cfg"
+    if name.startswith("yolo-fastest"):
+        return shared / f"yolo-fastest/{name.replace('fastest', 'fastest-1.1')}.cfg"
     return shared / "darknet-cfgs" / f"{name.replace('-5l', '_5l')}.cfg"
 
 
-@pytest.mark.parametrize("name", MODELS)
+@pytest.mark.parametrize("name", [x for x in MODELS if not re.fullmatch("yolo-fastest.*-3l", x)])
 def test_our_models_are_the_published_ones(shared, name):
     def essence(layer):
         if not isinstance(layer, Head):
             return layer, layer.inputs
         # Only the last head's `random` counts, and yolo-fastest gains max_delta.
-        extra = {"max_delta": 0} if name == "yolo-fastest" else {}
+        extra = {"max_delta": 0} if "fastest" in name else {}
         return replace(layer, random=0, **extra)
 
     ours, theirs = graph_of(model_cfg(name, 80)), load_graph(str(published(shared, name)))

@@ -76,7 +76,9 @@ def _tensors(values: Any) -> Iterator[Tensor]:
 class _TimedKernels(Kernels):
     def __init__(self, inner: Kernels) -> None:
         super().__init__(inner.name, inner.target, inner.device)
-        self.inner, self.on_gpu = inner, inner.on_gpu
+        self.inner = inner
+        self.on_gpu = inner.on_gpu
+        self.has_mma = inner.has_mma
         self.ops: dict[str, Op] = {}
 
     def call(self, kernel: str, *arguments: Any) -> None:

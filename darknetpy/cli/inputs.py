@@ -47,7 +47,8 @@ def input_files(values: Namespace) -> Iterator[str]:
     ):
         if path := getattr(values, name, None):
             yield path
-    yield from getattr(values, "image", ())
+    images = getattr(values, "image", None) or ()
+    yield from [images] if isinstance(images, str) else images
     if getattr(values, "data", None):
         data = DataFile(values.data)
         yield from project_files(data)

@@ -20,7 +20,13 @@ NEEDED = {
     "imagesize": "imagesize",
     "bs4": "beautifulsoup4",
 }
-WANTED = {"tqdm": "tqdm", "matplotlib": "matplotlib", "yaml": "pyyaml", "lxml": "lxml"}
+WANTED = {
+    "tqdm": "tqdm",
+    "matplotlib": "matplotlib",
+    "yaml": "pyyaml",
+    "lxml": "lxml",
+    "jinja2": "jinja2",
+}
 TIMEOUT = 180  # seconds; torch loads slowly from a network disk
 FEATURES = ("sse2", "avx2", "fma", "avx512f", "avx512_bf16", "amx_bf16", "asimd", "bf16")
 

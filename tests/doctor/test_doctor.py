@@ -204,7 +204,7 @@ def test_a_broken_installation_is_still_diagnosed(tmp_path):
         r"fault: opencv.*libGL.*\n.*uninstall -y opencv-python .*\n.*opencv-python-headless",
         rf"fault: Our CPU kernels do not load.*(\n    .*)*{REBUILD}",
         r"warning: matplotlib does not load",
-        r"4 faults found",
+        r"5 faults found",  # simplejpeg needs numpy
     ):
         assert re.search(pattern, result.stdout)
 
@@ -221,12 +221,17 @@ def test_rounding_raises_no_false_alarm(case):
     assert selfcheck.first_mismatch(graph, backend) is None
 
 
+# The inference engine's, which are not called through Kernels. tests/engine checks them.
+ENGINE = ("new_program", "pack_conv", "suppress")
+
+
 def test_it_notices_any_kernel_that_does_nothing(monkeypatch):
     """A new kernel fails here until doctor/layers.cfg or selfcheck/others.py reach it."""
     backend, graph = make_backend(native.cpu_extension().targets[0]), kernels.every_layer()
     call, empty, missed = backend.kernels.call, backend.kernels.empty, []
     monkeypatch.setattr(backend.kernels, "empty", lambda *arguments: empty(*arguments).zero_())
     names = [name for name in vars(backend.kernels.target) if not name.startswith("_")]
+    names = [x for x in names if x not in ENGINE]
     assert "conv_forward" in names
     for idle in [None, *names]:
         monkeypatch.setattr(

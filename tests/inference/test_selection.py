@@ -84,4 +84,4 @@ def test_a_run_resumes_across_the_keys_without_a_word(project):
     result = project.train("-map -resume -set max_batches=8")
     said = result.out + result.err
     assert "max_batches has changed" in said and "conf_thresh = 0.30" in said
-    assert "nms" not in said and "detect_thresh" not in said and "again" not in said
+    assert said.count("has changed") == 1 and "again" not in said

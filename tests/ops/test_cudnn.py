@@ -40,7 +40,8 @@ def test_no_engine_with_memory_to_spare_is_not(card):
 @pytest.mark.parametrize(
     ("refusals", "benchmark", "is_said"), [(0, False, False), (1, False, True), (1, True, False)]
 )
-def test_a_slower_engine_is_reported(card, capsys, refusals, benchmark, is_said):
+def test_a_slower_engine_is_reported(card, capsys, monkeypatch, refusals, benchmark, is_said):
+    monkeypatch.setattr(torch.backends.cudnn, "benchmark", False)
     with replace(BACKEND, cudnn_benchmark=benchmark).library_settings():
         card.num_ooms += refusals
         assert torch.backends.cudnn.benchmark == benchmark != torch.backends.cudnn.deterministic

@@ -3,10 +3,10 @@
 import re
 from pathlib import Path
 
+import bs4
 import numpy as np
 import pytest
 from browser import AWKWARD_NAMES, AWKWARD_STEM, chromium
-from bs4 import BeautifulSoup
 from scripted import scripted
 from untrained import ALL_FILES, write_weights
 
@@ -73,7 +73,7 @@ def test_a_gain_is_what_the_cure_gives(tmp_path):
 def test_nothing_labelled_nothing_found_and_nothing_wrong(tmp_path, truths, rows):
     choices = [("416 <wide>", "boxes & photos are small")]
     write_report(tmp_path / "report.html", assessed(tmp_path, truths, rows), "a title", choices)
-    page = BeautifulSoup((tmp_path / "report.html").read_text(), "lxml")
+    page = bs4.BeautifulSoup((tmp_path / "report.html").read_text(), "lxml")
     assert page.select_one("#ap50").text == ("100.0" if rows else "0.0" if truths else "–")
     assert [cell.text for cell in page.select("#choices td")] == list(choices[0])
     assert not re.search(r"\b(nan|inf|None)\b", page.main.text + str(page.select("polyline")))

@@ -28,12 +28,12 @@ SPY = """
 import os
 from darknetpy.inference.predictor import Predictor
 
-def detect_many(self, images, *arguments, original=Predictor.detect_many, **keywords):
+def spy(self, images, *arguments, original=Predictor.candidates_of, **keywords):
     with open(f"scored by {os.environ.get('RANK', 0)}", "a") as file:
         print(*images, file=file)
     return original(self, images, *arguments, **keywords)
 
-Predictor.detect_many = detect_many
+Predictor.candidates_of = spy
 """
 
 
@@ -109,7 +109,9 @@ def test_gpus_starts_ranks_that_train_score_and_print_as_one(project, start):
     assert len(losses(Path("backup/tiny.log").read_text())) == 6
     scores = r"detections_count.*|class_id.*|mean_average_precision.*"
     assert re.findall(scores, out) == re.findall(scores, alone.out) != []
-    first, second = (Path(f"scored by {rank}").read_text().split() for rank in (0, 1))
+    # Rank 0 then goes on alone, to choose the threshold.
+    calls = (Path(f"scored by {rank}").read_text().splitlines() for rank in (0, 1))
+    first, second = (lines[0].split() for lines in calls)
     assert len(first) == len(second) == 2 and not set(first) & set(second)
 
 

@@ -56,8 +56,9 @@ def _saving_often(project, monkeypatch):
 def test_a_run_killed_in_mid_write_ends_with_the_same_bytes(project):
     project.edit("tiny.cfg", "num=2", "num=2\nrandom=1")
     flags = f"{RUN} -map -resume -set mosaic=1"
-    # In turn: the first side file; _last; the side file after _last; a numbered file; _best.
-    for renames in (1, 2, 3, 4, 8):
+    # In turn: the run's record, which is three files; the first side file; _last; the side file
+    # after _last; a numbered file; _best.
+    for renames in (3, 4, 5, 6, 7, 11):
         command = [sys.executable, "-c", DYING, str(renames), *f"{TRAIN} {flags}".split()]
         assert subprocess.run(command, capture_output=True).returncode == -9
     assert first_iteration(project.train(flags).out) > 3
@@ -66,6 +67,9 @@ def test_a_run_killed_in_mid_write_ends_with_the_same_bytes(project):
         "metrics.csv",
         "tiny.log",
         "tiny.resume",
+        "tiny_command.txt",
+        "tiny_used.cfg",
+        "tiny_used.names",
     ]
     assert metrics() == metrics("unbroken") and len(metrics()) == 12
 

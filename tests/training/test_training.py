@@ -37,7 +37,10 @@ def test_a_run_opens_reports_and_saves(project):
     assert project.backups() == ["tiny_5.weights", "tiny_final.weights", "tiny_last.weights"]
     assert project.weights("5")[:20] == struct.pack("<3iQ", 0, 2, 5, 20)
     assert project.weights("last") == project.weights("final")
-    assert (project.folder / "backup/tiny.log").read_text() == out
+    log = (project.folder / "backup/tiny.log").read_text()
+    timings = re.compile(r" seconds in data .*\n")
+    assert timings.sub("", log) == timings.sub("", out)
+    assert (len(timings.findall(log)), len(timings.findall(out))) == (6, 1)
 
 
 @pytest.mark.parametrize("precision", ["fp32", "bf16"])

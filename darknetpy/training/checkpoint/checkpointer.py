@@ -5,7 +5,7 @@ Other machines may not have the folder, so on every rank but the first its metho
 
 import shlex
 import zlib
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
@@ -46,6 +46,7 @@ class Checkpointer:
         self._fallback = Fallback(folder)
         self._writer = BackgroundWriter(folder, self._fallback, keep, console)
         self._unsaved: Files = {}
+        self._is_folder_new = self.is_active and not folder.path.exists()
         if self.is_active:
             folder.create()
             self._lock.acquire()
@@ -203,6 +204,9 @@ class Checkpointer:
             self._writer.close()
         finally:
             self._lock.release()
+            if self._is_folder_new:
+                with suppress(OSError):  # it is empty only if the run never began
+                    self._folder.path.rmdir()
 
     def _save_elsewhere(self, state: TrainState, stepper: Stepper) -> Path:
         spare = BackupFolder(self._folder.set_aside([]), self._folder.stem, self._folder.named_at)

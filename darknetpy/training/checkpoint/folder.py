@@ -48,7 +48,8 @@ class BackupFolder:
 
     def remove_leftovers(self) -> None:
         """The temporary files of a run that was killed as it wrote."""
-        others = self.side_file.name, "chart.png", f"{self.stem}_chart.png"
+        others = [file.name for file in (self.side_file, self.fallback, *self.record)]
+        others += ["chart.png", f"{self.stem}_chart.png"]
         for path in self.path.glob(".*.tmp"):
             name = path.name[1:].rsplit(".", 2)[0]
             if name in others or self._weights.fullmatch(name):

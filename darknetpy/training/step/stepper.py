@@ -197,13 +197,13 @@ class Stepper:
         momenta = np.array(rolling_momenta(split, iteration))
         if self._backend.on_gpu:
             momenta = momenta.astype(np.float32)
+        self._streams.begin_step()  # the batch's upload and augmentation are the GPU's work too
         inputs = StepInputs(
             *(batch if isinstance(batch, DeviceBatch) else self.load(batch)),
             *self._streams.upload([clocks, momenta]),
         )
         keeps = self._memory.keeps_inputs(_size(batch))
         launches = split.launches(distributed.rank(), math.prod(_size(batch)))
-        self._streams.begin_step()
         if self._cuda_graph is None:
             return self._accumulator.run(inputs, launches, iteration, keeps, overlap=True)
         stopped = [spec.stopbackward >= iteration for spec in self.network.graph.layers]
