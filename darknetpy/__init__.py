@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from darknetpy.api.anchors import Anchors as Anchors
     from darknetpy.api.anchors import calc_anchors as calc_anchors
     from darknetpy.api.detector import Detector as Detector
+    from darknetpy.api.fitting import fit as fit
     from darknetpy.api.model import Model as Model
     from darknetpy.api.model import load as load
     from darknetpy.api.projects import undo as undo
@@ -24,6 +25,7 @@ if TYPE_CHECKING:
     from darknetpy.errors import FileError as FileError
     from darknetpy.errors import TrainingError as TrainingError
     from darknetpy.errors import UsageError as UsageError
+    from darknetpy.fitting.results import FitResult as FitResult
     from darknetpy.inference.results import Detections as Detections
     from darknetpy.training.results import Iteration as Iteration
     from darknetpy.training.results import TrainingResult as TrainingResult
@@ -32,11 +34,13 @@ else:
     _EXPORTS = {
         "api.anchors": ("Anchors", "calc_anchors"),
         "api.detector": ("Detector",),
+        "api.fitting": ("fit",),
         "api.model": ("Model", "load"),
         "api.projects": ("undo",),
         "api.scoring": ("Evaluation", "evaluate"),
         "api.training": ("train",),
         "errors": ("DarknetError", "DeviceError", "FileError", "TrainingError", "UsageError"),
+        "fitting.results": ("FitResult",),
         "inference.results": ("Detections",),
         "training.results": ("Iteration", "TrainingResult"),
     }

@@ -131,6 +131,10 @@ class Bar:
             self._drawn.set_postfix_str(status, refresh=False)
             self._drawn.update(count)
 
+    def set_total(self, total: int) -> None:
+        if self._drawn is not None:
+            self._drawn.total = total
+
 
 @contextmanager
 def bar(title: str, total: int, done: int = 0, unit: str = "img") -> Iterator[Bar]:

@@ -2,12 +2,16 @@
 
 import os
 from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING
 
 from darknetpy import progress
 from darknetpy.errors import UsageError
 from darknetpy.formats import datafile
 from darknetpy.formats.datafile import DataFile
 from darknetpy.graph.graph import Graph, load_graph
+
+if TYPE_CHECKING:
+    from darknetpy.project.sources.source import Names
 
 PathLike = str | os.PathLike[str]
 Overrides = Mapping[str, str | float]  # keys of [net], as -set takes them
@@ -22,12 +26,15 @@ def read_data(path: PathLike) -> DataFile:
     return data
 
 
-def read_graph(cfg: PathLike, overrides: Overrides | None, training: bool) -> Graph:
-    settings = {
+def as_text(overrides: Overrides | None) -> dict[str, str]:
+    return {
         key.lower(): str(int(value) if isinstance(value, bool) else value).lower()
         for key, value in (overrides or {}).items()
     }
-    graph = load_graph(os.fspath(cfg), settings)
+
+
+def read_graph(cfg: PathLike, overrides: Overrides | None, training: bool) -> Graph:
+    graph = load_graph(os.fspath(cfg), as_text(overrides))
     for warning in graph.warnings(training):
         progress.warn(warning)
     return graph
@@ -55,6 +62,16 @@ def read_names(names: PathLike | Sequence[str] | None, graph: Graph) -> list[str
     if len(names) != classes:
         raise UsageError(f"there are {len(names)} names, but {place} has classes={classes}.")
     return [str(name) for name in names]
+
+
+def names_of(names: PathLike | Sequence[str] | None) -> "Names | None":
+    """As init's -names takes them, or as a list."""
+    from darknetpy.project.sources.names import names_given
+    from darknetpy.project.sources.source import Names
+
+    if isinstance(names, str | os.PathLike):
+        return names_given(os.fspath(names))
+    return None if names is None else Names([str(name) for name in names], "-names")
 
 
 def check_shares(**values: float | None) -> None:

@@ -7,14 +7,14 @@ from pathlib import Path
 from darknetpy import progress
 from darknetpy.dataset.index import Dataset
 from darknetpy.loader.windows import Windows, epoch_size
-from darknetpy.project.advice.classes import class_counts, class_table
 from darknetpy.project.advice.sizes import small_box_advice
 from darknetpy.project.configure import Configured, configure
 from darknetpy.project.depth import with_pixel_range
 from darknetpy.project.folder import DATA, NAMES, STORE, is_kept_in, new_project, write_project
-from darknetpy.project.gather import Gathered, gather
+from darknetpy.project.gather import Gathered
+from darknetpy.project.importing import Import, dataset_lines
 from darknetpy.project.sources.names import names_given
-from darknetpy.project.sources.source import TEST, TRAIN, VALID, ImportOptions
+from darknetpy.project.sources.source import TRAIN
 from darknetpy.zoo.backbones import backbone_for
 from darknetpy.zoo.models import MODELS
 from darknetpy.zoo.retarget import set_net
@@ -27,17 +27,25 @@ def run(values: Namespace) -> None:
     size = {side: getattr(values, side) for side in ("width", "height") if getattr(values, side)}
     check_model(model, size)
     given = names_given(values.names) if values.names else None
+    source = Import(
+        values.source,
+        values.valid,
+        given,
+        values.format,
+        values.shapes,
+        values.seed or 0,
+        values.skip_bad,
+    )
     cfg_name = f"{model if model in MODELS else Path(model).stem}.cfg"
     with new_project(folder) as store:
-        options = ImportOptions(store, values.format, values.shapes)
-        seed = values.seed or 0
-        found = gather(values.source, options, values.valid, given, seed, values.skip_bad)
+        found = source.gather(store)
         names = found.names.names
         training = found.part(TRAIN)
         cfg = _fitted_cfg(values, size, len(names), training)
-        write_project(folder, found.examples, names, cfg_name, cfg.text)
+        write_project(folder, found.examples, names)
+        (folder / cfg_name).write_bytes(cfg.text.encode())
     lines = [
-        *_dataset_lines(found),
+        *dataset_lines(found),
         *_cfg_lines(cfg, cfg_name, training, values.recipe),
         *_written_lines(found, folder, cfg_name),
         *(f"\n{advice}" for advice in small_box_advice(cfg.graph, training, names)),
@@ -72,23 +80,6 @@ def _written_lines(found: Gathered, folder: Path, cfg_name: str) -> list[str]:
             f"With eval = coco in {DATA}, `detector valid` writes results with the source's ids."
         )
     return lines
-
-
-def _dataset_lines(found: Gathered) -> list[str]:
-    training, valid, test = map(found.part, (TRAIN, VALID, TEST))
-    names = found.names.names
-    apart = f", and {len(test):,} kept apart in test.txt" if len(test) else ""
-    lines = [
-        f"Split ({found.split_by}): {len(training):,} images to train on, "
-        f"{len(valid):,} to score{apart}.",
-        f"Classes, in the order of {found.names.origin}:",
-        *class_table(names, training, valid),
-    ]
-    for dataset, side in (training, "training"), (valid, "validation"):
-        counts = class_counts(dataset, len(names))
-        if len(dataset) and (absent := [x for x, n in zip(names, counts, strict=True) if not n]):
-            lines.append(f"No {side} image has a box of {', '.join(absent[:10])}.")
-    return lines + found.strays
 
 
 def _cfg_lines(cfg: Configured, name: str, training: Dataset, recipe: str) -> list[str]:

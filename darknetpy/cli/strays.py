@@ -18,15 +18,8 @@ from darknetpy.graph.vocabulary import NET, Support
 OF_TRAINING = (
     *("map", "mAP_epochs", "clear", "show_imgs", "chart", "epochs", "patience", "freeze", "resume"),
     *("transfer", "transfer_cfg", "backup", "keep", "cache", "at_once", "cuda_graphs"),
-    *(
-        "tensorboard",
-        "quiet",
-        "seed",
-        "write_limit",
-        "no_cuda_graphs",
-        "transfer_names",
-        "finetune",
-    ),
+    *("tensorboard", "quiet", "seed", "write_limit", "no_cuda_graphs"),
+    *("transfer_names", "finetune"),
 )
 HARMLESS = {
     *OF_TRAINING,
@@ -40,7 +33,7 @@ IDLE_VALUES = {"points": 0, "iou_thresh": 0.5, "time_limit_sec": 0, "c": 0}
 OF_DETECTION = ("width", "height", "channels", "letter_box", "tile", "tile_overlap", "pixel_range")
 
 # The rest is by the command's module.
-TRAINERS = ("train", "check", "bench")
+TRAINERS = ("train", "fit", "check", "bench")
 ALSO_HARMLESS = {"calc_anchors": ("thresh", "iou_thresh", "points")}
 MEANT = {
     "detect": {"json": "out", "json_file_output": "out"},

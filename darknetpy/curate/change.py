@@ -9,23 +9,10 @@ from pathlib import Path
 from darknetpy import progress
 from darknetpy.curate.journal import Maker, commit
 from darknetpy.errors import FileError
-from darknetpy.project.folder import DATA, STORE
+from darknetpy.project.folder import STORE
 from darknetpy.project.sources.source import PROJECT_MARK
 
 Name = str | os.PathLike[str]
-
-
-def data_file_of(project: Name) -> str:
-    """A project is named by its .data file, or by the folder that holds it."""
-    if not os.path.isdir(project):
-        return os.fspath(project)
-    found = sorted(Path(project).glob("*.data"))
-    if Path(project, DATA) in found:
-        return os.path.join(project, DATA)
-    if len(found) != 1:
-        problem = f"this folder has {len(found) or 'no'} .data files. Name the project's own."
-        raise FileError(os.fspath(project), problem)
-    return str(found[0])
 
 
 class Change:

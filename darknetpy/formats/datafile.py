@@ -106,6 +106,13 @@ class DataFile:
         return read_unlabelled(entry.value, names) if entry else {}
 
 
+def project_names(data: DataFile) -> list[str]:
+    """The class names, where no cfg says how many there are."""
+    entry = data.require("names", "obj.names")
+    stated = data.text("classes", "")
+    return listed_names(entry.value, int(stated) if stated.isdecimal() else None, entry.place)
+
+
 def read_names(
     path: str, classes: int, cfg_place: Place, named_at: Place | None = None
 ) -> list[str]:

@@ -38,7 +38,8 @@ class Net:
     momentum: float
     decay: float
     adam: bool  # true with adamw too
-    adamw: bool
+    adamw: bool  # true with muon too
+    muon: bool
     b1: float
     b2: float
     eps: float
@@ -94,8 +95,9 @@ def read_net(keys: Keys) -> Net:
         subdivisions=keys.integer("subdivisions"),
         momentum=keys.real("momentum", 0, 1),
         decay=keys.real("decay", 0),
-        adam=keys.flag("adam") | keys.flag("adamw"),
-        adamw=keys.flag("adamw"),
+        adam=keys.flag("adam") | keys.flag("adamw") | keys.flag("muon"),
+        adamw=keys.flag("adamw") | keys.flag("muon"),
+        muon=keys.flag("muon"),
         b1=keys.real("b1", 0, 0.999999),
         b2=keys.real("b2", 0, 0.999999),
         eps=keys.real("eps", 1e-30),

@@ -85,6 +85,9 @@ NET = {
         "weights",
         OURS,
     ),
+    "muon": Key(
+        0, "1 trains the inner dense convolutions with Muon, and the rest with AdamW", OURS
+    ),
     "b1": Key(0.9, "Adam's decay of the mean gradient; Darknet needs it written B1"),
     "b2": Key(0.999, "Adam's decay of the mean squared gradient; Darknet needs it written B2"),
     "eps": Key(1e-6, "Adam's epsilon"),

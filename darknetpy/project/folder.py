@@ -29,10 +29,8 @@ def _refuse_if_taken(folder: Path) -> None:
         )
 
 
-def write_project(
-    folder: Path, examples: list[Example], names: list[str], cfg_name: str, cfg: str
-) -> None:
-    """Inside `new_project`."""
+def write_project(folder: Path, examples: list[Example], names: list[str]) -> None:
+    """Inside `new_project`. The .data file comes last, so a folder that has one is whole."""
     links = _link_names(examples)
     lists = {
         part: [f"images/{links[x.image]}" for x in examples if x.part == part]
@@ -57,7 +55,6 @@ def write_project(
         for key, lines in lists.items():
             _write(folder / f"{key}.txt", lines)
         _write(folder / NAMES, names)
-        (folder / cfg_name).write_bytes(cfg.encode())
         keys = [f"{key} = {key}.txt" for key in lists if key != TEST]
         if coco_files := _coco_files(examples, links, names):
             _write(folder / COCO_IDS, [coco_ids_text(coco_files)])

@@ -37,7 +37,9 @@ class Trial:
     decoded_bytes: float  # of the mean image, in the cache
 
 
-def time_steps(network: Network, dataset: Dataset, backend: Backend, threads: int) -> Trial:
+def time_steps(
+    network: Network, dataset: Dataset, backend: Backend, threads: int, seconds: float = SECONDS
+) -> Trial:
     """The steps change the network's weights."""
     graph = network.graph
     assert dataset.sizes is not None
@@ -52,7 +54,7 @@ def time_steps(network: Network, dataset: Dataset, backend: Backend, threads: in
         decode, decoded_bytes = _time_decoding(real, sample)
         for image in sample.images:
             loader.cache.get(image)
-        first, *laps = _laps(stepper, loader)
+        first, *laps = _laps(stepper, loader, seconds)
     finally:
         network.graph = graph
     assert sample.sizes is not None
@@ -83,19 +85,22 @@ def _stand_in(graph: Graph, backend: Backend) -> tuple[Graph, float]:
     width, height = min(planner.sizes(), key=lambda size: abs(math.prod(size) - area))
     each, parts = math.ceil(net.batch / net.subdivisions), net.subdivisions
     if backend.device.type == "cpu":
-        parts = min(max(int(MOST_FLOPS / (each * _flops(graph))), 1), parts)
+        flops = _flops(graph) * area / (net.width * net.height)
+        parts = min(max(int(MOST_FLOPS / (each * flops)), 1), parts)
     batch = min(parts * each, net.batch)
-    small = replace(net, width=width, height=height, batch=batch, subdivisions=parts)
+    small = replace(net, batch=batch, subdivisions=parts)
+    if not net.window:
+        small = replace(small, width=width, height=height)
     layers = tuple(replace(x, random=0) if isinstance(x, Head) else x for x in graph.layers)
     return replace(graph, net=small, layers=layers), net.batch * area / (batch * width * height)
 
 
-def _laps(stepper: Stepper, loader: Loader) -> list[float]:
+def _laps(stepper: Stepper, loader: Loader, seconds: float) -> list[float]:
     """The loader works ahead throughout, and so takes its share of the cores as in a run."""
     laps: list[float] = []
     numbers = range(1, 2 * MOST_STEPS)
     with closing(loader.batches(numbers, stepper.slots, stepper.allocate)) as batches:
-        while len(laps) <= LEAST_STEPS or (sum(laps[1:]) < SECONDS and len(laps) <= MOST_STEPS):
+        while len(laps) <= LEAST_STEPS or (sum(laps[1:]) < seconds and len(laps) <= MOST_STEPS):
             began = time.perf_counter()
             stepper.step(len(laps) + 1, next(batches))
             laps.append(time.perf_counter() - began)

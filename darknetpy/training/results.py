@@ -1,5 +1,6 @@
 """What a run tells its caller."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
@@ -21,6 +22,10 @@ class Iteration:
     images_per_second: float
     map: float | None = None  # from 0 to 1
     valid_loss: float | None = None
+
+
+# Is shown each step, and answers with the max_batches that the run is to have from then on.
+Pace = Callable[[Iteration], int]
 
 
 @dataclass(frozen=True)

@@ -27,7 +27,7 @@ from darknetpy.training.logs.history import History
 from darknetpy.training.logs.record import write_record
 from darknetpy.training.options import TrainOptions
 from darknetpy.training.plan import RunPlan, plan_run
-from darknetpy.training.results import TrainingResult
+from darknetpy.training.results import Pace, TrainingResult
 from darknetpy.training.step.cuda_graph_check import choose_cuda_graphs
 from darknetpy.training.step.partial_labels import PartialLabels
 from darknetpy.training.step.stepper import Stepper
@@ -38,12 +38,13 @@ SHEET = Path("augmented.jpg")
 
 
 def run_training(
-    data: DataFile, graph: Graph, backend: Backend, options: TrainOptions
+    data: DataFile, graph: Graph, backend: Backend, options: TrainOptions, pace: Pace | None = None
 ) -> TrainingResult:
+    """Whoever paces a run also tells the user of it, so then only warnings are shown."""
     if options.tensorboard:
         tensorboard.require()
     folder = backup_folder(data, graph, options.backup)
-    console = Console(folder.log, quiet=options.verbose == "brief")
+    console = Console(folder.log, quiet=options.verbose == "brief", silent=pace is not None)
     if options.cudnn_benchmark:
         backend = _with_cudnn_benchmark(backend, console)
     # The folder is locked before its checkpoints are read.
@@ -74,7 +75,9 @@ def run_training(
             if checkpointer.is_active:
                 _keep_record(data, plan, console)
             history.begin(plan.start.state.iteration, plan.iterations, options.tensorboard)
-            trainer = Trainer(plan, loader, stepper, validator, checkpointer, history, console)
+            trainer = Trainer(
+                plan, loader, stepper, validator, checkpointer, history, console, pace
+            )
             return trainer.run(fingerprint, story)
 
 

@@ -5,6 +5,7 @@ Only the Trainer changes the TrainState. Its parts are given that state to read.
 
 import math
 import signal
+import sys
 import time
 from collections import deque
 from collections.abc import Iterator
@@ -25,9 +26,9 @@ from darknetpy.training.logs import opening
 from darknetpy.training.logs.console import Console, Times
 from darknetpy.training.logs.history import History
 from darknetpy.training.logs.speed import SpeedWatch
-from darknetpy.training.optim.schedule import learning_rate
+from darknetpy.training.optim.schedule import learning_rate, with_length
 from darknetpy.training.plan import RunPlan
-from darknetpy.training.results import Iteration, TrainingResult
+from darknetpy.training.results import Iteration, Pace, TrainingResult
 from darknetpy.training.step.stepper import PendingStep, Stepper
 from darknetpy.training.validation import ValidationResult, Validator
 
@@ -63,7 +64,9 @@ class Trainer:
         checkpointer: Checkpointer,
         history: History,
         console: Console,
+        pace: Pace | None = None,
     ) -> None:
+        self._pace = pace
         self._plan = plan
         self._loader = loader
         self._stepper = stepper
@@ -137,7 +140,7 @@ class Trainer:
         plan = self._plan
         stepper = self._stepper
         number = self._state.iteration
-        numbers = range(number + 1, plan.iterations + 1)
+        numbers = range(number + 1, sys.maxsize if self._pace else plan.iterations + 1)
         stop = self._agree_to_stop()
         with (
             closing(self._loader.batches(numbers, stepper.slots, stepper.allocate)) as batches,
@@ -197,10 +200,22 @@ class Trainer:
         self._log(figures, pixels, times)
         if score:
             self._console.score(score, self._state)
+        if self._pace:
+            with self._saving_on_failure():
+                self._set_length(self._pace(figures))
         if self._on_iteration:
             with self._saving_on_failure():
                 answer = self._on_iteration(figures)
                 self._is_asked_to_stop |= answer is not None and not answer
+
+    def _set_length(self, iterations: int) -> None:
+        plan = self._plan
+        if iterations == plan.iterations:
+            return
+        plan.network.graph = with_length(plan.graph, iterations)
+        self._loader.planner.net = plan.graph.net
+        self._state.fingerprint = {**self._state.fingerprint, "net.max_batches": str(iterations)}
+        self._bar.set_total(iterations * plan.batch)
 
     def _advance(self, number: int, loss: float) -> None:
         state = self._state
@@ -317,6 +332,7 @@ class Trainer:
             yield
         except Exception:
             self._on_iteration = None
+            self._pace = None
             self._catch_up(0)
             self._save_at_end("last")
             raise

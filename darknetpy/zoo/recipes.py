@@ -44,7 +44,16 @@ class _Rewrite:
 def tuned(text: str, path: str) -> tuple[str, list[str]]:
     """The new text, and a line for each change. The batch and the length stay."""
     cfg = _Rewrite(text, path)
-    unused = "adam", "ema_alpha", "momentum", "steps", "scales", "sgdr_cycle", "learning_rate_min"
+    unused: tuple[str, ...] = (
+        "adam",
+        "ema_alpha",
+        "momentum",
+        "steps",
+        "scales",
+        "sgdr_cycle",
+        "learning_rate_min",
+    )
+    unused += "muon", "cooldown"
     burn_in = min(cfg.graph.net.schedule.max_batches // 20, 1000)
     pace = {"learning_rate": f"{_rate(cfg.graph):.2g}", "burn_in": burn_in}
     cfg.change(cfg.net, TUNED_NET | pace, unused)
@@ -63,7 +72,7 @@ def darknet(text: str, path: str) -> tuple[str, list[str]]:
     if cfg.graph.net.adamw:
         last = cfg.graph.net.schedule.max_batches
         steps = {"steps": f"{last * 8 // 10},{last * 9 // 10}", "scales": "0.1,0.1"}
-        cfg.change(cfg.net, DARKNET_NET | steps, ("adamw", "b2"))
+        cfg.change(cfg.net, DARKNET_NET | steps, ("adamw", "muon", "b2", "cooldown"))
     for head, section in cfg.heads:
         if isinstance(head, Yolo) and head.loss == "quality":
             ours = "loss", "anchor_ratio", "class_balance", "objectness_prior"

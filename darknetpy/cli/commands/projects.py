@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from darknetpy.cli.commands import training
 from darknetpy.cli.commands.command import Command
-from darknetpy.cli.flags import COUNT, NETWORK, Flag, choice, shared
+from darknetpy.cli.flags import COUNT, NETWORK, Flag, choice, number, shared
 
 FORMATS = ("darknet", "ultralytics", "voc", "coco", "labelme", "csv")
 RECIPES = ("tuned", "darknet")
@@ -35,7 +35,42 @@ def _valid(text: str) -> float | str:
     return text
 
 
+OF_A_SOURCE = {
+    "valid": Flag(
+        "the share of the images to score, or a list or a dataset of them (default: the "
+        "source's own split, or else 0.2)",
+        "SHARE|PATH",
+        _valid,
+    ),
+    "names": Flag("the classes in order: a file, or as in cat,dog", "FILE|NAMES"),
+    "recipe": choice("ours, which trains a better detector, or Darknet's", *RECIPES),
+    "format": replace(choice("for a folder that holds several", *FORMATS), default=None),
+    "shapes": replace(
+        choice("what a label file's long rows are, if they fit both", "polygon", "pose"),
+        default=None,
+    ),
+}
+
 COMMANDS = (
+    Command(
+        "fit",
+        "fit",
+        "go from a labelled dataset to the best model that the time allows",
+        ("source",),
+        {
+            "out": Flag("the project's folder (default: project, or SOURCE if it is one)", "DIR"),
+            "minutes": Flag("how long it may take (default: 20)", "N", number(float, 0.01)),
+            "pretrained": Flag("a folder to look in first for the COCO detectors", "DIR"),
+            "latency": Flag(
+                "the most that a frame may take on this machine", "MS", number(float, 0.01)
+            ),
+            "model": Flag("a model's name, or your own cfg", "MODEL"),
+            **OF_A_SOURCE,
+            **shared("width", "height", "tile", "seed", "skip_bad", "set"),
+            **shared("i", "gpus", "nogpu", "threads", "precision", "kernels"),
+        },
+        "my-dataset -out project -minutes 30",
+    ),
     Command(
         "init",
         "init",
@@ -44,19 +79,7 @@ COMMANDS = (
         {
             "model": Flag("a model's name, or your own cfg", "MODEL", default="yolov4-tiny"),
             "out": Flag("a new folder for the project", "DIR", default="project"),
-            "valid": Flag(
-                "the share of the images to score, or a list or a dataset of them (default: the "
-                "source's own split, or else 0.2)",
-                "SHARE|PATH",
-                _valid,
-            ),
-            "names": Flag("the classes in order: a file, or as in cat,dog", "FILE|NAMES"),
-            "recipe": choice("ours, which trains a better detector, or Darknet's", *RECIPES),
-            "format": replace(choice("for a folder that holds several", *FORMATS), default=None),
-            "shapes": replace(
-                choice("what a label file's long rows are, if they fit both", "polygon", "pose"),
-                default=None,
-            ),
+            **OF_A_SOURCE,
             **shared("width", "height", "tile", "seed", "skip_bad"),
         },
         "my-dataset -model yolov4-tiny -out project",

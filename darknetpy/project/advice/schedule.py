@@ -15,8 +15,9 @@ SMALL_DATASET = 10000  # images
 def schedule_topic(graph: Graph, samples: int, images: int, has_weights: bool) -> Topic:
     schedule, batch = graph.net.schedule, graph.net.batch
     last, suited = schedule.max_batches, samples_to_train(samples)
-    fact = f"{'AdamW' if graph.net.adamw else 'Adam' if graph.net.adam else 'SGD'}'s "
-    fact += f"rate is {schedule.learning_rate:g}"
+    names = {"Muon": graph.net.muon, "AdamW": graph.net.adamw, "Adam": graph.net.adam, "SGD": True}
+    optimiser = next(name for name, is_used in names.items() if is_used)
+    fact = f"{optimiser}'s rate is {schedule.learning_rate:g}"
     if schedule.burn_in:
         fact += f", reached after {schedule.burn_in:,} iterations"
     if schedule.policy == "constant" and schedule.cooldown:

@@ -34,9 +34,10 @@ class Times:
 
 
 class Console:
-    def __init__(self, log: Path, quiet: bool) -> None:
+    def __init__(self, log: Path, quiet: bool, silent: bool = False) -> None:
         self.log = log if distributed.is_leader() else None
         self.quiet = quiet
+        self.silent = silent  # only warnings reach the screen
         self.reader_has_left = False  # as `tee` does on Ctrl-C
         self._last_shown = -math.inf
         self._log_has_failed = False
@@ -104,6 +105,8 @@ class Console:
 
     def _show(self, write: Callable[[str], None], text: str) -> None:
         """Output that cannot be written, to a closed pipe or a full disk, must not cost the run."""
+        if self.silent and write is not progress.warn:
+            return
         try:
             write(text)
         except OutputError as error:

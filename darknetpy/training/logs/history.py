@@ -65,6 +65,7 @@ class History:
         if self._metrics is None:
             return
         self._metrics.add(done)
+        self._total = done.total
         with self._surviving(str(self._metrics.path)):
             self._metrics.write()
         self._to_board(done.number, vars(done))

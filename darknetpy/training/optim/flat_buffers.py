@@ -1,7 +1,7 @@
 """Parameters moved into one buffer, beside their gradients and moments, for one launch."""
 
 from collections.abc import Sequence
-from itertools import accumulate
+from itertools import accumulate, groupby
 
 import torch
 from torch import Tensor, nn
@@ -34,6 +34,16 @@ class FlatBuffer:
         """Each parameter's place in the values, the gradients or a moment."""
         places = zip(self.parts, self._starts, strict=False)
         return [buffer[start : start + part.numel()].view_as(part) for part, start in places]
+
+    def stacks(self, buffer: Tensor) -> list[Tensor]:
+        """Each run of weights of one shape, as a view of layers x filters x the rest."""
+        stacks = []
+        for shape, run in groupby(self.split(buffer), key=lambda part: part.shape):
+            first, *others = run
+            room = -(-first.numel() // ALIGNMENT) * ALIGNMENT
+            length = first.numel() // shape[0]
+            stacks.append(first.as_strided((1 + len(others), shape[0], length), (room, length, 1)))
+        return stacks
 
     def keep_rounded(self, dtype: torch.dtype) -> dict[int, Tensor]:
         """Returns the rounded copy of each parameter that decays, by the parameter's id."""

@@ -1,4 +1,4 @@
-"""SGD, Adam and AdamW, with Darknet's per-layer rates and its EMA of the weights."""
+"""SGD, Adam, AdamW and Muon, with Darknet's per-layer rates and its EMA of the weights."""
 
 import math
 from collections import defaultdict
@@ -10,6 +10,7 @@ from torch import Tensor, nn
 
 from darknetpy.graph.graph import Graph
 from darknetpy.graph.layers import Convolutional, Layer
+from darknetpy.graph.net import Net
 from darknetpy.model.layers import Counterpart
 from darknetpy.model.network import Network
 from darknetpy.model.parameters import Floats, gather, scatter
@@ -19,6 +20,7 @@ from darknetpy.ops.backend import Backend
 from darknetpy.ops.sgd import Sgd, sgd
 from darknetpy.training.optim.ema import ema_shares
 from darknetpy.training.optim.flat_buffers import FlatBuffer, LoneBuffer
+from darknetpy.training.optim.muon import muon, takes_muon
 from darknetpy.training.optim.schedule import learning_rate
 
 # On a CPU, launches are free and memory is not. Weights this large stay out of the buffer, so that
@@ -32,6 +34,7 @@ class ParameterGroup(NamedTuple):
     rate: float  # times the schedule's
     first: float  # the first iteration that updates it
     averaged: bool
+    by_muon: bool = False
 
 
 def group_of(graph: Graph, layer: Layer) -> ParameterGroup:
@@ -46,7 +49,6 @@ class Optimiser:
     def __init__(self, network: Network, backend: Backend) -> None:
         self.network = network
         self.backend = backend
-        self.net = network.graph.net
         self.buffers = self._flatten()
         # Rows of the rate, Adam's two corrections, and 1 if these layers learn yet.
         self._scalars = {group: torch.ones(4, device=backend.device) for group, _ in self.buffers}
@@ -54,6 +56,11 @@ class Optimiser:
         self._has_average = False
         self._takes_average = False  # in this iteration, the weights become their average
         self.rounded = self._round_weights()
+
+    @property
+    def net(self) -> Net:
+        """Read anew each time, since a paced run's length changes."""
+        return self.network.graph.net
 
     def _round_weights(self) -> dict[int, Tensor]:
         """The convolutions' weights in 16 bits, which each update writes anew: Backend.rounded."""
@@ -79,13 +86,18 @@ class Optimiser:
         parts = defaultdict(lambda: ([], []))  # those that decay, and the others
         lone = []
         for layer in self.network.weighted:
-            group = group_of(self.network.graph, layer.spec)
+            own = group_of(self.network.graph, layer.spec)
             for part in filter(lambda part: part.requires_grad, layer.parameters()):
+                by_muon = part is layer.weights and takes_muon(self.network.graph, layer.spec)
+                group = own._replace(by_muon=by_muon)
                 if not self.backend.on_gpu and part.numel() >= LARGE and part.dim() > 1:
                     lone.append((group, LoneBuffer(part, self._moments(group.averaged))))
                 else:
                     decays = part is layer.weights and isinstance(layer.spec, Convolutional)
                     parts[group][not decays].append(part)
+        for group, (matrices, _) in parts.items():
+            if group.by_muon:
+                matrices.sort(key=lambda part: part.shape)
         joined = [(x, FlatBuffer(*parts[x], self._moments(x.averaged))) for x in parts]
         return [*joined, *lone]
 
@@ -163,7 +175,10 @@ class Optimiser:
             factor = unscale
             if group.first > 1:
                 factor = scalars[3:] if unscale is None else scalars[3:] * unscale
-            self._update(buffer, scalars, factor)
+            if group.by_muon:
+                muon(self.net, buffer, scalars[:1], factor)
+            else:
+                self._update(buffer, scalars, factor)
             buffer.release_gradients()
             if group.averaged:
                 buffer.moments["average"].lerp_(buffer.values, self._shares[0])

@@ -52,6 +52,12 @@ def _rate_of_policy(schedule: Schedule, iteration: int) -> float:
     return base
 
 
+def with_length(graph: Graph, iterations: int) -> Graph:
+    """Nothing else changes, so a run that has not reached its cooldown is the same so far."""
+    schedule = replace(graph.net.schedule, max_batches=iterations)
+    return replace(graph, net=replace(graph.net, schedule=schedule))
+
+
 def for_finetuning(graph: Graph, kept: Collection[str]) -> Graph:
     """A short run at a lower rate, which falls along a cosine. The keys in `kept` stay."""
     old = graph.net.schedule

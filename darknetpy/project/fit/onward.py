@@ -1,0 +1,65 @@
+"""`fit`'s choices for a project that has a model already."""
+
+from collections.abc import Callable
+
+from darknetpy.dataset.index import Dataset
+from darknetpy.dataset.project import ValidationSet
+from darknetpy.errors import FileError
+from darknetpy.formats.text import read_text
+from darknetpy.formats.weights import read_weights
+from darknetpy.loader.windows import epoch_size
+from darknetpy.ops.backend import Backend
+from darknetpy.project.fit import recipe
+from darknetpy.project.fit.choices import Choice, Wishes
+from darknetpy.project.fit.plan import FitPlan
+from darknetpy.project.fit.timing import time_run
+from darknetpy.project.trained import TrainedModel
+from darknetpy.training.optim.schedule import FINETUNE_RATE
+from darknetpy.zoo.retarget import set_net
+
+SCORES = 3  # during the run, and one more before it
+
+
+def plan_onward(
+    model: TrainedModel,
+    dataset: Dataset,
+    valid: ValidationSet,
+    wishes: Wishes,
+    backend: Backend,
+    seconds_left: Callable[[], float],
+) -> FitPlan:
+    """The cfg keeps its own schedule, so that each round starts from the same rate."""
+    name = str(model.cfg)
+    text = set_net(read_text(name, "cfg file"), name, wishes.keys)
+    graph = recipe.graph_of(text, name)
+    if graph.last_head.classes != len(valid.names):
+        raise FileError(
+            graph.last_head.classes_place,
+            f"the model has {graph.last_head.classes} classes, and the project {len(valid.names)}. "
+            "Change classes with `darknetpy classes`, or give -out a new folder to start afresh.",
+        )
+    weights = read_weights(str(model.weights))
+    timing = time_run(graph, dataset, valid.truths, backend, seconds_left())
+    net = graph.net
+    iterations = timing.iterations_in(seconds_left() - (SCORES + 2) * timing.scoring, net.batch)
+    rate = net.schedule.learning_rate * FINETUNE_RATE
+    settings = {
+        **{key: str(value) for key, value in recipe.length_keys(iterations).items()},
+        "policy": "constant",
+        "cooldown": str(recipe.COOLDOWN),
+        "learning_rate": f"{rate:.2g}",
+    }
+    settings |= {key: value for key, value in wishes.keys.items() if key in settings}
+    choices = [
+        Choice(
+            f"training on from {model.weights}",
+            "it is scored first, and only a better model replaces it",
+        ),
+        Choice(
+            f"about {iterations:,} iterations, at a rate of {settings['learning_rate']}",
+            "good weights need a gentle rate, and the length follows this machine's speed",
+        ),
+    ]
+    map_epochs = float(f"{1.1 * iterations / SCORES * net.batch / epoch_size(dataset, net):.3g}")
+    closing = timing.closing + 2 * timing.scoring
+    return FitPlan(text, weights, choices, closing, settings, map_epochs)
