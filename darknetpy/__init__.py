@@ -12,10 +12,17 @@ forks.end_thread_pools_before_forks()
 if TYPE_CHECKING:
     from darknetpy.api.anchors import Anchors as Anchors
     from darknetpy.api.anchors import calc_anchors as calc_anchors
+    from darknetpy.api.auditing import apply_audit as apply_audit
+    from darknetpy.api.auditing import audit as audit
+    from darknetpy.api.comparing import compare as compare
     from darknetpy.api.detector import Detector as Detector
     from darknetpy.api.fitting import fit as fit
+    from darknetpy.api.labelling import label as label
     from darknetpy.api.model import Model as Model
     from darknetpy.api.model import load as load
+    from darknetpy.api.projects import add as add
+    from darknetpy.api.projects import classes as classes
+    from darknetpy.api.projects import standalone as standalone
     from darknetpy.api.projects import undo as undo
     from darknetpy.api.scoring import Evaluation as Evaluation
     from darknetpy.api.scoring import evaluate as evaluate
@@ -33,10 +40,13 @@ else:
     # Each module is imported when one of its names is first used, since torch takes seconds.
     _EXPORTS = {
         "api.anchors": ("Anchors", "calc_anchors"),
+        "api.auditing": ("apply_audit", "audit"),
+        "api.comparing": ("compare",),
         "api.detector": ("Detector",),
         "api.fitting": ("fit",),
+        "api.labelling": ("label",),
         "api.model": ("Model", "load"),
-        "api.projects": ("undo",),
+        "api.projects": ("add", "classes", "standalone", "undo"),
         "api.scoring": ("Evaluation", "evaluate"),
         "api.training": ("train",),
         "errors": ("DarknetError", "DeviceError", "FileError", "TrainingError", "UsageError"),

@@ -41,6 +41,7 @@ def fit(
     names: PathLike | Sequence[str] | None = None,
     format: str | None = None,
     shapes: str | None = None,
+    copy: bool = False,
     seed: int | None = None,
     skip_bad: bool = False,
     overrides: Overrides | None = None,
@@ -69,7 +70,7 @@ def fit(
     wishes = _checked(wishes, minutes)
     share_or_path = os.fspath(valid) if isinstance(valid, os.PathLike) else valid
     reading = Import(
-        os.fspath(source), share_or_path, names_of(names), format, shapes, seed or 0, skip_bad
+        os.fspath(source), share_or_path, names_of(names), format, shapes, seed or 0, skip_bad, copy
     )
     with (
         progress.quiet(not verbose),

@@ -49,6 +49,24 @@ def read_both(
     return file, graph
 
 
+def read_trained(
+    project: PathLike, cfg: PathLike | None, weights: PathLike | None, overrides: Overrides | None
+) -> tuple[DataFile, Graph, PathLike]:
+    """A project's folder or .data file, with a model: by default, its own."""
+    from darknetpy.project.trained import data_file_of, trained_model
+
+    data = data_file_of(project)
+    if cfg is None or weights is None:
+        if cfg or weights:
+            raise UsageError("give both a cfg and its weights, or neither for the project's own.")
+        if (model := trained_model(DataFile(data))) is None:
+            raise UsageError(
+                f"{data} has no trained model. Run `darknetpy fit`, or name a cfg and weights."
+            )
+        cfg, weights = model
+    return *read_both(data, cfg, overrides, training=False), weights
+
+
 def read_names(names: PathLike | Sequence[str] | None, graph: Graph) -> list[str]:
     """From a names file, a .data file or a list. Without any, a class's name is its number."""
     classes, place = graph.last_head.classes, graph.last_head.classes_place

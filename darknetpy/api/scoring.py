@@ -74,6 +74,7 @@ class Evaluation:
     confusion: list[list[int]] | None = None  # labelled x detected class, and last, nothing
     worst_images: list[str] | None = None
     scored_map: float | None = None  # the mean over the classes that have a box, if any has
+    image_list: str = ""  # the list that was scored
 
 
 def evaluate(
@@ -82,6 +83,7 @@ def evaluate(
     weights: PathLike,
     *,
     valid: PathLike | None = None,
+    split: PathLike | None = None,
     iou_thresh: float = 0.5,
     thresh: float | None = None,
     points: int = 0,
@@ -98,17 +100,22 @@ def evaluate(
 ) -> Evaluation:
     """Darknet's mAP on the .data file's validation list, as `detector map` gives it.
 
-    `valid` names another list to score. `coco` adds COCO's figures, `plots` names a folder for
-    pictures of the mistakes, and `report` an HTML file. The counts are at the model's own NMS, and
+    `split` is "train", "valid" or "test", and it or `valid` may name another list to score.
+    `coco` adds COCO's figures, `plots` names a folder for pictures
+    of the mistakes, and `report` an HTML file. The counts are at the model's own NMS, and
     by default at its own `thresh`, but AP is always at Darknet's.
     """
     check_shares(iou_thresh=iou_thresh, thresh=thresh)
+    if valid is not None and split is not None:
+        raise UsageError("-valid and -split both name the list to score. Leave one out.")
     if points < 0 or points == 1:
         raise UsageError(f"points must be 0, 11 or 101, not {points!r}.")
     with progress.quiet(not verbose):
         file, graph = read_both(data, cfg, overrides, training=False)
         if valid is not None:
             file.use_valid(os.fspath(valid))
+        if split is not None:
+            file.use_split(os.fspath(split))
         project = Project(file, graph.last_head.classes, graph.last_head.classes_place)
         images = project.validation()
         training = None if report is None else _training_if_any(project)
@@ -152,35 +159,12 @@ def evaluate(
             progress.say("\n".join(["", *coco_report(figures), ""]))
         speed = count / seconds
         progress.aside(f"Scored {count} images in {seconds:.2f} seconds, at {speed:.1f} img/s.")
+        progress.aside(f"They are those of {images.truths.path}.")
         if page:
             _write_page(page, assessment, Path(cfg), Path(weights))
         if folder and review:
             return _plotted(result, folder, review, images, tally, scores, graph.net.pixel_range)
         return result
-
-
-def assess(
-    data: PathLike,
-    cfg: PathLike,
-    weights: PathLike,
-    *,
-    skip_bad: bool = False,
-    device: "str | torch.device | None" = None,
-    threads: int | None = None,
-    precision: str = "auto",
-    kernels: str = "auto",
-) -> Assessment:
-    """Internal: the scores, the operating point and the mistakes. It prints only warnings."""
-    from darknetpy.api.compute import backend_for, parse_hardware, quiet_predictor
-
-    file, graph = read_both(data, cfg, None, training=False)
-    project = Project(file, graph.last_head.classes, graph.last_head.classes_place)
-    images = project.validation()
-    training = _training_if_any(project)
-    project.settle(skip_bad)
-    with backend_for(parse_hardware(device, threads, precision, kernels), False) as backend:
-        predictor = quiet_predictor(graph, weights, backend)
-        return assess_predictor(predictor, images, training, Scoring())
 
 
 def _training_if_any(project: Project) -> Dataset | None:
@@ -236,6 +220,7 @@ def _figures(scores: Scores, tally: Tally, images: ValidationSet, count: int) ->
         best_thresh=best_thresh,
         best_f1=best_f1,
         images=count,
+        image_list=images.truths.path,
         detections=scores.detections,
         scored_map=scores.scored_mean if scores.truths else None,
         **vars(scores.scoring),

@@ -10,7 +10,7 @@ from darknetpy.training.interrupts import Interrupted, owning_the_process
 
 SAME_NAMES = (
     *("out", "minutes", "pretrained", "model", "width", "height", "recipe"),
-    *("valid", "names", "format", "shapes", "seed", "skip_bad"),
+    *("valid", "names", "format", "shapes", "copy", "seed", "skip_bad"),
 )
 
 

@@ -42,12 +42,12 @@ def run(values: Namespace) -> None:
         names = found.names.names
         training = found.part(TRAIN)
         cfg = _fitted_cfg(values, size, len(names), training)
-        write_project(folder, found.examples, names)
+        write_project(folder, found.examples, names, values.copy)
         (folder / cfg_name).write_bytes(cfg.text.encode())
     lines = [
         *dataset_lines(found),
         *_cfg_lines(cfg, cfg_name, training, values.recipe),
-        *_written_lines(found, folder, cfg_name),
+        *_written_lines(found, folder, cfg_name, values.copy),
         *(f"\n{advice}" for advice in small_box_advice(cfg.graph, training, names)),
         *_next_commands(cfg, model, folder / DATA, folder / cfg_name),
     ]
@@ -69,8 +69,10 @@ def _fitted_cfg(
     return cfg
 
 
-def _written_lines(found: Gathered, folder: Path, cfg_name: str) -> list[str]:
-    if all(is_kept_in(example.image, folder) for example in found.examples):
+def _written_lines(found: Gathered, folder: Path, cfg_name: str, is_copy: bool) -> list[str]:
+    if is_copy:
+        images = "Its images are copies, so it stands alone."
+    elif all(is_kept_in(example.image, folder) for example in found.examples):
         images = f"Its images are links into {folder / STORE}, and move with it."
     else:
         images = "Its images are links, so leave the originals where they are."

@@ -42,7 +42,7 @@ def read_both(values: Namespace, training: bool) -> tuple[DataFile, Graph]:
 def input_files(values: Namespace) -> Iterator[str]:
     """Every file that the command line names, and those of its project. No output may be one."""
     for name in (
-        *("cfg", "weights", "names", "video", "valid", "compare", "darknet"),
+        *("cfg", "weights", "names", "video", "valid", "split", "compare", "darknet"),
         *("transfer_cfg", "transfer_names"),
     ):
         if path := getattr(values, name, None):

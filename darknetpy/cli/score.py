@@ -14,7 +14,17 @@ from darknetpy.formats.outputs import SCORES
 
 
 def run(values: Namespace) -> None:
-    flags = "valid", "iou_thresh", "thresh", "points", "coco", "plots", "report", "skip_bad"
+    flags = (
+        "valid",
+        "split",
+        "iou_thresh",
+        "thresh",
+        "points",
+        "coco",
+        "plots",
+        "report",
+        "skip_bad",
+    )
     settings = {name: getattr(values, name) for name in flags} | options(values)
     if values.json:
         output_file(values, values.json, SCORES)

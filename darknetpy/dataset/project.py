@@ -11,7 +11,9 @@ from darknetpy.dataset.listing import read_listing
 from darknetpy.dataset.partial import partial_remark, with_labelled
 from darknetpy.dataset.problems import NAMES, Problems
 from darknetpy.errors import FileError, Place
-from darknetpy.formats.datafile import DataFile
+from darknetpy.formats.datafile import SPLITS, DataFile
+from darknetpy.formats.labels import have_same_boxes, label_lines
+from darknetpy.formats.model_labelled import read_model_labelled
 
 
 @dataclass(frozen=True)
@@ -54,6 +56,12 @@ class Project:
                 )
             difficult = difficult.only(usable)
         return ValidationSet(truths, difficult, self.names())
+
+    def splits(self) -> dict[str, Dataset]:
+        """Each list that there is, once."""
+        paths = {key: entry.value for key in SPLITS if (entry := self.data.file(key))}
+        firsts = {os.path.realpath(path): key for key, path in reversed(paths.items())}
+        return {key: self._index(key) for key in paths if key in firsts.values()}
 
     def names(self) -> list[str]:
         assert self.classes is not None
@@ -98,6 +106,11 @@ class Project:
                 dataset = with_labelled(dataset, self.data.unlabelled(names), names)
                 if remark := partial_remark(dataset, names):
                     progress.notice(remark)
+            if count := _still_model_labelled(dataset, os.path.dirname(self.data.path)):
+                progress.notice(
+                    f"{count:,} images of {dataset.path} are model-labelled, and nobody has "
+                    "corrected them."
+                )
             self._lists[key] = dataset
         return self._lists[key]
 
@@ -113,6 +126,16 @@ class Project:
                 f"{len(shared)} images of {path} are in both the training and validation lists, "
                 f"such as {shared[0]}. Its mAP will be too high."
             )
+
+
+def _still_model_labelled(dataset: Dataset, folder: str) -> int:
+    written = read_model_labelled(folder)
+    texts = (written.get(os.path.basename(image)) for image in dataset.images)
+    return sum(
+        have_same_boxes(text, "\n".join(label_lines(dataset.boxes_of(row))))
+        for row, text in enumerate(texts)
+        if text is not None
+    )
 
 
 def _repeated_boxes(dataset: Dataset) -> list[int]:

@@ -7,7 +7,8 @@ import torch
 from darknetpy.evaluation.assessment import Assessment
 from darknetpy.evaluation.validation import unscored_remark
 from darknetpy.fitting.record import FitRecord
-from darknetpy.fitting.results import START, FitResult
+from darknetpy.fitting.results import FitResult
+from darknetpy.project.trained import START
 from darknetpy.training.results import TrainingResult
 
 

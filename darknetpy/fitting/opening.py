@@ -62,9 +62,9 @@ def _refuse_import_flags(source: Import) -> None:
 
 
 def _settings(source: Import) -> dict[str, Any]:
-    """As the record holds them. -skip_bad and -seed may differ when a run goes on."""
+    """As the record holds them. The other flags may differ when a run goes on."""
     settings = asdict(source) | {"source": os.path.realpath(source.source)}
-    del settings["skip_bad"], settings["seed"]
+    del settings["skip_bad"], settings["seed"], settings["copy"]
     return dict(json.loads(json.dumps(settings)))
 
 
@@ -75,7 +75,7 @@ def _import(source: Import, folder: Path) -> None:
     with new_project(folder) as store, _locked(folder):
         (folder / UNFINISHED).touch()
         found = source.gather(store)
-        write_project(folder, found.examples, found.names.names)
+        write_project(folder, found.examples, found.names.names, source.copy)
         FitRecord("imported", _settings(source)).write(folder)
         (folder / UNFINISHED).unlink()
     progress.say("\n".join(dataset_lines(found)))

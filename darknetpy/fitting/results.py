@@ -7,7 +7,6 @@ from darknetpy.fitting.record import FitRecord
 from darknetpy.project.folder import DATA
 from darknetpy.project.trained import CFG, WEIGHTS
 
-START = "start.weights"
 PAGE = "report.html"
 
 

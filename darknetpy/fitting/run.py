@@ -17,7 +17,7 @@ from darknetpy.evaluation.precision import Scoring
 from darknetpy.fitting.closing import next_lines, score_lines
 from darknetpy.fitting.pace import Pacer
 from darknetpy.fitting.record import FitRecord
-from darknetpy.fitting.results import PAGE, START, FitResult, result_of
+from darknetpy.fitting.results import PAGE, FitResult, result_of
 from darknetpy.formats.atomic import write_atomically
 from darknetpy.formats.datafile import DataFile, project_names
 from darknetpy.formats.outputs import REPORT, prepare_output
@@ -33,7 +33,7 @@ from darknetpy.project.fit.choices import Wishes
 from darknetpy.project.fit.onward import plan_onward
 from darknetpy.project.fit.plan import FitPlanner
 from darknetpy.project.folder import DATA
-from darknetpy.project.trained import CFG, WEIGHTS, trained_model
+from darknetpy.project.trained import CFG, START, WEIGHTS, trained_model
 from darknetpy.report.history import metrics_beside
 from darknetpy.report.page import write_report
 from darknetpy.training.options import TrainOptions

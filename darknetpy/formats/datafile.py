@@ -12,7 +12,8 @@ from darknetpy.formats.paths import Base, choose_base, existing, surroundings, t
 from darknetpy.formats.text import read_list, read_text
 from darknetpy.formats.unlabelled import Unlabelled, read_unlabelled
 
-FILE_KEYS = ("train", "valid", "difficult", "names", "coco_ids", "unlabelled")
+SPLITS = ("train", "valid", "test")
+FILE_KEYS = (*SPLITS, "difficult", "names", "coco_ids", "unlabelled")
 KEYS = (
     *(*FILE_KEYS, "root", "classes", "backup", "savelast", "saveweights"),
     *("eval", "results", "labels", "map", "top"),  # for `valid`, or for Darknet alone
@@ -50,6 +51,8 @@ class DataFile:
             self.base = Base("" if folder == "." else folder, is_stated=True)
         else:
             self.base = choose_base(files, ["", *surroundings(path)])
+        if "test" not in self._entries and os.path.isfile(self.base.apply("test.txt")):
+            self._entries["test"] = Entry("test", "test.txt", Place(path))  # as init writes it
 
     def file(self, key: str) -> Entry | None:
         """An entry that names a file or a folder, with its path made usable from here."""
@@ -66,6 +69,13 @@ class DataFile:
         self._entries["valid"] = Entry("valid", path, Place("-valid"))
         if own is None or not is_among(own.value, [self.require("valid", path).value]):
             self._entries.pop("difficult", None)
+
+    def use_split(self, split: str) -> None:
+        """As `use_valid`, for train, valid, test or a list's path."""
+        if split not in SPLITS:
+            self.use_valid(split)
+        elif split != "valid":
+            self.use_valid(self.require(split, f"{split}.txt").value)
 
     def require(self, key: str, example: str) -> Entry:
         if entry := self.file(key):

@@ -1,7 +1,7 @@
 """Label files: a row of class, x, y, w, h per box, relative to the image."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -55,6 +55,26 @@ def parse_labels(
     kinds = [next((kind for kind in masks if masks[kind][i]), None) for i in range(len(rows))]
     faults = [LabelFault(kind, *line) for kind, line in zip(kinds, lines, strict=True) if kind]
     return boxes.compress([kind is None for kind in kinds], axis=0), faults
+
+
+def label_lines(boxes: Boxes) -> Iterator[str]:
+    return ("{:.0f} {:.6f} {:.6f} {:.6f} {:.6f}".format(*box) for box in boxes.tolist())
+
+
+def box_lines(text: str) -> list[int]:
+    """The line of each box that `parse_labels` gives."""
+    faulty = {fault.line for fault in parse_labels(text, None)[1]}
+    return [number for number, _ in _lines(text) if number not in faulty]
+
+
+def renumbered(text: str, targets: Sequence[int | None]) -> str:
+    """With each box's class replaced by its target, or deleted for None. All else stays."""
+    lines = text.splitlines(keepends=True)
+    for number, line in _lines(text):
+        target = targets[int(_numbers(line)[0])]
+        new = re.sub(r"\d+(\.\d*)?([eE][-+]?\d+)?", str(target), lines[number - 1], count=1)
+        lines[number - 1] = "" if target is None else new
+    return "".join(lines)
 
 
 def long_rows(texts: Iterable[str]) -> list[list[float]]:

@@ -15,6 +15,9 @@ DARKNET_LOSS_KEYS = (
 )
 QUALITY_LOSS_KEYS = ("anchor_ratio", "class_balance")
 
+# A new class starts at a score of 0.12: under the usual threshold, but quick to learn.
+NEW_CLASS_LOGIT = -2.0
+
 
 @dataclass(frozen=True, kw_only=True, repr=False)
 class Head(Layer):

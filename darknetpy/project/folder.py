@@ -10,7 +10,7 @@ from pathlib import Path
 from darknetpy import progress
 from darknetpy.errors import FileError
 from darknetpy.formats.coco_ids import CocoFile, coco_ids_text
-from darknetpy.formats.labels import Boxes
+from darknetpy.formats.labels import label_lines
 from darknetpy.project.labelled import Example
 from darknetpy.project.sources.source import PROJECT_MARK, TEST, TRAIN, VALID, Store
 from darknetpy.project.sources.tree import is_within
@@ -29,28 +29,33 @@ def _refuse_if_taken(folder: Path) -> None:
         )
 
 
-def write_project(folder: Path, examples: list[Example], names: list[str]) -> None:
+def write_project(
+    folder: Path, examples: list[Example], names: list[str], copy: bool = False
+) -> None:
     """Inside `new_project`. The .data file comes last, so a folder that has one is whole."""
-    links = _link_names(examples)
+    links = link_names(examples)
     lists = {
         part: [f"images/{links[x.image]}" for x in examples if x.part == part]
         for part in (TRAIN, VALID, TEST)
     }
     valid = [x for x in examples if x.part == VALID]
-    with progress.bar("linking images", len(links)) as bar:
+    with progress.bar("copying images" if copy else "linking images", len(links)) as bar:
         # Labels go beside the links, which is where Darknet looks too.
         (folder / "images").mkdir()
         (folder / "backup").mkdir()
         for example in {x.image: x for x in examples}.values():
             link = folder / "images" / links[example.image]
-            _link(link, example.image, folder)
-            _write(link.with_suffix(".txt"), _label_lines(example.boxes))
+            if copy:
+                shutil.copyfile(example.image, link)
+            else:
+                _link(link, example.image, folder)
+            _write(link.with_suffix(".txt"), label_lines(example.boxes))
             bar.advance()
         if any(len(x.difficult) for x in valid):
             (folder / "difficult").mkdir()
             lists["difficult"] = [f"difficult/{links[x.image]}" for x in valid]
             for example, line in zip(valid, lists["difficult"], strict=True):
-                _write((folder / line).with_suffix(".txt"), _label_lines(example.difficult))
+                _write((folder / line).with_suffix(".txt"), label_lines(example.difficult))
         lists = {key: lines for key, lines in lists.items() if lines}
         for key, lines in lists.items():
             _write(folder / f"{key}.txt", lines)
@@ -121,28 +126,29 @@ def _link(link: Path, image: str, folder: Path) -> None:
     except OSError as error:
         raise FileError(
             str(link),
-            f"cannot link to the image ({error.strerror}). Give -out a folder on a disk that has "
-            "symbolic links, such as your home folder. The images can stay where they are.",
+            f"cannot link to the image ({error.strerror}). Add -copy, or give -out a folder on a "
+            "disk that has symbolic links, such as your home folder.",
         ) from error
 
 
-def _link_names(examples: list[Example]) -> dict[str, str]:
-    """Each image's own name, unless a list would misread it or another's labels would share it."""
-    names: dict[str, str] = {}
-    counts: dict[str, int] = {}
-    for image in dict.fromkeys(example.image for example in examples):
-        stem, ending = os.path.splitext(os.path.basename(image))
-        name = stem = "".join(c if c.isprintable() else "_" for c in re.sub(r"[#\\]", "_", stem))
-        while name.lower() in counts:
-            counts[stem.lower()] += 1
-            name = f"{stem}_{counts[stem.lower()]}"
-        counts[name.lower()] = 1
-        names[image] = name + ending
-    return names
+def link_names(examples: list[Example], taken: Iterable[str] = ()) -> dict[str, str]:
+    """For each image. `taken` are the files that are in the folder already."""
+    counts = {os.path.splitext(name)[0].lower(): 1 for name in taken}
+    return {x: free_name(x, counts) for x in dict.fromkeys(example.image for example in examples)}
 
 
-def _label_lines(boxes: Boxes) -> Iterator[str]:
-    return ("{:.0f} {:.6f} {:.6f} {:.6f} {:.6f}".format(*box) for box in boxes.tolist())
+def free_name(image: str, counts: dict[str, int]) -> str:
+    """Its own name, unless a list would misread it or another's labels would share it.
+
+    `counts` has the stems that are taken, in lower case, and gains this one.
+    """
+    stem, ending = os.path.splitext(os.path.basename(image))
+    name = stem = "".join(c if c.isprintable() else "_" for c in re.sub(r"[#\\]", "_", stem))
+    while name.lower() in counts:
+        counts[stem.lower()] += 1
+        name = f"{stem}_{counts[stem.lower()]}"
+    counts[name.lower()] = 1
+    return name + ending
 
 
 def _write(path: Path, lines: Iterable[str]) -> None:

@@ -25,7 +25,7 @@ from darknetpy.project.sources.source import (
     SourceDataset,
 )
 from darknetpy.project.sources.tree import is_image
-from darknetpy.project.split import split, with_validation
+from darknetpy.project.split import DRAWN, split, with_validation
 
 
 @dataclass(frozen=True)
@@ -34,6 +34,11 @@ class Gathered:
     names: Names
     split_by: str
     strays: list[str]  # a sentence for each class with one box
+
+    @property
+    def is_drawn(self) -> bool:
+        """Whether chance made the split."""
+        return self.split_by.startswith(DRAWN)
 
     def part(self, part: str) -> Dataset:
         examples = [example for example in self.examples if example.part == part]
@@ -53,6 +58,7 @@ def gather(
     names: Names | None,
     seed: int,
     skip_bad: bool,
+    needs_valid: bool = True,
 ) -> Gathered:
     """`valid` is a share, a list of the source's images, or a second source."""
     findings = Findings()
@@ -86,7 +92,7 @@ def gather(
     if len(gathered.part(TRAIN).boxes) == 0:
         problem = "no image to train on has a box. Check that the labels came with the images."
         raise FileError(path, problem)
-    if len(gathered.part(VALID)) == 0 and valid != 0:
+    if len(gathered.part(VALID)) == 0 and valid != 0 and needs_valid:
         raise FileError(
             path,
             "there are too few images to set any aside for validation. Give the whole dataset's "

@@ -18,10 +18,13 @@ class Import:
     shapes: str | None = None
     seed: int = 0
     skip_bad: bool = False
+    copy: bool = False
 
-    def gather(self, store: Store) -> Gathered:
+    def gather(self, store: Store, needs_valid: bool = True) -> Gathered:
         options = ImportOptions(store, self.format, self.shapes)
-        return gather(self.source, options, self.valid, self.names, self.seed, self.skip_bad)
+        return gather(
+            self.source, options, self.valid, self.names, self.seed, self.skip_bad, needs_valid
+        )
 
 
 def dataset_lines(found: Gathered) -> list[str]:

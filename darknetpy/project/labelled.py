@@ -33,6 +33,7 @@ from darknetpy.project.sources.source import (
 from darknetpy.project.sources.tree import is_decodable
 
 MOST_ASTRAY = 0.2  # past this share of impossible boxes, the columns mean something else
+BY_NUMBER = "their numbers"  # the origin of classes that have no names
 CUT = "Boxes that cross their image's edge: {}. They are cut there."
 
 
@@ -54,7 +55,7 @@ def choose_names(source: SourceDataset, given: Names | None, findings: Findings)
             kept = (class_name(name) for name in names.names if name not in PLACEHOLDERS)
             names = replace(names, names=list(dict.fromkeys(kept)))
     elif numbers:
-        names = Names([f"class{number}" for number in range(max(numbers) + 1)], "their numbers")
+        names = Names([f"class{number}" for number in range(max(numbers) + 1)], BY_NUMBER)
         findings.notes.append("The source has no class names. Give them with -names.")
     else:
         names = Names(sorted(map(str, labels), key=_natural), "the alphabet; -names sets another")

@@ -10,6 +10,7 @@ from darknetpy.project.labelled import Example
 from darknetpy.project.sources.source import TEST, TRAIN, VALID
 
 USUAL_SHARE = 0.2
+DRAWN = "drawn with seed"
 ATTEMPTS = 20
 
 
@@ -35,7 +36,7 @@ def split(examples: list[Example], share: float | None, seed: int) -> tuple[list
         *(replace(x, part=TRAIN) for x in pool if x.image not in valid),
         *(replace(x, part=VALID) for x in unique if x.image in valid),
         *held,
-    ], f"drawn with seed {seed}"
+    ], f"{DRAWN} {seed}"
 
 
 def with_validation(examples: list[Example], valid: list[Example]) -> list[Example]:

@@ -10,6 +10,7 @@ from darknetpy.project.folder import DATA
 
 CFG = "model.cfg"
 WEIGHTS = "model.weights"
+START = "start.weights"
 
 
 class TrainedModel(NamedTuple):

@@ -10,6 +10,7 @@ import numpy as np
 import torch
 
 from darknetpy.dataset.index import Dataset
+from darknetpy.evaluation.latency import scene
 from darknetpy.evaluation.validation import detect_list
 from darknetpy.graph.graph import Graph
 from darknetpy.graph.heads import Head
@@ -71,6 +72,7 @@ def time_scoring(network: Network, truths: Dataset, backend: Backend) -> float:
     count = min(SCORED_PIXELS / each, 2 * MOST_FLOPS / (_flops(network.graph) * each / area))
     sample = _spread(truths, math.ceil(count))
     detector = make_predictor(network, replace(backend, dtype=torch.float32))
+    detector.detect(scene(net.channels, (net.width, net.height)), Selection(thresh=1))  # to warm up
     began = time.perf_counter()
     # An untrained net finds a box in every cell, and would spend its time on those. Ask for none.
     list(detect_list(detector, sample, Selection(thresh=1), with_loss=True))

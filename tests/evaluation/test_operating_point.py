@@ -9,7 +9,7 @@ from scripted import scripted
 from untrained import write_weights
 
 import darknetpy
-from darknetpy.api.scoring import assess
+from darknetpy.api import scoring
 from darknetpy.dataset.project import ValidationSet
 from darknetpy.evaluation.assessment import assess_predictor
 from darknetpy.evaluation.diagnosis import Cause
@@ -82,7 +82,7 @@ def test_each_mistake_has_its_cause(tmp_path):
 
 
 @pytest.mark.parametrize("tile", [0, 1])
-def test_the_cfg_lines_give_the_boxes_that_were_counted(project, tile):
+def test_the_cfg_lines_give_the_boxes_that_were_counted(project, monkeypatch, tile):
     write_weights()
     project.edit("tiny.cfg", "[net]", f"[net]\ntile={tile}")
     # The net's own surest boxes become the labels, so that it has something to get right.
@@ -92,7 +92,10 @@ def test_the_cfg_lines_give_the_boxes_that_were_counted(project, tile):
         "detector test shapes.data tiny.cfg tiny.weights valid.txt -nogpu -save_labels -overwrite "
         f"-thresh {scores[20]}"
     )
-    result = assess("shapes.data", "tiny.cfg", "tiny.weights", device="cpu")
+    results = []
+    monkeypatch.setattr(scoring, "_write_page", lambda _, assessed, *__: results.append(assessed))
+    darknetpy.evaluate("shapes.data", "tiny.cfg", "tiny.weights", report="r.html", device="cpu")
+    (result,) = results
     plain = darknetpy.evaluate("shapes.data", "tiny.cfg", "tiny.weights", coco=True, device="cpu")
     assert (result.coco, result.scores.mean_average_precision) == (plain.coco, plain.map)
 

@@ -11,8 +11,8 @@ from support import TINY_CFG
 from untrained import write_weights
 
 import darknetpy
+from darknetpy.formats.names import match_classes
 from darknetpy.graph.graph import load_graph
-from darknetpy.training.initial.heads import match_classes
 from darknetpy.zoo.retarget import retarget
 
 STILL = "-set learning_rate=0 -set max_batches=1 -freeze 3"

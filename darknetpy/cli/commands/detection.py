@@ -23,6 +23,7 @@ _TEST = {
     **NETWORK,
 }
 _VALID = {"valid": Flag("a list of images, in place of the .data file's valid list", "FILE")}
+_SPLIT = {"split": Flag("train, valid, test, or a list of images (default: valid)", "SPLIT")}
 _TRAINED = "obj.data yolov4-tiny.cfg backup/yolov4-tiny_best.weights"
 
 COMMANDS = (
@@ -40,11 +41,20 @@ COMMANDS = (
             "plots": Flag("draw the curves, the confusion matrix and the worst images", "DIR"),
             "report": Flag("write a page of scores, mistakes and what would help next", "FILE"),
             **_VALID,
+            **_SPLIT,
             **SELECTION,
             **shared("iou_thresh", "skip_bad"),
             **NETWORK,
         },
         f"{_TRAINED} -coco -report report.html",
+    ),
+    Command(
+        "compare",
+        "compare",
+        "set two models side by side, and say whether they really differ",
+        ("data", "cfg", "weights", "cfg2", "weights2?"),
+        {**_SPLIT, **shared("iou_thresh", "skip_bad"), **NETWORK},
+        "obj.data old.cfg old.weights model.cfg model.weights -split test",
     ),
     Command(
         "detector test",

@@ -35,6 +35,7 @@ def _valid(text: str) -> float | str:
     return text
 
 
+COPY = {"copy": Flag("copy the images into the project, in place of linking to them")}
 OF_A_SOURCE = {
     "valid": Flag(
         "the share of the images to score, or a list or a dataset of them (default: the "
@@ -66,6 +67,7 @@ COMMANDS = (
             ),
             "model": Flag("a model's name, or your own cfg", "MODEL"),
             **OF_A_SOURCE,
+            **COPY,
             **shared("width", "height", "tile", "seed", "skip_bad", "set"),
             **shared("i", "gpus", "nogpu", "threads", "precision", "kernels"),
         },
@@ -80,6 +82,7 @@ COMMANDS = (
             "model": Flag("a model's name, or your own cfg", "MODEL", default="yolov4-tiny"),
             "out": Flag("a new folder for the project", "DIR", default="project"),
             **OF_A_SOURCE,
+            **COPY,
             **shared("width", "height", "tile", "seed", "skip_bad"),
         },
         "my-dataset -model yolov4-tiny -out project",

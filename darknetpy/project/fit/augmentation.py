@@ -30,12 +30,14 @@ def choose_augmentation(
         samples / epoch_size(dataset, net) * math.prod(net.window_size) / (net.width * net.height)
     )
     keys: dict[str, object] = {}
-    seen = f"the run sees each pixel about {epochs:,.0f} times"
+    seen = f"the run is worth {epochs:,.1f} epochs of whole images"
     if epochs >= MOSAIC_FROM:
         keys = {"mosaic": 1, "close_mosaic": CLOSE_MOSAIC}
-        choices = [Choice("mosaic, until near the end", f"{seen}, and would learn them by heart")]
+        choices = [
+            Choice("mosaic, until near the end", f"{seen}, and would else learn them by heart")
+        ]
     else:
-        choices = [Choice("no mosaic", f"{seen}, which is too few to gain from it")]
+        choices = [Choice("no mosaic", f"{seen}, which are too few to gain from it")]
     if donor is None:
         return keys, choices
     symmetries = measure_symmetries(dataset, donor.to(backend.device), backend, net.pixel_range)

@@ -29,7 +29,8 @@ MOST_CROPS, MOST_IMAGES = 400, 120
 ENOUGH_PIXELS = 1024  # a larger JPEG is decoded smaller
 AT_ONCE = 50
 LEAST_OF_A_CLASS = 8  # crops, to say anything of it
-CONFUSED = 0.25  # a loss in a class's share of right matches, beyond what chance explains
+CLOSE = 0.75  # of an object's similarity to its own match
+CONFUSED = 0.3  # the share of a class that turns into others, beyond what chance explains
 
 Features = NDArray[np.float32]
 Change = Callable[[Image], Image]
@@ -60,20 +61,21 @@ def measure_symmetries(
     is_of_other_image = images[:, None] != images
     counts = np.bincount(labels).clip(1)
 
-    def matches(features: Features) -> tuple[float, NDArray[np.float64]]:
-        """Their mean similarity, and for each class the share that are of that class."""
+    def matches(features: Features) -> tuple[Features, NDArray[np.bool_]]:
+        """Each one's similarity to its match, and whether that is of another class."""
         table = np.where(is_of_other_image, _unit((features - centre) / spread) @ gallery.T, 0)
-        right = np.bincount(labels, labels[table.argmax(axis=1)] == labels)
-        return float(table.max(axis=1).mean()), np.asarray(right / counts)
+        return table.max(axis=1), labels[table.argmax(axis=1)] != labels
 
-    similarity, right = matches(plain)
+    similarity, is_wrong = matches(plain)
     symmetries = {}
     for key, change in CHANGES.items():
-        new_similarity, new_right = matches(_features(change(crops), network, backend))
-        losses = right - new_right - CONFUSED - counts**-0.5
+        new_similarity, is_now_wrong = matches(_features(change(crops), network, backend))
+        # A poor match only shows that the change gives a new look, which can be learnt.
+        is_swapped = is_now_wrong & ~is_wrong & (new_similarity >= CLOSE * similarity)
+        losses = np.bincount(labels, is_swapped) / counts - CONFUSED - counts**-0.5 / 2
         excess = np.where(counts >= LEAST_OF_A_CLASS, losses, -1)
         symmetries[key] = Symmetry(
-            familiarity=new_similarity / max(similarity, 1e-6),
+            familiarity=float(new_similarity.mean() / max(similarity.mean(), 1e-6)),
             confused=int(excess.argmax()) if excess.max() > 0 else None,
         )
     return symmetries

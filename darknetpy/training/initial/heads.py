@@ -4,36 +4,16 @@ That convolution has a filter for each value of each anchor: the box, the object
 classes. Each filter stands alone, so they can be picked and reordered.
 """
 
-import unicodedata
 from collections.abc import Sequence
 
 import torch
 from torch import Tensor
 
-from darknetpy.graph.heads import GaussianYolo, Head, Yolo
+from darknetpy.graph.heads import NEW_CLASS_LOGIT, GaussianYolo, Head, Yolo
 from darknetpy.model.layers import Convolution
 
 # For each class, its number in the other net, or None for a new one.
 ClassSources = Sequence[int | None]
-
-# A new class starts at a score of 0.12: under the usual threshold, but quick to learn.
-NEW_CLASS_LOGIT = -2.0
-
-
-def match_classes(old: Sequence[str], new: Sequence[str]) -> list[int | None]:
-    """By name. Letter case and the marks between words count only where a name needs them."""
-    loose = list(map(_loosely, old))
-    sources: list[int | None] = []
-    for number, name in enumerate(new):
-        if number < len(old) and old[number] == name:  # a name may be listed twice
-            sources.append(number)
-        elif name in old:
-            sources.append(old.index(name))
-        elif loose.count(_loosely(name)) == 1 and old[loose.index(_loosely(name))] not in new:
-            sources.append(loose.index(_loosely(name)))
-        else:
-            sources.append(None)
-    return sources
 
 
 def carry_head(
@@ -66,10 +46,6 @@ def carry_head(
         factor = _centre_factor(theirs.scale_x_y, ours.scale_x_y)
         gains[:, centre] *= factor
         biases[:, centre] *= factor
-
-
-def _loosely(name: str) -> str:
-    return "".join(c for c in unicodedata.normalize("NFKC", name).casefold() if c not in " _-")
 
 
 def _anchors(head: Head) -> Tensor:

@@ -12,6 +12,7 @@ import numpy as np
 
 from darknetpy.errors import FileError, UsageError
 from darknetpy.formats.datafile import listed_names
+from darknetpy.formats.names import match_classes
 from darknetpy.formats.resume import Checkpoint, TrainState
 from darknetpy.formats.run_record import RunRecord
 from darknetpy.formats.weights import Weights, read_weights
@@ -20,7 +21,6 @@ from darknetpy.model.parameters import Floats, fill_weights, layers_filled
 from darknetpy.training.checkpoint.folder import BackupFolder
 from darknetpy.training.checkpoint.restore import BackupReader
 from darknetpy.training.initial import transfer
-from darknetpy.training.initial.heads import match_classes
 from darknetpy.training.options import TrainOptions
 from darknetpy.zoo.backbones import backbone_for
 

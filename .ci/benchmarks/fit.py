@@ -1,0 +1,63 @@
+"""`fit` on each dataset, for its own number of minutes. It writes the table in docs/accuracy.md."""
+
+import re
+from functools import partial
+from pathlib import Path
+from statistics import fmean
+
+import darknetpy
+from benchmarks import SOURCES, parser, remembered
+
+RUNS = {
+    "aquarium": ("aquarium", 30),
+    "circuits": ("circuits", 20),
+    "raccoon": ("raccoon", 10),
+    "bccd": ("bccd", 10),
+    "long": ("aquarium", 120),
+}
+DOC = Path(__file__).resolve().parents[2] / "docs/accuracy.md"
+HEADER = "| data | minutes | seeds | took | AP50 | AP | F1 |\n|---|---|---|---|---|---|---|\n"
+
+
+def measure(flags, dataset, minutes, seed):
+    result = darknetpy.fit(
+        flags.shared / SOURCES[dataset],
+        flags.out / f"fit-{dataset}-{minutes}-{seed}",
+        minutes=minutes,
+        pretrained=flags.shared / "yolo-fastest",
+        seed=seed,
+        threads=flags.threads,
+        verbose=True,
+    )
+    return {key: getattr(result, key) for key in ("seconds", "ap50", "ap", "f1")}
+
+
+def row(flags, name):
+    dataset, minutes = RUNS[name]
+    seeds = flags.seeds[:1] if name == "long" else flags.seeds
+    results = [
+        remembered(
+            flags.out / f"fit-{dataset}-{minutes}-{seed}.json",
+            partial(measure, flags, dataset, minutes, seed),
+        )
+        for seed in seeds
+    ]
+    mean = {key: fmean(result[key] for result in results) for key in results[0]}
+    return (
+        f"| {dataset} | {minutes} | {len(seeds)} | {mean['seconds'] / 60:.1f} | "
+        f"{100 * mean['ap50']:.1f} | {100 * mean['ap']:.1f} | {mean['f1']:.2f} |\n"
+    )
+
+
+def main():
+    flags = parser(__doc__, seeds=[1, 2])
+    flags.add_argument("--runs", nargs="*", choices=RUNS, default=list(RUNS))
+    flags = flags.parse_args()
+    table = HEADER + "".join(row(flags, name) for name in flags.runs)
+    print(table)
+    old = re.escape(HEADER) + r"(\|.*\n)*"
+    DOC.write_text(re.sub(old, lambda _: table, DOC.read_text()))
+
+
+if __name__ == "__main__":
+    main()

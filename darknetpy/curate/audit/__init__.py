@@ -1,0 +1,1 @@
+"""Finding likely label errors, showing them, and carrying out what is decided."""

@@ -1,0 +1,25 @@
+"""Making a project hold its own images, so that it can be sent or moved."""
+
+import os
+
+from darknetpy.curate.change import Change
+from darknetpy.curate.files import ProjectFiles
+from darknetpy.errors import FileError
+from darknetpy.formats.paths import broken_link
+from darknetpy.project.folder import is_kept_in
+
+
+def plan_standalone(files: ProjectFiles) -> Change:
+    change = Change(files.data.path, "the copying of the images")
+    sizes = []
+    for entry in files.entries():
+        if not os.path.isfile(entry.image):
+            raise FileError(entry.image, broken_link(entry.image) or "there is no such image.")
+        if os.path.islink(entry.image) or not is_kept_in(entry.image, files.folder):
+            change.copy(entry.image, os.path.realpath(entry.image))
+            sizes.append(os.path.getsize(entry.image))
+    if sizes:
+        change.lines.append(
+            f"{len(sizes):,} links become copies, which take {sum(sizes) / 1e6:,.0f} MB."
+        )
+    return change
