@@ -1,7 +1,9 @@
 """Finding objects in images."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager, nullcontext
+from functools import partial
 from typing import TYPE_CHECKING, Any, overload
 
 import cv2
@@ -9,9 +11,18 @@ import numpy as np
 from numpy.typing import NDArray
 
 from darknetpy import progress
-from darknetpy.api.inputs import Overrides, PathLike, check_shares, read_graph, read_names
+from darknetpy.api.inputs import (
+    ModelFacts,
+    Overrides,
+    PathLike,
+    check_shares,
+    open_export,
+    read_graph,
+    read_names,
+)
 from darknetpy.errors import FileError, UsageError
 from darknetpy.formats.image import Image
+from darknetpy.inference.predictor import Predictor
 from darknetpy.inference.results import Detections, named
 
 if TYPE_CHECKING:
@@ -23,13 +34,14 @@ Picture = PathLike | NDArray[Any]
 class Detector:
     """A trained network that finds objects in images.
 
-    `names` is a list, a names file or a .data file. Without it, a class's name is its number.
+    Give it a cfg and its weights, or an exported model alone, which needs no torch. `names` is a
+    list, a names file or a .data file. Without it they are the export's, or the classes' numbers.
     """
 
     def __init__(
         self,
         cfg: PathLike,
-        weights: PathLike,
+        weights: PathLike | None = None,
         names: PathLike | Sequence[str] | None = None,
         *,
         device: "str | torch.device | None" = None,
@@ -40,13 +52,33 @@ class Detector:
         verbose: bool = False,
     ) -> None:
         with progress.quiet(not verbose):
+            self._threading: Callable[[], AbstractContextManager[None]] = nullcontext
+            export = open_export(
+                cfg,
+                weights,
+                overrides,
+                threads,
+                device=device,
+                precision=precision,
+                kernels=kernels,
+            )
+            if export:
+                self.names: list[str] = read_names(names, ModelFacts.of_export(export, cfg))
+                self._predictor = Predictor(export)
+                progress.aside(f"{os.fspath(cfg)} runs in {export.session.title}.")
+                return
+            assert weights is not None
             graph = read_graph(cfg, overrides, training=False)
-            self.names: list[str] = read_names(names, graph)
-            self._threads = threads
-            self._channels = graph.net.channels
+            self.names = read_names(names, graph)
 
-            from darknetpy.api.compute import backend_for, load_predictor, parse_hardware
+            from darknetpy.api.compute import (
+                backend_for,
+                load_predictor,
+                parse_hardware,
+                using_threads,
+            )
 
+            self._threading = partial(using_threads, threads)
             hardware = parse_hardware(device, threads, precision, kernels)
             with backend_for(hardware, training=False) as backend:
                 self._predictor = load_predictor(graph, weights, backend)
@@ -90,11 +122,9 @@ class Detector:
 
         `thresh`, `nms_thresh` and `nms_agnostic` are by default the model's own.
         """
-        from darknetpy.api.compute import using_threads
-
         check_shares(thresh=thresh, nms_thresh=nms_thresh)
         selection = self._predictor.selection.overruled(thresh, nms_thresh, nms_agnostic)
-        with using_threads(self._threads):
+        with self._threading():
             if isinstance(images, str | bytes) or not isinstance(images, Sequence):
                 image = self._checked(images, bgr)
                 pixels = self._predictor.reader.read(image) if isinstance(image, str) else image
@@ -131,8 +161,8 @@ class Detector:
                 "For values of more than 8 bits, the cfg needs a pixel_range."
             )
         if pixels.shape[2] == 1:
-            return np.broadcast_to(pixels, (*pixels.shape[:2], self._channels))
-        if self._channels == 1:
+            return np.broadcast_to(pixels, (*pixels.shape[:2], reader.channels))
+        if reader.channels == 1:
             grey = cv2.cvtColor(pixels, cv2.COLOR_BGR2GRAY if bgr else cv2.COLOR_RGB2GRAY)
             return np.asarray(grey[..., None], np.uint8)
         return pixels[..., ::-1] if bgr else pixels

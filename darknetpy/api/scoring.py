@@ -3,12 +3,21 @@
 import os
 import time
 from collections.abc import Iterable, Iterator
+from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from darknetpy import progress
-from darknetpy.api.inputs import Overrides, PathLike, check_shares, read_both
+from darknetpy.api.inputs import (
+    ModelFacts,
+    Overrides,
+    PathLike,
+    check_shares,
+    open_export,
+    read_both,
+    read_data,
+)
 from darknetpy.dataset.files import project_files
 from darknetpy.dataset.index import Dataset
 from darknetpy.dataset.project import Project, ValidationSet
@@ -30,6 +39,7 @@ from darknetpy.formats.coco_ids import category_ids_for
 from darknetpy.formats.depth import PixelRange
 from darknetpy.formats.outputs import PICTURE, REPORT, make_folder, prepare_output, prepare_outputs
 from darknetpy.inference.found import Found
+from darknetpy.inference.predictor import Predictor
 
 if TYPE_CHECKING:
     import torch
@@ -80,7 +90,7 @@ class Evaluation:
 def evaluate(
     data: PathLike,
     cfg: PathLike,
-    weights: PathLike,
+    weights: PathLike | None = None,
     *,
     valid: PathLike | None = None,
     split: PathLike | None = None,
@@ -100,6 +110,8 @@ def evaluate(
 ) -> Evaluation:
     """Darknet's mAP on the .data file's validation list, as `detector map` gives it.
 
+    An exported model may stand for `cfg` and `weights`.
+
     `split` is "train", "valid" or "test", and it or `valid` may name another list to score.
     `coco` adds COCO's figures, `plots` names a folder for pictures
     of the mistakes, and `report` an HTML file. The counts are at the model's own NMS, and
@@ -111,12 +123,20 @@ def evaluate(
     if points < 0 or points == 1:
         raise UsageError(f"points must be 0, 11 or 101, not {points!r}.")
     with progress.quiet(not verbose):
-        file, graph = read_both(data, cfg, overrides, training=False)
+        export = open_export(
+            cfg, weights, overrides, threads, device=device, precision=precision, kernels=kernels
+        )
+        if export:
+            file = read_data(data)
+            facts = ModelFacts.of_export(export, cfg)
+        else:
+            file, graph = read_both(data, cfg, overrides, training=False)
+            facts = ModelFacts.of(graph)
         if valid is not None:
             file.use_valid(os.fspath(valid))
         if split is not None:
             file.use_split(os.fspath(split))
-        project = Project(file, graph.last_head.classes, graph.last_head.classes_place)
+        project = Project(file, len(facts.names), facts.place)
         images = project.validation()
         training = None if report is None else _training_if_any(project)
         project.settle(skip_bad)
@@ -127,13 +147,19 @@ def evaluate(
             prepare_outputs([folder / name for name in PLOTS], PICTURE, project_files(file))
         page = None if report is None else prepare_output(report, REPORT, project_files(file))
 
-        from darknetpy.api.compute import backend_for, load_predictor, parse_hardware
-
-        scoring = Scoring(iou_thresh, graph.net.detect_thresh if thresh is None else thresh, points)
+        scoring = Scoring(iou_thresh, facts.thresh if thresh is None else thresh, points)
         coco_tally = CocoTally(images) if coco and not page else None
         review = Review(images, scoring, WORST_IMAGES) if folder else None
-        with backend_for(parse_hardware(device, threads, precision, kernels), False) as backend:
-            predictor = load_predictor(graph, weights, backend)
+        with ExitStack() as stack:
+            if export:
+                predictor = Predictor(export)
+            else:
+                from darknetpy.api.compute import backend_for, load_predictor, parse_hardware
+
+                assert weights is not None
+                hardware = parse_hardware(device, threads, precision, kernels)
+                backend = stack.enter_context(backend_for(hardware, training=False))
+                predictor = load_predictor(graph, weights, backend)
             start = time.perf_counter()
             if page:
                 assessment = assess_predictor(predictor, images, training, scoring, review)
@@ -161,9 +187,11 @@ def evaluate(
         progress.aside(f"Scored {count} images in {seconds:.2f} seconds, at {speed:.1f} img/s.")
         progress.aside(f"They are those of {images.truths.path}.")
         if page:
-            _write_page(page, assessment, Path(cfg), Path(weights))
+            _write_page(page, assessment, Path(cfg), Path(weights or cfg))
         if folder and review:
-            return _plotted(result, folder, review, images, tally, scores, graph.net.pixel_range)
+            return _plotted(
+                result, folder, review, images, tally, scores, facts.framing.pixel_range
+            )
         return result
 
 

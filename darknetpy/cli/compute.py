@@ -45,10 +45,10 @@ def open_detector(values: Namespace, names: list[str]) -> "Detector":
 
     settings = options(values)
     detector = Detector(values.cfg, values.weights, names, **settings)
+    if values.weights:
+        import torch
 
-    import torch
-
-    torch.set_num_threads(settings["threads"])  # once, instead of round every call
+        torch.set_num_threads(settings["threads"])  # once, instead of round every call
     return detector
 
 

@@ -11,7 +11,7 @@ from itertools import chain
 from darknetpy import progress
 from darknetpy.api.detector import Detector
 from darknetpy.cli.compute import open_detector
-from darknetpy.cli.inputs import class_names, input_files, peek_graph, read_data
+from darknetpy.cli.inputs import class_names, input_files, peek_model, read_data
 from darknetpy.cli.window import Window, why_no_window
 from darknetpy.drawing.captions import class_captions
 from darknetpy.errors import FileError
@@ -27,11 +27,11 @@ BATCH = 8  # frames of a file that go through the network together
 
 
 def run(values: Namespace) -> int:
-    graph = peek_graph(values)
-    names = class_names(read_data(values), graph)
+    model = peek_model(values)
+    names = class_names(read_data(values), model)
     source = _source(values)
     _prepare_outputs(values, source)
-    if graph.net.pixel_range:
+    if model.framing.pixel_range:
         progress.warn("a video is read with 8 bits, so pixel_range does not apply to its frames.")
     with ExitStack() as stack:
         video = Video(source, BATCH)

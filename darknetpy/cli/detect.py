@@ -10,10 +10,10 @@ from pathlib import Path
 
 from darknetpy import progress
 from darknetpy.api.detector import Detector
-from darknetpy.api.inputs import read_names
+from darknetpy.api.inputs import ModelFacts, read_names
 from darknetpy.cli import images as sources
 from darknetpy.cli.compute import open_detector
-from darknetpy.cli.inputs import class_names, output_file, peek_graph, read_data
+from darknetpy.cli.inputs import class_names, output_file, peek_model, read_data
 from darknetpy.cli.window import Window, why_no_window
 from darknetpy.dataset.files import named_by
 from darknetpy.dataset.listing import label_of, label_places
@@ -23,7 +23,6 @@ from darknetpy.formats import outputs
 from darknetpy.formats.atomic import write_atomically
 from darknetpy.formats.image import Image, ImageReader, write_image
 from darknetpy.formats.paths import surroundings
-from darknetpy.graph.graph import Graph
 from darknetpy.inference import results
 from darknetpy.inference.picture import draw
 from darknetpy.inference.prefetch import prefetch
@@ -37,12 +36,12 @@ def run(values: Namespace) -> None:
     if values.overwrite and not values.save_labels:
         raise UsageError("-overwrite goes with -save_labels.")
     if "data" in values:
-        data, graph = read_data(values), peek_graph(values)
-        names, folders = class_names(data, graph), [data.base.folder, *surroundings(data.path)]
+        data, model = read_data(values), peek_model(values)
+        names, folders = class_names(data, model), [data.base.folder, *surroundings(data.path)]
         named_files = list(named_by(data))
     else:
-        graph = peek_graph(values)
-        names, folders = _names_without_data(values.names, graph), []
+        model = peek_model(values)
+        names, folders = _names_without_data(values.names, model), []
         named_files = [values.names or COCO_NAMES]
     finder = sources.Finder(folders, filter(None, (str(PICTURE), values.pictures)))
     piped = None if values.image else sources.redirected_file()
@@ -51,10 +50,10 @@ def run(values: Namespace) -> None:
         output_file(values, values.out, outputs.DETECTIONS)
 
     with results.json_frames(values.out) as add_frame:
-        reader = ImageReader(graph.net.channels, graph.net.pixel_range, progress.warn)
+        reader = ImageReader(model.framing.channels, model.framing.pixel_range, progress.warn)
         detector = open_detector(values, names)
         inputs = [*named_files, *finder.lists]
-        session = _Session(values, detector, graph.net.detect_thresh, reader, add_frame, inputs)
+        session = _Session(values, detector, model.thresh, reader, add_frame, inputs)
         try:
             if values.image:
                 session.detect(paths)
@@ -73,17 +72,17 @@ def run(values: Namespace) -> None:
             window.wait_for_key()
 
 
-def _names_without_data(given: str | None, graph: Graph) -> list[str]:
-    if given:
-        return read_names(given, graph)
+def _names_without_data(given: str | None, model: ModelFacts) -> list[str]:
+    if given or model.names[0] != "0":  # an export has names of its own
+        return read_names(given, model)
     try:
-        return read_names(COCO_NAMES, graph)
+        return read_names(COCO_NAMES, model)
     except FileError:
         progress.notice(
-            f"there is no {COCO_NAMES} with {graph.last_head.classes} names, so each class is "
+            f"there is no {COCO_NAMES} with {len(model.names)} names, so each class is "
             "shown by its number. Add -names FILE for their names."
         )
-        return read_names(None, graph)
+        return read_names(None, model)
 
 
 def _converse(session: "_Session", finder: sources.Finder) -> None:

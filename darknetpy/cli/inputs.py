@@ -6,6 +6,7 @@ from pathlib import Path
 
 from darknetpy import progress
 from darknetpy.api import inputs
+from darknetpy.api.inputs import ModelFacts
 from darknetpy.dataset.files import project_files
 from darknetpy.formats.datafile import DataFile
 from darknetpy.formats.outputs import Name, OutputKind, prepare_output
@@ -66,8 +67,13 @@ def peek_graph(values: Namespace) -> Graph:
     return load_graph(values.cfg, overrides(values))
 
 
-def class_names(data: DataFile, graph: Graph) -> list[str]:
-    head = graph.last_head
-    if warning := data.classes_warning(head.classes):
+def peek_model(values: Namespace) -> ModelFacts:
+    """For a command that also takes an export, and whose call to the API will give any warnings."""
+    export = inputs.open_export(values.cfg, values.weights, overrides(values), threads=1)
+    return ModelFacts.of_export(export, values.cfg) if export else ModelFacts.of(peek_graph(values))
+
+
+def class_names(data: DataFile, model: ModelFacts) -> list[str]:
+    if warning := data.classes_warning(len(model.names)):
         progress.warn(warning)
-    return data.names(head.classes, head.classes_place)
+    return data.names(len(model.names), model.place)

@@ -10,6 +10,7 @@ from darknetpy.cli.commands import ALIASES, COMMANDS
 from darknetpy.cli.commands.command import Command
 from darknetpy.cli.flags import IDLE_FLAGS, Flag
 from darknetpy.errors import UsageError, suggestion
+from darknetpy.formats.outputs import EXPORT_SUFFIXES
 
 _TAKEN = {name: flag for command in COMMANDS for name, flag in command.flags.items()}
 _KNOWN = IDLE_FLAGS | _TAKEN | dict.fromkeys(("help", "h", "version"), Flag())
@@ -46,9 +47,26 @@ def parse(arguments: Sequence[str]) -> tuple[Command, argparse.Namespace] | None
         return None
     taken = _taken_by(command, given)
     flags = [f"-{name}" if value is None else f"-{name}={value}" for name, value in taken]
+    is_exported = _names_export(command, operands)
+    if is_exported:
+        operands.insert(command.operands.index("weights"), "")
     values = parser.parse_args([*flags, *operands])
+    if is_exported:
+        values.weights = None
     strays.reconcile(command, values, {name for name, _ in taken})
     return command, values
+
+
+def _names_export(command: Command, operands: list[str]) -> bool:
+    given = dict(zip(command.operands, operands, strict=False))
+    if not given.get("cfg", "").lower().endswith(EXPORT_SUFFIXES):
+        return False
+    if not command.takes_exports:
+        raise UsageError(
+            f"{given['cfg']} is an export, and {command.name} needs a cfg. `detector map`, `test` "
+            "and `demo` take exports."
+        )
+    return True
 
 
 def _unknown_flag(spelling: str, words: list[str]) -> UsageError:
@@ -116,10 +134,11 @@ def _parser(command: Command) -> _Parser:
     operands = (
         forms.get(name[-1], "{}").format(name.rstrip("?*").upper()) for name in command.operands
     )
+    exports = "\nAn exported model may stand for CFG and WEIGHTS." if command.takes_exports else ""
     parser = _Parser(
         prog=f"darknetpy {command.name}",
         usage=f"%(prog)s {' '.join(operands)} [flags]",
-        description=f"{command.summary[0].upper()}{command.summary[1:]}.",
+        description=f"{command.summary[0].upper()}{command.summary[1:]}.{exports}",
         epilog=f"example:\n  darknetpy {command.name} {command.example}",
         formatter_class=argparse.RawDescriptionHelpFormatter,
         add_help=False,

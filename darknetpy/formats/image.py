@@ -1,5 +1,6 @@
 """Image files, as arrays of height x width x channels bytes: RGB, or one channel of grey."""
 
+import importlib.util
 import io
 import itertools
 import re
@@ -10,16 +11,22 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import cv2
-import imagesize
 import numpy as np
 from numpy.typing import NDArray
 
 from darknetpy import limits
 from darknetpy.errors import FileError
-from darknetpy.formats import depth, jpeg, png
+from darknetpy.formats import depth, png
 from darknetpy.formats.atomic import write_atomically
 from darknetpy.formats.depth import Levels, PixelRange
 from darknetpy.formats.paths import broken_link
+
+# The wheel for devices has only OpenCV to decode with, and so checks files less (export/wheel.py).
+HAS_CHECKS = importlib.util.find_spec("darknetpy.training") is not None
+if HAS_CHECKS:
+    import imagesize
+
+    from darknetpy.formats import jpeg
 
 Image = NDArray[np.uint8]
 Span = tuple[float, float]
@@ -92,7 +99,7 @@ class ImageReader:
 
     def read(self, path: str) -> Image:
         content = read_bytes(path)
-        if content.startswith(jpeg.START) or not self._warners:
+        if _is_jpeg(content) or not self._warners:
             return decode_image(content, path, self.channels, None, self.pixel_range)
         values = _decode_values(content, path, self.channels)
         image = _in_bytes(values, content, path, self.channels, self.pixel_range)
@@ -135,7 +142,7 @@ def decode_image(
     pixel_range: PixelRange | None = None,
 ) -> Image:
     """With `enough`, a JPEG is decoded at the least size whose sides are at least that long."""
-    if content.startswith(jpeg.START):
+    if _is_jpeg(content):
         return _decode_jpeg(content, path, channels, enough)
     if pixel_range is None and (plain := _decode(content, path, _mode(channels))) is not None:
         return _with_channels(plain, channels)
@@ -149,7 +156,7 @@ def read_image(path: str, channels: int, pixel_range: PixelRange | None = None) 
 def probe(path: str) -> Probe:
     """Raises if the image cannot be read, at the least cost."""
     content = read_bytes(path)
-    if content.startswith(jpeg.START):
+    if _is_jpeg(content):
         file = _open_jpeg(content, path)
         file.pixels(channels=1, factor=8)
         turn = _EXIF_TURNS.get(file.orientation(), TURNS[0])
@@ -174,7 +181,11 @@ def write_image(path: Path, image: Image) -> None:
     write_atomically(path, encoded.tobytes())
 
 
-def _open_jpeg(content: bytes, path: str) -> jpeg.Jpeg:
+def _is_jpeg(content: bytes) -> bool:
+    return HAS_CHECKS and content.startswith(jpeg.START)
+
+
+def _open_jpeg(content: bytes, path: str) -> "jpeg.Jpeg":
     file = jpeg.Jpeg(content, path)
     _check_size(file.width, file.height, path)
     return file
@@ -248,8 +259,9 @@ def _with_channels(pixels: NDArray[Any], channels: int) -> Image:
 
 def _decode(content: bytes, path: str, flags: int) -> NDArray[Any] | None:
     """Any format but JPEG. OpenCV's own limit is fixed as it loads, so the header is read here."""
-    width, height = imagesize.get(io.BytesIO(content), exif_rotation=False)
-    _check_size(width, height, path)
+    if HAS_CHECKS:
+        width, height = imagesize.get(io.BytesIO(content), exif_rotation=False)
+        _check_size(width, height, path)
     if content.startswith(png.START):
         content = png.tidy_png(content, path)
     try:

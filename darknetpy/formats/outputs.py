@@ -13,6 +13,7 @@ from darknetpy.errors import FileError
 
 Name = str | os.PathLike[str]
 
+EXPORT_SUFFIXES = (".onnx", ".xml", ".param", ".tflite")  # ONNX, OpenVINO, ncnn and LiteRT
 HEAD_BYTES = 4096
 # A name that ends so promises a picture, a video or a part of a project.
 NOT_JSON = r"\.(jpe?g|png|bmp|webp|tiff?|mp4|m4v|avi|mkv|mov|weights|onnx|cfg|data|names)$"

@@ -3,8 +3,6 @@
 import codecs
 from collections.abc import Iterator
 
-from bs4 import UnicodeDammit
-
 from darknetpy import limits
 from darknetpy.errors import FileError, Place
 
@@ -39,6 +37,8 @@ def read_content(
 
 
 def decode(content: bytes, path: str, kind: str) -> str:
+    from bs4 import UnicodeDammit  # here, since a device that only runs an export has none
+
     if content in EMPTY_FILES:
         return ""
     decoded = UnicodeDammit(content, user_encodings=ENCODINGS)

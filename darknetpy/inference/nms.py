@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from darknetpy.inference.found import ious
 from darknetpy.inference.resize import Floats
 
+FEW = 128  # boxes, of which all classes are compared at once
 BLOCK = 256  # boxes that are compared with each other at once
 
 
@@ -19,6 +20,10 @@ def suppress(
     A box goes if its IoU with a better one passes `thresh`. With `beta` the measure is DIoU, which
     takes off (distance of the centres² / diagonal of the hull²) ^ beta.
     """
+    if len(boxes) <= FEW:  # as in most frames, where each call into numpy counts
+        groups = starts.searchsorted(np.arange(len(boxes)), "right")
+        covers = _covers(boxes, boxes, thresh, beta, np.triu(groups[:, None] == groups, 1))
+        return _greedy(covers, np.ones(len(boxes), bool))
     keep = np.zeros(len(boxes), bool)
     for first, last in pairwise(starts):
         for start in range(first, last, BLOCK):
@@ -26,20 +31,30 @@ def suppress(
             block = boxes[start:stop]
             earlier = boxes[first:start][keep[first:start]]
             alive = np.asarray(~_covers(earlier, block, thresh, beta).any(axis=0))
-            covers = np.triu(_covers(block, block, thresh, beta), 1)
-            for row in np.flatnonzero(covers.any(axis=1)):
-                if alive[row]:
-                    alive &= ~covers[row]
-            keep[start:stop] = alive
+            keep[start:stop] = _greedy(np.triu(_covers(block, block, thresh, beta), 1), alive)
     return keep
 
 
-def _covers(better: Floats, others: Floats, thresh: float, beta: float | None) -> NDArray[np.bool_]:
+def _greedy(covers: NDArray[np.bool_], alive: NDArray[np.bool_]) -> NDArray[np.bool_]:
+    flags = alive.tolist()
+    for better, worse in zip(*(rows.tolist() for rows in covers.nonzero()), strict=True):
+        if flags[better]:
+            flags[worse] = False
+    return np.array(flags, bool)
+
+
+def _covers(
+    better: Floats,
+    others: Floats,
+    thresh: float,
+    beta: float | None,
+    among: NDArray[np.bool_] | bool = True,
+) -> NDArray[np.bool_]:
     overlaps = ious(better, others)
-    covers = overlaps > thresh
+    covers = (overlaps > thresh) & among
     if beta is not None:
         pairs = np.nonzero(covers)
-        penalties = _relative_distances(better[pairs[0]], others[pairs[1]]) ** beta
+        penalties = _relative_distances(better.take(pairs[0], 0), others.take(pairs[1], 0)) ** beta
         covers[pairs] = overlaps[pairs] - penalties > thresh
     return covers
 

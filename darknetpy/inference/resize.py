@@ -2,6 +2,7 @@
 
 from functools import lru_cache
 
+import cv2
 import numpy as np
 from numpy.typing import NDArray
 
@@ -9,6 +10,8 @@ from darknetpy.formats.image import Image
 
 Floats = NDArray[np.float32]
 Size = tuple[int, int]  # width, height
+
+OPENCV_SIDE = 32767  # its remap holds coordinates in 16 bits
 
 
 def size_of(image: Image) -> Size:
@@ -33,6 +36,31 @@ def fit_image(image: Image, net: Size, letter_box: bool) -> Floats:
     top = (net[1] - height) // 2
     padded[top : top + height, left : left + width] = resized
     return padded
+
+
+def fit_planes(image: Image, net: Size, letter_box: bool) -> Floats:
+    """As `fit_image`, in channels x height x width. It is several times as fast, since OpenCV
+    resizes the bytes, which moves each value by half a level at most."""
+    if max(image.shape) >= OPENCV_SIDE:
+        return np.ascontiguousarray(fit_image(image, net, letter_box).transpose(2, 0, 1))
+    width, height = fitted_size(size_of(image), net, letter_box)
+    is_bgr = image.strides[2] < 0  # a view that would be slow to copy
+    resized = image[..., ::-1] if is_bgr else image
+    if (width, height) != size_of(image):
+        places = _places(size_of(image), (width, height))
+        warped = cv2.remap(resized, *places, cv2.INTER_LINEAR, None, cv2.BORDER_REPLICATE)
+        resized = np.asarray(warped, np.uint8)
+    shape = image.shape[2], net[1], net[0]
+    planes = (
+        np.empty(shape, np.float32) if (width, height) == net else np.full(shape, 0.5, np.float32)
+    )
+    left = (net[0] - width) // 2
+    top = (net[1] - height) // 2
+    filled = planes[:: -1 if is_bgr else 1, top : top + height, left : left + width]
+    for plane, channel in zip(filled, cv2.split(resized), strict=True):
+        np.multiply(channel, np.float32(1 / 255), out=plane)
+    filled[:, -1] *= 1 - _taps(len(image), height)[2][-1]  # as in _resize
+    return planes
 
 
 def fit_boxes(boxes: Floats, image: Size, net: Size, letter_box: bool) -> Floats:
@@ -60,6 +88,14 @@ def _taps(source: int, target: int) -> tuple[NDArray[np.intp], NDArray[np.intp],
     positions = np.arange(target, dtype=np.float32) * step
     first = np.minimum(positions.astype(np.intp), source - 1)
     return first, np.minimum(first + 1, source - 1), positions - first.astype(np.float32)
+
+
+@lru_cache(maxsize=4)
+def _places(source: Size, target: Size) -> tuple[Floats, Floats]:
+    """Each target pixel's x in the source, and its y."""
+    taps = map(_taps, source, target)
+    across, down = np.meshgrid(*(first.astype(np.float32) + weights for first, _, weights in taps))
+    return across, down
 
 
 def _resize(image: Image, width: int, height: int) -> Floats:

@@ -1,10 +1,12 @@
 """Detections as users get them: arrays, Darknet's lines and JSON, and labels."""
 
+import importlib
 import json
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -26,6 +28,16 @@ class Detections:
 
     def __len__(self) -> int:
         return len(self.scores)
+
+    def to_supervision(self) -> Any:
+        """As the `supervision` library's Detections, for its trackers, zones and annotators."""
+        supervision = importlib.import_module("supervision")
+        return supervision.Detections(
+            xyxy=self.boxes,
+            confidence=self.scores,
+            class_id=self.classes,
+            data={"class_name": np.array(self.names, str)},
+        )
 
 
 def named(found: Found, names: Sequence[str]) -> Detections:

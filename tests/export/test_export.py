@@ -2,7 +2,6 @@
 
 import json
 import re
-import subprocess
 import sys
 
 import cv2
@@ -13,6 +12,7 @@ import pytest
 import torch
 from support import ROOT, TINY_CFG, assert_near, make_backend, run_cli
 
+import darknetpy
 from darknetpy.export import activations, model
 from darknetpy.export.layers import layer_outputs
 from darknetpy.export.nodes import Nodes, Value
@@ -20,7 +20,6 @@ from darknetpy.formats.image import read_image
 from darknetpy.formats.weights import write_weights
 from darknetpy.graph import vocabulary
 from darknetpy.graph.graph import load_graph
-from darknetpy.inference.found import corners
 from darknetpy.inference.network import make_predictor
 from darknetpy.inference.resize import fit_image
 from darknetpy.inference.selection import Selection
@@ -210,65 +209,22 @@ def test_half_precision(seeded, export, tmp_path):
     assert_same_predictions(detector, [scene(64, 64)], 4 * 2**-11)
 
 
-def example_rows(image, names):
-    """Runs the docs' script where neither torch nor darknetpy can be imported."""
-    script = "import sys\nsys.modules.update(torch=None, darknetpy=None)\n" + "".join(BLOCKS[:3])
-    command = [sys.executable, "-c", script, "model.onnx", str(image)]
-    lines = subprocess.run(command, stdout=subprocess.PIPE, text=True, check=True).stdout
-    rows = [line.split("\t") for line in lines.splitlines()]
-    return [[*map(float, box), float(score), names.index(name)] for name, score, *box in rows]
-
-
-def assert_example_agrees(detector, path, names):
-    image = read_image(str(path), detector.framing.channels)
-    ours = detector.detect(image, Selection(0.25))
-    rows = np.column_stack([corners(ours.boxes, image.shape[1::-1]), ours.scores, ours.classes])
-    assert_same_rows(example_rows(path, names), rows, [0.1] * 4 + [2e-4] * 2)
-
-
-@pytest.mark.parametrize(
-    ("keys", "flags", "size"),
-    [
-        ("channels=3", "", (90, 120)),
-        ("channels=1\nletter_box=1", "", (150, 61)),
-        ("channels=3\ntile=1\ntile_overlap=.3", "", (130, 100)),
-        ("channels=3\ntile=1", "-nms", (100, 40)),
-    ],
-)
-def test_the_example_follows_the_metadata(seeded, export, tmp_path, keys, flags, size):
-    detector = seeded(TINY_CFG.replace("channels=3", keys) + "nms_kind=greedynms", gain=2)
-    names = ["red cell", "Zählung", 'a "b"']
-    (tmp_path / "a.names").write_text("\n".join(names), encoding="utf-8")
-    cv2.imwrite("photo.png", scene(*size))
-    export(f"-names a.names {flags}")
-    assert_example_agrees(detector, "photo.png", names)
-
-
-def test_the_example_follows_the_pixel_range(seeded, export):
-    detector = seeded(TINY_CFG.replace("[net]", "[net]\npixel_range=29000,30020"), gain=2)
-    cv2.imwrite("bytes.png", scene(90, 120))
-    cv2.imwrite("deep.png", scene(90, 120).astype(np.uint16) * 4 + 29000)
-    export("")
-    printed = [
-        subprocess.check_output([sys.executable, "-c", "".join(BLOCKS[:3]), "model.onnx", name])
-        for name in ("bytes.png", "deep.png")
-    ]
-    found = detector.detect(read_image("bytes.png", 3), Selection(0.25))
-    assert printed[0] == printed[1] and len(printed[1].splitlines()) == len(found.scores) > 0
-
-
 def test_real_weights(export, shared, capsys, tmp_path):
     folder, photos = shared / "yolo-fastest", sorted((shared / "photos").glob("*.jpg"))
     files = folder / "yolo-fastest-1.1.cfg", folder / "yolo-fastest-1.1.weights"
     detector, images = detector_of(*files), [read_image(str(path), 3) for path in photos]
     export(f"-dynamic -names {folder}/coco.names", "{} {}".format(*files))
     assert_same_predictions(detector, images)
-    assert_example_agrees(detector, photos[0], (folder / "coco.names").read_text().splitlines())
+    expected = darknetpy.Detector(*files, folder / "coco.names")(photos[0])
+    found = darknetpy.Detector("model.onnx")(photos[0])
+    rows = (np.column_stack([x.boxes, x.scores, x.classes]) for x in (found, expected))
+    assert_same_rows(*rows, [1] * 4 + [0.01] * 2)
+    assert sorted(found.names) == sorted(expected.names)
     export("-dynamic -nms", "{} {}".format(*files))
     assert_same_detections(detector, images, 0.1)
 
     (tmp_path / "photo.jpg").write_bytes(photos[0].read_bytes())
-    exec(BLOCKS[3])
+    exec(next(block for block in BLOCKS if "cv2.dnn" in block))
     labels = {int(line.split()[0]) for line in capsys.readouterr().out.splitlines()}
     assert labels == set(detector.detect(images[0], Selection(0.25)).classes)
 
@@ -305,3 +261,11 @@ def test_without_onnx_it_says_how_to_install_it(capsys, monkeypatch):
     monkeypatch.setitem(sys.modules, "onnx", None)
     result = run_cli(capsys, "export net.cfg net.weights")
     assert result.status == 1 and "pip install onnx" in result.err
+
+
+@pytest.mark.parametrize("kind", ["ncnn", "openvino", "litert"])
+@pytest.mark.parametrize("name", ["yolov2", "yolov4-csp", "yolov7-tiny", "yolov3-tiny"])
+def test_the_other_formats_pass_their_proof(seeded, capsys, name, kind):
+    seeded(narrow(name), settle=True)
+    result = run_cli(capsys, f"export net.cfg net.weights -format {kind}")
+    assert "gives darknetpy's boxes and scores" in result.out, result.err

@@ -47,6 +47,7 @@ COMMANDS = (
             **NETWORK,
         },
         f"{_TRAINED} -coco -report report.html",
+        takes_exports=True,
     ),
     Command(
         "compare",
@@ -63,6 +64,7 @@ COMMANDS = (
         ("data", "cfg", "weights", "image*"),
         _TEST,
         f"{_TRAINED} dog.jpg -out result.json",
+        takes_exports=True,
     ),
     Command(
         "detect",
@@ -71,6 +73,7 @@ COMMANDS = (
         ("cfg", "weights", "image*"),
         {"names": Flag("the class names (default: data/coco.names, if it fits)", "FILE"), **_TEST},
         "yolov4-tiny.cfg yolov4-tiny.weights dog.jpg -names coco.names",
+        takes_exports=True,
     ),
     Command(
         "detector demo",
@@ -90,6 +93,7 @@ COMMANDS = (
             **NETWORK,
         },
         f"{_TRAINED} street.mp4 -out_filename result.mp4",
+        takes_exports=True,
     ),
     Command(
         "detector valid",

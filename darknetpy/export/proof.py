@@ -1,0 +1,73 @@
+"""Running an export against our own net, before anyone relies on it."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+import torch
+
+from darknetpy.evaluation.latency import scene
+from darknetpy.formats.image import Image
+from darknetpy.inference.exports.sessions import Session
+from darknetpy.inference.network import NetworkRuntime
+from darknetpy.inference.resize import Floats, fit_planes
+from darknetpy.model.network import Network
+from darknetpy.ops.backend import Backend
+
+BEST_SLOTS = 50  # whose boxes are compared: the others' mean nothing, and may be infinite
+
+
+class Tolerance(NamedTuple):
+    """Of a score, and of a box as a share of the input, or of itself if it is larger."""
+
+    most: float
+    share: float = 1  # of the values, which must keep to it
+
+
+FP32 = Tolerance(2e-3)
+FP16 = Tolerance(0.1)
+INT8 = Tolerance(0.15, share=0.75)  # only a sanity check, since its mAP is measured
+
+
+def difference(
+    session: Session, network: Network, backend: Backend, images: Sequence[Image], share: float
+) -> float:
+    """On these images, or on a generated one. `share` of the values differ by no more."""
+    runtime = NetworkRuntime(network, backend)
+    framing = runtime.framing
+    errors = []
+    for image in images or [scene(framing.channels, framing.size)]:
+        planes = fit_planes(image, framing.size, framing.letter_box)[None]
+        pixels = torch.from_numpy(planes).permute(0, 2, 3, 1).contiguous()
+        ours = runtime.predictions(pixels)[0].numpy()
+        theirs = [output[0] for output in session.run(planes)]
+        compare = _of_detections if len(theirs) == 1 else _of_slots
+        errors.append(compare(ours[:, :4], ours[:, 5:], *theirs))
+    return float(
+        np.quantile(np.nan_to_num(np.concatenate(errors), nan=np.inf), share, method="higher")
+    )
+
+
+def _of_slots(boxes: Floats, scores: Floats, their_boxes: Floats, their_scores: Floats) -> Floats:
+    if (their_boxes.shape, their_scores.shape) != (boxes.shape, scores.shape):
+        return np.full(1, np.inf, np.float32)
+    best = np.argsort(-np.maximum(scores, their_scores).max(axis=1))[:BEST_SLOTS]
+    of_scores = np.abs(scores - their_scores)[best].max(axis=1)
+    return np.asarray(
+        np.maximum(of_scores, _box_errors(boxes[best], their_boxes[best])), np.float32
+    )
+
+
+def _of_detections(boxes: Floats, scores: Floats, rows: Floats) -> Floats:
+    """Each of the best that the model's NMS kept must be one of ours, our very best included."""
+    errors = [abs(rows[0, 4] - scores.max())]
+    for row in rows[rows[:, 4] > 0][:BEST_SLOTS]:
+        of_scores = np.abs(scores[:, int(row[5])] - row[4])
+        errors.append(np.maximum(of_scores, _box_errors(boxes, row[:4])).min())
+    return np.array(errors, np.float32)
+
+
+def _box_errors(ours: Floats, theirs: Floats) -> Floats:
+    with np.errstate(invalid="ignore"):
+        errors = np.where(ours == theirs, 0, np.abs(ours - theirs) / np.maximum(np.abs(ours), 1))
+    return np.asarray(np.nan_to_num(errors, nan=np.inf).max(axis=1), np.float32)

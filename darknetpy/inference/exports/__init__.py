@@ -1,0 +1,1 @@
+"""Running exported models, without torch or our extension."""

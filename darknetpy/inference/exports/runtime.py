@@ -1,0 +1,99 @@
+"""An exported model as a runtime, following its metadata."""
+
+import os
+import threading
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from darknetpy import machine
+from darknetpy.errors import FileError, UsageError
+from darknetpy.formats.image import Image
+from darknetpy.inference.exports.sessions import open_session
+from darknetpy.inference.found import Found
+from darknetpy.inference.resize import Floats, fit_planes
+from darknetpy.inference.runtime import Runtime
+from darknetpy.inference.selection import Selection
+from darknetpy.inference.views import Framing, View
+
+# The keys of [net] that can still be set, since the exported graph does not depend on them.
+SWITCHES = ("letter_box", "tile", "nms_agnostic")
+SHARES = ("tile_overlap", "detect_thresh", "nms_thresh")
+# For files from before these were recorded.
+DEFAULTS: dict[str, Any] = {"pixel_range": None, "detect_thresh": 0.25, "nms_agnostic": False}
+
+
+class ExportRuntime(Runtime):
+    def __init__(
+        self,
+        path: str | os.PathLike[str],
+        threads: int | None = None,
+        overrides: Mapping[str, str] | None = None,
+    ) -> None:
+        self._threads = threads or machine.physical_cores()
+        self.session = open_session(Path(path), self._threads)
+        self._lock = threading.Lock()  # a session has one set of buffers
+        keys = DEFAULTS | self.session.metadata | _settings(overrides or {})
+        try:
+            self.names = [str(name) for name in keys["names"]]
+            framing = Framing(
+                width=int(keys["width"]),
+                height=int(keys["height"]),
+                channels=3 if keys["colour"] == "RGB" else 1,
+                letter_box=keys["letter_box"],
+                tile=keys["tile"],
+                tile_overlap=keys["tile_overlap"],
+                pixel_range=tuple(keys["pixel_range"]) if keys["pixel_range"] else None,
+            )
+            selection = Selection(
+                keys["detect_thresh"], keys["nms_thresh"], nms_agnostic=keys["nms_agnostic"]
+            )
+            super().__init__(framing, keys["nms_beta"], selection)
+        except (KeyError, TypeError, ValueError) as error:
+            problem = "this model lacks darknetpy's metadata. Write it with `darknetpy export`."
+            raise FileError(os.fspath(path), problem) from error
+        self.batch = max(self._threads, 2)  # which only keeps the readers busy
+
+    @property
+    def threads(self) -> int:
+        return self._threads
+
+    def prepare(self, image: Image) -> Floats:
+        return fit_planes(image, self.size, self.framing.letter_box)
+
+    def candidates(self, views: Sequence[View], selection: Selection) -> Iterator[Found]:
+        for view in views:
+            with self._lock:
+                first, *rest = (output[0] for output in self.session.run(view.pixels[None]))
+            if rest:
+                yield _over_threshold(first, rest[0], selection.thresh)
+            else:  # rows of box, score and class, which have been through the model's own NMS
+                kept = first[first[:, 4] > selection.thresh]
+                highest = float(first[0, 4]), int(first[0, 5])
+                yield Found(kept[:, :4], kept[:, 4], kept[:, 5].astype(np.int64), highest=highest)
+
+
+def _over_threshold(boxes: Floats, scores: Floats, thresh: float) -> Found:
+    flat = scores.ravel()
+    best = int(flat.argmax())
+    places = np.flatnonzero(flat > thresh)
+    slots, classes = np.divmod(places, scores.shape[1])
+    highest = float(flat[best]), best % scores.shape[1]
+    return Found(boxes[slots], flat[places], classes.astype(np.int64), highest=highest)
+
+
+def _settings(overrides: Mapping[str, str]) -> dict[str, Any]:
+    settings: dict[str, Any] = {}
+    for key, text in overrides.items():
+        if key not in (*SWITCHES, *SHARES):
+            raise UsageError(f"an exported model's {key} is fixed. Export it again with -set.")
+        try:
+            value = float(text)
+        except ValueError:
+            value = -1
+        if not 0 <= value <= 1:
+            raise UsageError(f"{key} must be from 0 to 1, not {text!r}.")
+        settings[key] = bool(value) if key in SWITCHES else value
+    return settings

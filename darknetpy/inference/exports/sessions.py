@@ -1,0 +1,166 @@
+"""Each format's own runtime, behind one interface. A runtime is imported when it is needed."""
+
+import importlib
+import json
+import os
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from pathlib import Path
+from types import ModuleType
+from typing import Any, ClassVar
+
+import cv2
+import numpy as np
+
+from darknetpy.errors import DarknetError, FileError
+from darknetpy.formats.outputs import EXPORT_SUFFIXES
+from darknetpy.inference.resize import Floats
+
+OPENVINO_KEY = "darknetpy"
+
+
+def package(name: str, extra: str, installed_as: str | None = None) -> ModuleType:
+    os.environ.setdefault("OPENVINO_TELEMETRY_OPTOUT", "1")  # or it reports to its makers
+    try:
+        return importlib.import_module(name)
+    except ImportError as error:
+        raise DarknetError(
+            f"this needs the {installed_as or name} package, which is in the extra "
+            f"darknetpy[{extra}] ({error}). Install it with: pip install {installed_as or name}"
+        ) from error
+
+
+class Session(ABC):
+    title: ClassVar[str]
+    metadata: dict[str, Any]
+
+    @abstractmethod
+    def __init__(self, path: Path, threads: int) -> None: ...
+
+    @abstractmethod
+    def run(self, images: Floats) -> Sequence[Floats]:
+        """From 1 x channels x height x width to `boxes` and `scores`, or to `detections`."""
+
+
+class OnnxSession(Session):
+    title = "onnxruntime"
+
+    def __init__(self, path: Path | bytes, threads: int) -> None:
+        onnxruntime = package("onnxruntime", "onnx")
+        onnxruntime.disable_telemetry_events()
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads = threads
+        options.log_severity_level = 3
+        self._session = onnxruntime.InferenceSession(path, options, ["CPUExecutionProvider"])
+        stored = self._session.get_modelmeta().custom_metadata_map
+        self.metadata = {key: json.loads(value) for key, value in stored.items()}
+
+    def run(self, images: Floats) -> Sequence[Floats]:
+        return list(self._session.run(None, {"images": images}))
+
+
+class OpenCvSession(Session):
+    """It can check an ONNX file where onnxruntime is not installed, but reads no metadata."""
+
+    title = "OpenCV"
+
+    def __init__(self, path: Path, threads: int) -> None:
+        self._network = cv2.dnn.readNetFromONNX(str(path))
+        self._outputs = sorted(self._network.getUnconnectedOutLayersNames())
+
+    def run(self, images: Floats) -> Sequence[Floats]:
+        self._network.setInput(images)
+        return [np.asarray(x, np.float32) for x in self._network.forward(self._outputs)]
+
+
+class OpenVinoSession(Session):
+    title = "OpenVINO"
+
+    def __init__(self, path: Path, threads: int) -> None:
+        core = package("openvino", "openvino").Core()
+        model = core.read_model(path)
+        self.metadata = {}
+        if model.has_rt_info(OPENVINO_KEY):
+            self.metadata = json.loads(model.get_rt_info(OPENVINO_KEY).astype(str))
+        settings = {
+            "PERFORMANCE_HINT": "LATENCY",
+            "INFERENCE_NUM_THREADS": threads,
+            "INFERENCE_PRECISION_HINT": "f32",  # it would take bf16 where the processor has it
+            "ENABLE_CPU_PINNING": False,  # which would pin the caller's thread too
+        }
+        self._request = core.compile_model(model, "CPU", settings).create_infer_request()
+
+    def run(self, images: Floats) -> Sequence[Floats]:
+        return list(self._request.infer([images], share_inputs=True).values())
+
+
+class NcnnSession(Session):
+    title = "ncnn"
+
+    def __init__(self, path: Path, threads: int) -> None:
+        self._ncnn = package("ncnn", "ncnn")
+        self.metadata = _metadata_beside(path)
+        self._net = self._ncnn.Net()
+        # 16 bits are too few for a box's place in the image.
+        for option in (
+            "fp16_packed",
+            "fp16_storage",
+            "fp16_arithmetic",
+            "bf16_packed",
+            "bf16_storage",
+        ):
+            if hasattr(self._net.opt, f"use_{option}"):
+                setattr(self._net.opt, f"use_{option}", False)
+        self._net.opt.num_threads = threads
+        if self._net.load_param(str(path)) or self._net.load_model(str(path.with_suffix(".bin"))):
+            raise RuntimeError(f"it needs a whole {path.with_suffix('.bin').name} beside it")
+        self._outputs = sorted(self._net.output_names())
+
+    def run(self, images: Floats) -> Sequence[Floats]:
+        with self._net.create_extractor() as extractor:
+            extractor.input("in0", self._ncnn.Mat(images[0]))
+            return [np.array(extractor.extract(name)[1])[None] for name in self._outputs]
+
+
+class LiteRtSession(Session):
+    title = "LiteRT"
+
+    def __init__(self, path: Path, threads: int) -> None:
+        litert = package("ai_edge_litert.interpreter", "litert", "ai-edge-litert")
+        self.metadata = _metadata_beside(path)
+        interpreter = litert.Interpreter(str(path), num_threads=threads)
+        self._runner = interpreter.get_signature_runner()
+
+    def run(self, images: Floats) -> Sequence[Floats]:
+        outputs = self._runner(images=images.transpose(0, 2, 3, 1))
+        return [outputs[name] for name in sorted(outputs)]
+
+
+SESSIONS: dict[str, type[Session]] = dict(
+    zip(EXPORT_SUFFIXES, (OnnxSession, OpenVinoSession, NcnnSession, LiteRtSession), strict=True)
+)
+
+
+def is_export(path: str | os.PathLike[str]) -> bool:
+    return Path(path).suffix.lower() in SESSIONS
+
+
+def open_session(path: Path, threads: int) -> Session:
+    if not path.is_file():
+        raise FileError(str(path), "there is no such model. Check the name.")
+    kind = SESSIONS[path.suffix.lower()]
+    try:
+        return kind(path, threads)
+    except DarknetError:
+        raise
+    except Exception as error:  # each runtime has errors of its own, with no common base
+        reason = (str(error).strip().splitlines() or ["no reason given"])[-1]
+        problem = f"{kind.title} cannot load this ({reason}). Copy or export it again."
+        raise FileError(str(path), problem) from error
+
+
+def _metadata_beside(path: Path) -> dict[str, Any]:
+    file = path.with_suffix(".json")
+    if not file.is_file():
+        raise FileError(str(path), f"its metadata, {file.name}, must be beside it. Copy that too.")
+    return dict(json.loads(file.read_bytes()))
