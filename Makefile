@@ -6,7 +6,7 @@ VENV := .venv
 export PATH := $(CURDIR)/$(VENV)/bin:$(PATH)
 BIN := "$(CURDIR)/$(VENV)/bin"
 
-.PHONY: build demo test lint gpu-check gpu-budget sanitize bench cfgs clean
+.PHONY: build demo test lint gpu-check gpu-budget sanitize bench accuracy loop-accuracy cfgs clean
 .NOTPARALLEL:
 
 build: $(VENV)/.installed
@@ -79,6 +79,13 @@ bench-%: build
 	$(BIN)/darknetpy cfg $$1 -classes 3 -width $$3 -height $$3 > "$(BENCH)/$$1.cfg" && \
 	$(HOLD) $(BIN)/darknetpy bench "$(BENCH)/$$1.cfg" $(notdir $(DATA)) -set batch=$$2 -set subdivisions=1 \
 		-json "$(BENCH)/$$1.json" $(FLAGS)
+
+# The tables in docs/accuracy.md and docs/improving.md. They take hours, and go on where they stopped.
+accuracy: build
+	PYTHONPATH=.ci $(BIN)/python -m benchmarks.fit $(FLAGS)
+
+loop-accuracy: build
+	PYTHONPATH=.ci $(BIN)/python -m benchmarks.loop $(FLAGS)
 
 # Rewrites the published models in cfg/ from their builders, and docs/cfg.md from the parser's table.
 cfgs: build

@@ -32,6 +32,8 @@ def next_lines(result: FitResult, record: FitRecord, flags: list[str]) -> list[s
     """`flags` are those of `detector train` that the record does not hold."""
     files = [str(result.data), str(result.cfg)]
     train = [*files, str(result.cfg.with_name(START)), "-seed", str(record.seed)]
+    if record.frozen:
+        train += ["-freeze", str(record.frozen)]
     if record.map_epochs:
         train += ["-finetune", "-mAP_epochs", repr(record.map_epochs)]
     for key, value in record.settings.items():

@@ -24,6 +24,7 @@ class FitRecord:
     spent: float = 0  # seconds, by every call so far
     closing: float = 0  # seconds that scoring and the report will take
     seed: int = 0
+    frozen: int = 0  # layers
     choices: list[tuple[str, str]] = field(default_factory=list)
     # These two are set only for training on.
     settings: dict[str, str] = field(default_factory=dict)  # keys of [net], for this run alone

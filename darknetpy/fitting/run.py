@@ -112,6 +112,7 @@ class FitRun:
         write_atomically(self._cfg, plan.text.encode())
         record.phase = "planned"
         record.seed = seed
+        record.frozen = plan.frozen
         record.closing = plan.closing
         record.choices = list(plan.choices)
         record.settings = plan.settings
@@ -134,6 +135,7 @@ class FitRun:
             map=bool(record.map_epochs),
             map_epochs=record.map_epochs,
             overrides=record.settings,
+            freeze=record.frozen,
             keep=1,
             skip_bad=self._skip_bad,
             threads=torch.get_num_threads(),

@@ -11,6 +11,7 @@ from darknetpy.loader.windows import epoch_size
 from darknetpy.ops.backend import Backend
 from darknetpy.project.fit import recipe
 from darknetpy.project.fit.choices import Choice, Wishes
+from darknetpy.project.fit.freezing import freezing_choices, layers_to_freeze
 from darknetpy.project.fit.plan import FitPlan
 from darknetpy.project.fit.timing import time_run
 from darknetpy.project.trained import TrainedModel
@@ -39,7 +40,8 @@ def plan_onward(
             "Change classes with `darknetpy classes`, or give -out a new folder to start afresh.",
         )
     weights = read_weights(str(model.weights))
-    timing = time_run(graph, dataset, valid.truths, backend, seconds_left())
+    frozen = layers_to_freeze(graph, backend)
+    timing = time_run(graph, dataset, valid.truths, backend, seconds_left(), frozen)
     net = graph.net
     iterations = timing.iterations_in(seconds_left() - (SCORES + 2) * timing.scoring, net.batch)
     rate = net.schedule.learning_rate * FINETUNE_RATE
@@ -55,6 +57,7 @@ def plan_onward(
             f"training on from {model.weights}",
             "it is scored first, and only a better model replaces it",
         ),
+        *freezing_choices(frozen),
         Choice(
             f"about {iterations:,} iterations, at a rate of {settings['learning_rate']}",
             "good weights need a gentle rate, and the length follows this machine's speed",
@@ -62,4 +65,4 @@ def plan_onward(
     ]
     map_epochs = float(f"{1.1 * iterations / SCORES * net.batch / epoch_size(dataset, net):.3g}")
     closing = timing.closing + 2 * timing.scoring
-    return FitPlan(text, weights, choices, closing, settings, map_epochs)
+    return FitPlan(text, weights, choices, closing, frozen, settings, map_epochs)

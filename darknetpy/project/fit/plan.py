@@ -21,6 +21,7 @@ from darknetpy.project.depth import with_pixel_range
 from darknetpy.project.fit import recipe
 from darknetpy.project.fit.augmentation import choose_augmentation
 from darknetpy.project.fit.choices import Choice, Wishes
+from darknetpy.project.fit.freezing import freezing_choices, layers_to_freeze
 from darknetpy.project.fit.models import CPU_LADDER, GPU_LADDER, Donor, Pretrained, Rung
 from darknetpy.project.fit.start import starting_weights
 from darknetpy.project.fit.timing import Timing, time_run
@@ -38,6 +39,7 @@ class FitPlan:
     weights: Weights  # to start from
     choices: list[Choice]
     closing: float  # seconds
+    frozen: int  # layers
     settings: dict[str, str] = field(default_factory=dict)  # keys of [net], for this run alone
     map_epochs: float = 0  # between scores, if it trains on from good weights
 
@@ -88,6 +90,7 @@ class FitPlanner:
         iterations = timing.iterations_in(self._seconds_left(), graph.net.batch)
         text = set_net(text, model, recipe.length_keys(iterations) | wishes.keys)
         graph = recipe.graph_of(text, model)
+        frozen = layers_to_freeze(graph, self._backend) if donor else 0
         choices = [
             self._model_choice(chosen, samples),
             _start_choice(donor),
@@ -97,6 +100,7 @@ class FitPlanner:
                 f"fitted to the boxes at that size, with a mean IoU of {anchor_iou:.0%}",
             ),
             *augmentation,
+            *freezing_choices(frozen),
             _length_choice(graph, timing),
         ]
         if wishes.keys:
@@ -106,7 +110,7 @@ class FitPlanner:
             weights = starting_weights(graph, network, seed)
         else:
             weights = snapshot(Network(graph, seed), 0)
-        return FitPlan(text, weights, choices, timing.closing)
+        return FitPlan(text, weights, choices, timing.closing, frozen)
 
     def _choose_model(self) -> tuple[_Candidate, Donor | None, Timing]:
         """The first on the ladder that the time allows, and whose weights can be had."""
@@ -118,7 +122,7 @@ class FitPlanner:
             donor = self._pretrained.donor(candidate.model, candidate.graph)
             if donor is None:
                 continue
-            timing = self._time(candidate)
+            timing = self._time(candidate, layers_to_freeze(candidate.graph, self._backend))
             if timing.samples_in(self._seconds_left()) >= candidate.rung.least_samples:
                 return candidate, donor, timing
             spare = candidate, donor, timing
@@ -129,7 +133,7 @@ class FitPlanner:
             f"{smallest.model} starts from random weights, and so will learn far less in the time. "
             "To mend that, stop this run, and start it again with -pretrained."
         )
-        return smallest, None, self._time(smallest)
+        return smallest, None, self._time(smallest, 0)
 
     def _candidates(self) -> Iterator[_Candidate]:
         asked = self._wishes.model
@@ -172,9 +176,14 @@ class FitPlanner:
             view = None if is_fixed else smaller_view(self._dataset, view, 1 / math.sqrt(excess))
         return None
 
-    def _time(self, candidate: _Candidate) -> Timing:
+    def _time(self, candidate: _Candidate, frozen: int) -> Timing:
         return time_run(
-            candidate.graph, self._dataset, self._valid.truths, self._backend, self._seconds_left()
+            candidate.graph,
+            self._dataset,
+            self._valid.truths,
+            self._backend,
+            self._seconds_left(),
+            frozen,
         )
 
     def _model_choice(self, chosen: _Candidate, samples: float) -> Choice:

@@ -33,11 +33,17 @@ class Timing:
 
 
 def time_run(
-    graph: Graph, dataset: Dataset, valid: Dataset, backend: Backend, seconds_left: float
+    graph: Graph,
+    dataset: Dataset,
+    valid: Dataset,
+    backend: Backend,
+    seconds_left: float,
+    frozen: int,
 ) -> Timing:
     ensure_kernels_work(graph, backend)
     scoring = time_scoring(stand_in_network(graph).to(backend.device), valid, backend)
     network = Network(graph, seed=0).to(backend.device)
+    network.freeze(frozen)
     seconds = min(TRIAL_SHARE * seconds_left, SECONDS)
     trial = time_steps(network, dataset, backend, torch.get_num_threads(), seconds)
     assessed = len(valid) + min(TRAINING_IMAGES, len(dataset))

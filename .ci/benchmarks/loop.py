@@ -1,0 +1,182 @@
+"""audit, add and label, against planted errors and the plain ways. See docs/improving.md."""
+
+import shutil
+from functools import partial
+from pathlib import Path
+from statistics import fmean
+
+import numpy as np
+
+import darknetpy
+from benchmarks import SOURCES, parser, planting, remembered, rivals
+from darknetpy.cli import main as run_command
+from darknetpy.curate.audit.findings import COLUMNS, write_table
+
+EASY = "circuits"
+NEW_IMAGES = 50
+KNOWN, PICKED = 20, 100
+
+
+class Experiments:
+    def __init__(self, flags, seed):
+        self.flags = flags
+        self.seed = seed
+        self.folder = flags.out.resolve() / f"loop-{flags.minutes:g}-{seed}"
+
+    def figures(self):
+        tests = {
+            "clean": self.clean,
+            "audit easy": partial(self.audit, EASY),
+            "audit aquarium": partial(self.audit, "aquarium"),
+            "add": self.add_class,
+            "label": self.pick,
+        }
+        return {
+            f"{name}: {key}": value
+            for name, test in tests.items()
+            for key, value in remembered(self.folder / f"{name}.json", test).items()
+        }
+
+    def project(self, name, dataset=EASY):
+        folder = self.folder / name
+        shutil.rmtree(folder, ignore_errors=True)
+        source = str(self.flags.shared / SOURCES[dataset])
+        assert run_command(["init", source, "-model", "yolo-fastest", "-out", str(folder)]) == 0
+        (folder / "yolo-fastest.cfg").unlink()
+        return folder
+
+    def fit(self, project, share=1):
+        return darknetpy.fit(
+            project,
+            minutes=share * self.flags.minutes,
+            pretrained=self.flags.shared / "yolo-fastest",
+            seed=self.seed,
+            threads=self.flags.threads,
+        )
+
+    def by_class(self, model, data):
+        scores = darknetpy.evaluate(data, model.cfg, model.weights, threads=self.flags.threads)
+        return {x.name: x.ap for x in scores.classes if x.true_positives + x.false_negatives}
+
+    def clean(self):
+        return {"mAP": self.fit(self.project("clean")).ap50}
+
+    def audit(self, dataset):
+        project = self.project(f"noisy-{dataset}", dataset)
+        planted = planting.plant(project, self.seed)
+        model = self.fit(project)
+        only_training = project / "train.data"
+        only_training.write_text(model.data.read_text().replace("valid = valid.txt", ""))
+        files = only_training, model.cfg, model.weights
+        with rivals.watching_audit() as seen:
+            findings = darknetpy.audit(*files, out=project / "audit", threads=self.flags.threads)
+        findings = findings[: len(planted)]
+        ours = [(Path(x.image).stem, x.line, x.proposal and x.proposal[1:]) for x in findings]
+        verdicts = planting.are_planted(ours, planted)
+        figures = {"precision": fmean(verdicts), **rivals.precisions(seen[0], planted)}
+        if dataset == EASY:
+            true = (x.cells() for x, is_true in zip(findings, verdicts, strict=True) if is_true)
+            write_table(project / "true.csv", COLUMNS, true)
+            darknetpy.apply_audit(project / "true.csv", project)
+            model.weights.unlink()
+            shutil.rmtree(project / "backup")
+            model.cfg.unlink()
+            figures |= {"noisy mAP": model.ap50, "corrected mAP": self.fit(project).ap50}
+        return figures
+
+    def add_class(self):
+        """The new images are labelled for the new class alone, and the old ones for the others."""
+        clean = self.folder / "clean"
+        project = self.project("added")
+        names = (project / "obj.names").read_text().splitlines()
+        files = planting.label_files(project)
+        classes = [set(planting.read_boxes(path)[:, 0].astype(int).tolist()) for path in files]
+        images = np.bincount([label for own in classes for label in own])
+        label = int(np.abs(images - 2 * NEW_IMAGES).argmin())
+        new = [path for path, own in zip(files, classes, strict=True) if label in own][:NEW_IMAGES]
+        source = self._move_out(project, new, "new-class")
+        for path in source.glob("*.txt"):
+            boxes = planting.read_boxes(path)
+            planting.write_boxes(path, boxes[boxes[:, 0] == label] * [0, 1, 1, 1, 1])
+        (source / "classes.txt").write_text(names[label])
+        darknetpy.classes(project, drop=[names[label]])
+        before = self.by_class(self.fit(project), project / "obj.data")
+        darknetpy.add(project, source, seed=self.seed)
+        model = self.fit(project, share=0.25)
+
+        # It is scored on the whole validation list, in its own order of the classes.
+        judge = self.project("judge")
+        darknetpy.classes(judge, drop=[names[label]], add=[names[label]])
+        for ours, whole in zip(
+            *(planting.label_files(x, "valid") for x in (judge, clean)), strict=True
+        ):
+            boxes = planting.read_boxes(whole)
+            boxes[:, 0] = np.where(
+                boxes[:, 0] == label, len(names) - 1, boxes[:, 0] - (boxes[:, 0] > label)
+            )
+            planting.write_boxes(ours, boxes)
+        (judge / "unlabelled.json").write_text('{"version": 1, "classes": {}}')
+        after = self.by_class(model, judge / "obj.data")
+        retrained = darknetpy.evaluate(
+            *(clean / x for x in ("obj.data", "model.cfg", "model.weights")),
+            threads=self.flags.threads,
+        )
+        return {
+            "old classes before": fmean(before.values()),
+            "old classes after": fmean(after[name] for name in before),
+            "new class": after[names[label]],
+            "new class, retrained": retrained.classes[label].ap,
+        }
+
+    def pick(self):
+        random = np.random.default_rng(self.seed)
+        figures = {}
+        order = None
+        for way in "picked", "random":
+            project = self.project(way)
+            lines = (project / "train.txt").read_text().splitlines()
+            order = random.permutation(len(lines)) if order is None else order
+            known, pool = ([lines[i] for i in rows] for rows in np.split(order, [KNOWN]))
+            chosen = pool[:PICKED]
+            if way == "picked":
+                (project / "train.txt").write_text("\n".join(known))
+                model = {x: self.folder / f"clean/model.{x}" for x in ("cfg", "weights")}
+                photos = [project / line for line in pool]
+                out = darknetpy.label(
+                    project,
+                    photos,
+                    out=project / "picks",
+                    count=PICKED,
+                    threads=self.flags.threads,
+                    **model,
+                )
+                chosen = [line for line in pool if (out / Path(line).name).exists()]
+            (project / "train.txt").write_text("\n".join(known + chosen))
+            figures[f"{way} mAP"] = self.fit(project).ap50
+        return figures
+
+    def _move_out(self, project, label_files, name):
+        source = self.folder / name
+        shutil.rmtree(source, ignore_errors=True)
+        source.mkdir()
+        lines = (project / "train.txt").read_text().splitlines()
+        leaving = [x for x in lines if (project / x).with_suffix(".txt") in label_files]
+        for line in leaving:
+            shutil.copy(project / line, source)
+            shutil.copy((project / line).with_suffix(".txt"), source)
+        (project / "train.txt").write_text("\n".join(x for x in lines if x not in leaving))
+        return source
+
+
+def main():
+    flags = parser(__doc__, seeds=[1, 2, 3])
+    flags.add_argument("--minutes", type=float, default=10, help="of each training")
+    flags = flags.parse_args()
+    results = [Experiments(flags, seed).figures() for seed in flags.seeds]
+    for key in results[0]:
+        each = " ".join(f"{100 * result[key]:5.1f}" for result in results)
+        print(f"{key:<40}{100 * fmean(result[key] for result in results):6.1f}   ({each})")
+
+
+if __name__ == "__main__":
+    main()
