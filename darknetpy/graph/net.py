@@ -62,7 +62,6 @@ class Net:
     tile_overlap: float  # a share of the window
     window: int  # the side that training works on, or 0 for the whole input
     window_focus: float
-    close_window: float
     close_mosaic: float
     pixel_range: tuple[float, float] | None  # of images with more than 8 bits
     detect_thresh: float
@@ -120,7 +119,6 @@ def read_net(keys: Keys) -> Net:
         tile_overlap=keys.real("tile_overlap", 0, 0.9),
         window=keys.integer("window", least=0, most=limits.SIDE),
         window_focus=keys.real("window_focus", 0, 1),
-        close_window=keys.real("close_window", 0, 1),
         close_mosaic=keys.real("close_mosaic", 0, 1),
         pixel_range=_read_pixel_range(keys),
         detect_thresh=keys.real("detect_thresh", 0, 1),

@@ -65,7 +65,7 @@ class Planner:
 
     def size(self, iteration: int) -> Size:
         """The network's size at an iteration, counted from 1."""
-        if self.net.window and not self._is_closing(iteration, self.net.close_window):
+        if self.net.window:
             return self.net.window_size
         if not self.range:
             return self.net.width, self.net.height
@@ -79,14 +79,14 @@ class Planner:
     def sizes(self) -> list[Size]:
         """The sizes that can occur, smallest first."""
         if not self.range:
-            return sorted({self.size(1), self.size(self.net.schedule.max_batches)})
+            return [self.size(1)]
         return sorted(set(map(self._scaled, np.geomspace(1 / self.range, self.range, 500))))
 
     def draws(self, iteration: int, slots: Sequence[int]) -> Draws:
         """The numbers are drawn for the whole batch, so that a slot does not depend on `slots`."""
         net = self.net
         most = 4 if net.mosaic else 2 if net.mixup else 1
-        if self._is_closing(iteration, net.close_mosaic):
+        if net.close_mosaic and iteration > (1 - net.close_mosaic) * net.schedule.max_batches:
             most = 1
         random = np.random.default_rng([self.seed, _BATCH, iteration])
         of_slots = random.random((3, net.batch)).take(slots, axis=1)
@@ -138,10 +138,6 @@ class Planner:
     def custom_random(self, iteration: int, slot: int) -> np.random.Generator:
         """The generator that a user's own augmentation is given."""
         return np.random.default_rng([self.seed, _CUSTOM, iteration, slot])
-
-    def _is_closing(self, iteration: int, share: float) -> bool:
-        last = self.net.schedule.max_batches
-        return share > 0 and iteration > last - share * last
 
     def _scaled(self, scale: float) -> Size:
         net, step = self.net, self.net.resize_step

@@ -59,6 +59,9 @@ def is_faster(backend: Backend, weights: Sequence[int], shape: ConvShape) -> boo
     if backend.kernels.on_gpu:
         return backend.use_cudnn and not (backend.dtype == torch.bfloat16 and kind in OURS_ON_GPU)
     if backend.dtype == torch.bfloat16:
+        is_wide = size == 3 and shape == ConvShape(pad=1) and min(filters, channels) >= 64
+        if is_wide and backend.kernels.name == "avx512bf16":
+            return False  # Winograd's, as csrc/cpu/bf16/winograd.cpp chooses
         if shape.groups == 1 and backend.kernels.name in BF16_LIMITS:
             return filters * size * size * channels > BF16_LIMITS[backend.kernels.name]
         # Ours multiplies in fp32, and oneDNN's bf16 is fast only where the processor has it.

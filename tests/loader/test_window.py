@@ -9,6 +9,7 @@ from support import TINY_CFG, graph_of
 from darknetpy.dataset.index import Dataset
 from darknetpy.loader.batches import Loader
 from darknetpy.loader.focus import BoxFocus
+from darknetpy.loader.plan import Planner
 
 PLAIN = {"hue": 0, "saturation": 1, "exposure": 1, "batch": 32, "subdivisions": 1}
 RIGID = TINY_CFG + "jitter=0\n"
@@ -76,3 +77,9 @@ def test_a_run_on_windows_cools_down_evenly(project):
     project.train("-set window=32 -set cooldown=0.5 -set max_batches=8")
     rates = [float(row["rate"]) * 1000 for row in metrics()]
     assert rates == pytest.approx([1, 1, 1, 1, 0.8, 0.6, 0.4, 0.2])
+
+
+def test_close_mosaic_leaves_the_last_steps_plain():
+    graph = graph_of(TINY_CFG, mosaic=1, close_mosaic=0.25, max_batches=8, **PLAIN)
+    mosaics = [Planner(graph, 9, 0).draws(i, range(32)).in_mosaic.any() for i in range(1, 9)]
+    assert mosaics == [True] * 6 + [False] * 2

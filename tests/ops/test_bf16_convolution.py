@@ -16,6 +16,8 @@ from darknetpy.ops.source import Source, nchw, nhwc
 CASES = {
     "blocks": (2, 13, 13, 64, 96, 3, ConvShape(pad=1)),
     "wide": (1, 5, 4, 200, 170, 3, ConvShape(pad=1)),
+    "winograd-chunks": (3, 27, 30, 128, 130, 3, ConvShape(pad=1)),
+    "winograd-one-pixel": (1, 1, 1, 129, 128, 3, ConvShape(pad=1)),
     "strips": (3, 50, 61, 33, 40, 3, ConvShape(pad=1)),
     "planes": (2, 61, 50, 32, 64, 3, ConvShape(2, 2, 1)),
     "dilated": (2, 17, 16, 9, 33, 5, ConvShape(3, 2, 4, 2)),
@@ -87,7 +89,7 @@ def test_bytes_read_as_fractions(backend):
 
 
 @pytest.mark.parametrize("activation", [Activation.linear, Activation.mish, Activation.swish])
-@pytest.mark.parametrize(("channels", "size"), [(8, 1), (44, 3)])
+@pytest.mark.parametrize(("channels", "size"), [(8, 1), (44, 3), (272, 3)])
 @pytest.mark.parametrize("groups", [1, 2])
 def test_reading_through_an_activation(backend, activation, channels, size, groups):
     def two(path, x, weights, biases, scales, *second):
@@ -95,7 +97,7 @@ def test_reading_through_an_activation(backend, activation, channels, size, grou
         y = route(path, [y], groups, groups - 1)
         return block(path, y, *second, None, ConvShape(pad=size // 2))
 
-    second = conv_parameters(20, size, channels // groups)[:2]
+    second = conv_parameters(max(channels // 2, 20), size, channels // groups)[:2]
     compare(backend, two, [torch.randn(2, 12, 10, 16)], conv_parameters(channels, 1, 16) + second)
 
 

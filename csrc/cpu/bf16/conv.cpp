@@ -3,7 +3,9 @@
 #include "cpu/bf16/conv.h"
 
 #include "cpu/bf16/strips.h"
+#include "cpu/bf16/winograd.h"
 #include "cpu/pointwise.h"
+#include "ops/norm.h"
 
 namespace dn::DN_TARGET::blocked {
 namespace {
@@ -15,6 +17,11 @@ bool suits(const View& x, const ConvShape& shape, const View& z) {
     return shape.groups == 1 && (x.dtype == Dtype::bf16 || z.dtype == Dtype::bf16) && shape.stride_y * shape.stride_x <= 16;
 }
 
+// AMX multiplies faster than the transforms could feed it.
+bool takes_winograd(const Multiplier& multiplier, const View& weights, const ConvShape& shape) {
+    return &multiplier == &DOT_PRODUCT && winograd::suits(weights, shape);
+}
+
 // A first layer's filters, as those of a 1x1 convolution over whole patches.
 View flattened(const View& weights) {
     const int size = weights.h * weights.w * weights.c;
@@ -24,7 +31,10 @@ View flattened(const View& weights) {
 template <const Multiplier& MULTIPLIER>
 void forward_with(const Launch& launch, const Source& x, const View& weights, const ConvShape& shape, const View& z, const Norm& norm) {
     if (!suits(x.values, shape, z)) return conv_forward(launch, x, weights, shape, z, norm);
-    if (is_pointwise(x.values, weights, shape)) {
+    if (takes_winograd(MULTIPLIER, weights, shape)) {
+        winograd::forward(launch, MULTIPLIER, x, weights, z);
+        if (norm.table) norm_statistics(launch, z, norm);
+    } else if (is_pointwise(x.values, weights, shape)) {
         Fold fold(weights, BLOCK / least(weights.c, weights.n), {x.values, z});
         forward({launch, MULTIPLIER, Grid(fold(x.values), 1, shape, fold(z)), *source_packer(fold(x)), fold.weights}, fold(z), z, norm);
     } else if (patch_fits_a_line(x, weights, shape)) {
@@ -39,7 +49,9 @@ void backward_with(const Launch& launch, const Source& x, const View& weights, c
                    const View& dweights) {
     const View& z = dz.values;
     if (!suits(x.values, shape, z)) return conv_backward(launch, x, weights, shape, dz, dx, dweights);
-    if (is_pointwise(x.values, weights, shape)) {
+    if (takes_winograd(MULTIPLIER, weights, shape)) {
+        winograd::backward(launch, MULTIPLIER, x, weights, dz, dx, dweights);
+    } else if (is_pointwise(x.values, weights, shape)) {
         Fold fold(weights, BLOCK / least(weights.c, weights.n), {x.values, z, dz.gradient, dx});
         const View gradient = fold.gradient_for(dweights);
         backward({launch, MULTIPLIER, Grid(fold(x.values), 1, shape, fold(z)), *source_packer(fold(x)), fold.weights}, *source_packer(fold(dz)),

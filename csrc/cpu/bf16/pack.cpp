@@ -126,11 +126,9 @@ DN_INLINE void put_columns(Line (&lines)[LANES], bf16* out) {
     for (int i = 0; i < LANES; ++i) put_line(out + 2 * i * BLOCK, lines[i]);
 }
 
-// One step of a panel, from 32 filters, 32 channels and one tap.
-void pack_step(const View& weights, int filter, int tap, int channel, bool transposed, bf16* out) {
-    const int64_t filter_size = int64_t(weights.h) * weights.w * weights.c;
-    const float* corner = weights.at<float>(weights.pixel(filter, 0, tap)) + channel;
-    const int filters = weights.n - filter, used = weights.c - channel;
+}  // namespace
+
+void pack_block(const float* corner, int64_t filter_size, int filters, int used, bool transposed, bf16* out) {
     const auto row = [=](int i) DN_LAMBDA { return i < filters ? read_line(corner + i * filter_size, used) : Line{}; };
     if (transposed) {
         for (int i = 0; i < BLOCK; i += 2) {
@@ -146,8 +144,6 @@ void pack_step(const View& weights, int filter, int tap, int channel, bool trans
         put_columns(lines, out + half * BLOCK);
     }
 }
-
-}  // namespace
 
 std::unique_ptr<Packer> source_packer(const Source& source) {
     if (source.values.dtype == Dtype::u8) return plain_packer<uint8_t>(source);
@@ -218,7 +214,8 @@ Panels::Panels(const Launch& launch, const View& weights, const std::vector<int>
                 const int filters = int(unit / tap_count), tap = int(unit % tap_count);
                 const int64_t outputs = transposed ? channels : filters, inputs = transposed ? filters : channels;
                 bf16* out = values.data() + (outputs * steps + inputs * tap_count + tap) * STEP;
-                pack_step(weights, filters * BLOCK, taps[tap], channels * BLOCK, transposed, out);
+                pack_block(weights.at<float>(weights.pixel(filters * BLOCK, 0, taps[tap])) + channels * BLOCK, weights.size() / weights.n,
+                           weights.n - filters * BLOCK, weights.c - channels * BLOCK, transposed, out);
             }
     });
 }

@@ -55,6 +55,9 @@ class Strip {
 void pair_as_right(const bf16* lines, int64_t count, int64_t distance, bf16* out);
 void pair_as_left(const bf16* lines, int64_t count, int64_t distance, bf16* out);
 
+// One step of a right operand, from up to 32 filters and `used` of their channels.
+void pack_block(const float* corner, int64_t filter_size, int filters, int used, bool transposed, bf16* out);
+
 // The weights as right operands: a panel for each block of outputs, with a step for each block of
 // inputs and, within that, each of `taps`. `transposed` makes the filters the inputs.
 class Panels {

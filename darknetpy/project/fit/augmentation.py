@@ -10,7 +10,7 @@ from darknetpy.ops.backend import Backend
 from darknetpy.project.fit.choices import Choice
 from darknetpy.project.fit.symmetry import Symmetry, measure_symmetries
 
-MOSAIC_FROM = 10  # epochs
+LONG = 25  # epochs. A shorter run learns more from plainer images
 CLOSE_MOSAIC = 0.1
 FAMILIAR = 0.93
 WORDS = {"flip": "mirroring", "flip_vertical": "vertical flips", "rotate90": "quarter turns"}
@@ -31,7 +31,7 @@ def choose_augmentation(
     )
     keys: dict[str, object] = {}
     seen = f"the run is worth {epochs:,.1f} epochs of whole images"
-    if epochs >= MOSAIC_FROM:
+    if epochs >= LONG:
         keys = {"mosaic": 1, "close_mosaic": CLOSE_MOSAIC}
         choices = [
             Choice("mosaic, until near the end", f"{seen}, and would else learn them by heart")
@@ -42,17 +42,19 @@ def choose_augmentation(
         return keys, choices
     symmetries = measure_symmetries(dataset, donor.to(backend.device), backend, net.pixel_range)
     for key, symmetry in symmetries.items():
-        is_used, why = _verdict(key, symmetry, names)
+        is_used, why = _verdict(key, symmetry, names, epochs)
         keys[key] = int(is_used)
         choices.append(Choice(WORDS[key] if is_used else f"no {WORDS[key]}", why))
     return keys, choices
 
 
-def _verdict(key: str, symmetry: Symmetry, names: list[str]) -> tuple[bool, str]:
+def _verdict(key: str, symmetry: Symmetry, names: list[str], epochs: float) -> tuple[bool, str]:
     if symmetry.confused is not None:
         return False, f"it makes {names[symmetry.confused]} look like another class"
     if key == "flip":
         return True, "it makes no class look like another"
-    if symmetry.familiarity >= FAMILIAR:
-        return True, "the objects look as familiar that way"
-    return False, "the objects have a usual way up"
+    if symmetry.familiarity < FAMILIAR:
+        return False, "the objects have a usual way up"
+    if epochs < LONG:
+        return False, "the run is too short to gain from more variety"
+    return True, "the objects look as familiar that way"
