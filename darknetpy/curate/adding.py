@@ -38,7 +38,7 @@ class Addition:
 
     def plan(self) -> Change:
         files = self._files
-        found = self._source.gather(self._store, needs_valid=False)
+        found = self._source.gather(self._store, is_whole=False)
         numbers = self._match_classes(found)
         examples = [_renumbered(example, numbers) for example in found.examples]
         with_boxes = {int(label) for example in examples for label in example.boxes[:, 0]}

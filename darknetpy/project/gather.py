@@ -58,9 +58,12 @@ def gather(
     names: Names | None,
     seed: int,
     skip_bad: bool,
-    needs_valid: bool = True,
+    is_whole: bool = True,
 ) -> Gathered:
-    """`valid` is a share, a list of the source's images, or a second source."""
+    """`valid` is a share, a list of the source's images, or a second source.
+
+    A whole dataset needs boxes to train on and images to score. An addition to one needs neither.
+    """
     findings = Findings()
     source = _read(path, options, findings)
     source.items = _without_blank_test(source.items, findings)
@@ -89,10 +92,10 @@ def gather(
     else:
         parted, split_by = split(examples, valid, seed)
         gathered = Gathered(parted, names, split_by, strays)
-    if len(gathered.part(TRAIN).boxes) == 0:
+    if len(gathered.part(TRAIN).boxes) == 0 and is_whole:
         problem = "no image to train on has a box. Check that the labels came with the images."
         raise FileError(path, problem)
-    if len(gathered.part(VALID)) == 0 and valid != 0 and needs_valid:
+    if len(gathered.part(VALID)) == 0 and valid != 0 and is_whole:
         raise FileError(
             path,
             "there are too few images to set any aside for validation. Give the whole dataset's "

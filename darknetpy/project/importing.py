@@ -20,10 +20,10 @@ class Import:
     skip_bad: bool = False
     copy: bool = False
 
-    def gather(self, store: Store, needs_valid: bool = True) -> Gathered:
+    def gather(self, store: Store, is_whole: bool = True) -> Gathered:
         options = ImportOptions(store, self.format, self.shapes)
         return gather(
-            self.source, options, self.valid, self.names, self.seed, self.skip_bad, needs_valid
+            self.source, options, self.valid, self.names, self.seed, self.skip_bad, is_whole
         )
 
 

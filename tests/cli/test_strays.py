@@ -52,7 +52,8 @@ def test_only_the_commands_own_close_flags_are_suggested(command):
     for name in every:
         for flag in re.findall(r"Did you mean -(\w+)", strays.hint(command, f"{name}s")):
             assert flag in command.flags
-    assert [strays.hint(command, name) for name in ("int8", "verbose", "xyz")] == [""] * 3
+    far = {"int8", "verbose", "xyz"} - command.flags.keys()
+    assert {strays.hint(command, name) for name in far} == {""}
 
 
 @pytest.mark.parametrize(

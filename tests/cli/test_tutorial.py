@@ -11,8 +11,11 @@ from support import ROOT, graph_of
 
 import darknetpy
 from darknetpy import anchors
+from darknetpy.evaluation.untrained import stand_in_network
 from darknetpy.export import job
+from darknetpy.model.parameters import gather
 from darknetpy.project import sizing, trial
+from darknetpy.zoo.backbones import published_graph
 from darknetpy.zoo.models import model_cfg
 from darknetpy.zoo.retarget import set_net
 
@@ -51,7 +54,8 @@ def follow(project, monkeypatch):
 
 
 def test_the_tutorial(follow):
-    weights_file(Path("yolo-fastest-1.1.weights"), generated_detector())
+    detector = stand_in_network(published_graph("yolo-fastest"))
+    weights_file(Path("yolo-fastest-1.1.weights"), gather(detector))
     Path("new-photos").mkdir()
     shutil.copy(shutil.move("dataset/valid_000.jpg", "new-photos"), "photo.jpg")
     for line in follow("tutorial.md"):

@@ -31,6 +31,14 @@ def lines(name):
     return Path("p", name).read_text().splitlines()
 
 
+def test_photos_of_background_alone_can_be_added(made):
+    source(["circle"], 0, count=3)
+    for path in Path("new").glob("train_*.txt"):
+        path.write_text("")
+    assert "New images to train on: 3, with 0 boxes." in made.run("add p new").out
+    assert len(lines("train.txt")) == 11
+
+
 def test_classes_match_by_name_and_validation_stays_as_it_was(made, files):
     source(["triangle", "Circle", "square"], 1)
     before, train, valid = files(), lines("train.txt"), lines("valid.txt")
