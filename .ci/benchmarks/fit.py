@@ -1,4 +1,4 @@
-"""`fit` on each dataset, for its own number of minutes. It writes the table in docs/accuracy.md."""
+"""`fit` on each dataset, for its own number of minutes. It writes its rows in docs/accuracy.md."""
 
 import re
 from functools import partial
@@ -7,6 +7,7 @@ from statistics import fmean
 
 import darknetpy
 from benchmarks import SOURCES, parser, remembered
+from darknetpy import machine
 
 RUNS = {
     "aquarium": ("aquarium", 30),
@@ -16,7 +17,7 @@ RUNS = {
     "long": ("aquarium", 120),
 }
 DOC = Path(__file__).resolve().parents[2] / "docs/accuracy.md"
-HEADER = "| data | minutes | seeds | took | AP50 | AP | F1 |\n|---|---|---|---|---|---|---|\n"
+HEADER = "| data | minutes | seeds | took | AP50 | AP | F1 | on |\n" + "|---" * 8 + "|\n"
 
 
 def measure(flags, dataset, minutes, seed):
@@ -45,18 +46,26 @@ def row(flags, name):
     mean = {key: fmean(result[key] for result in results) for key in results[0]}
     return (
         f"| {dataset} | {minutes} | {len(seeds)} | {mean['seconds'] / 60:.1f} | "
-        f"{100 * mean['ap50']:.1f} | {100 * mean['ap']:.1f} | {mean['f1']:.2f} |\n"
+        f"{100 * mean['ap50']:.1f} | {100 * mean['ap']:.1f} | {mean['f1']:.2f} | {flags.on} |\n"
     )
+
+
+def with_rows(page, rows):
+    """A row replaces that of the same data and minutes. The table's other rows stay."""
+    table = re.search(re.escape(HEADER) + r"((\|.*\n)*)", page)
+    by_run = {tuple(x.split("|")[1:3]): x for x in [*table[1].splitlines(keepends=True), *rows]}
+    return page[: table.start(1)] + "".join(by_run.values()) + page[table.end() :]
 
 
 def main():
     flags = parser(__doc__, seeds=[1, 2])
     flags.add_argument("--runs", nargs="*", choices=RUNS, default=list(RUNS))
+    flags.add_argument("--on", default=machine.processor_name(), help="the machine, in words")
     flags = flags.parse_args()
-    table = HEADER + "".join(row(flags, name) for name in flags.runs)
-    print(table)
-    old = re.escape(HEADER) + r"(\|.*\n)*"
-    DOC.write_text(re.sub(old, lambda _: table, DOC.read_text()))
+    for name in flags.runs:
+        line = row(flags, name)
+        print(line)
+        DOC.write_text(with_rows(DOC.read_text(), [line]))
 
 
 if __name__ == "__main__":

@@ -1,7 +1,6 @@
 """Other ways to rank label errors, on the very detections that audit used."""
 
 import importlib.util
-import itertools
 from contextlib import contextmanager
 from pathlib import Path
 from unittest import mock
@@ -37,8 +36,8 @@ def precisions(survey, planted):
 
     figures = {"simple score": precision(_simple(survey))}
     if importlib.util.find_spec("cleanlab"):
-        grid = itertools.product((0.1, 0.3), (0.2, 0.35, 0.5))
-        figures["cleanlab"] = max(precision(_cleanlab(survey, *pair)) for pair in grid)
+        rankings = (ranking for low in (0.1, 0.3) for ranking in _cleanlab(survey, low))
+        figures["cleanlab"] = max(map(precision, rankings))
     return figures
 
 
@@ -52,7 +51,8 @@ def _simple(survey):
             yield found.scores[row], image, None, found.boxes[row]
 
 
-def _cleanlab(survey, low, high):
+def _cleanlab(survey, low):
+    """A ranking for each of its high thresholds."""
     from cleanlab.object_detection import rank
 
     classes = 1 + max(int(labels[:, 0].max(initial=0)) for labels in survey.labels)
@@ -64,12 +64,17 @@ def _cleanlab(survey, low, high):
         labels.append({"bboxes": edges, "labels": boxes[:, 0].astype(int)})
         rows = np.column_stack([corners(found.boxes, found.size), found.scores])
         predictions.append([rows[found.classes == label] for label in range(classes)])
-    given = {"labels": labels, "predictions": predictions}
-    overlooked = rank.compute_overlooked_box_scores(**given, high_probability_threshold=high)
-    swapped = rank.compute_swap_box_scores(**given, high_probability_threshold=high)
+    inputs = rank._get_valid_inputs_for_compute_scores(rank.ALPHA, labels, predictions)
+    given = {"auxiliary_inputs": inputs}  # which take most of its time
     misplaced = rank.compute_badloc_box_scores(**given, low_probability_threshold=low)
-    for image, found in enumerate(kept):
-        quality = np.fmin(swapped[image], misplaced[image])
+    for high in 0.2, 0.35, 0.5:
+        overlooked = rank.compute_overlooked_box_scores(**given, high_probability_threshold=high)
+        swapped = rank.compute_swap_box_scores(**given, high_probability_threshold=high)
+        yield _suspects(kept, map(np.fmin, swapped, misplaced), overlooked)
+
+
+def _suspects(kept, qualities, overlooked):
+    for image, (found, quality) in enumerate(zip(kept, qualities, strict=True)):
         yield from ((1 - x, image, row + 1, None) for row, x in enumerate(quality) if x == x)
         boxes = found.boxes[np.argsort(found.classes, kind="stable")]
         pairs = zip(overlooked[image], boxes, strict=False)
