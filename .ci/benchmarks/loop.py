@@ -11,6 +11,7 @@ import darknetpy
 from benchmarks import SOURCES, parser, planting, remembered, rivals
 from darknetpy.cli import main as run_command
 from darknetpy.curate.audit.findings import COLUMNS, write_table
+from darknetpy.graph.graph import load_graph
 
 EASY = "circuits"
 NEW_IMAGES = 50
@@ -45,12 +46,13 @@ class Experiments:
         (folder / "yolo-fastest.cfg").unlink()
         return folder
 
-    def fit(self, project, share=1):
+    def fit(self, project, share=1, **keys):
         return darknetpy.fit(
             project,
             minutes=share * self.flags.minutes,
             pretrained=self.flags.shared / "yolo-fastest",
             seed=self.seed,
+            overrides=keys,
             threads=self.flags.threads,
         )
 
@@ -100,9 +102,12 @@ class Experiments:
             planting.write_boxes(path, boxes[boxes[:, 0] == label] * [0, 1, 1, 1, 1])
         (source / "classes.txt").write_text(names[label])
         darknetpy.classes(project, drop=[names[label]])
-        before = self.by_class(self.fit(project), project / "obj.data")
+        first = self.fit(project)
+        before = self.by_class(first, project / "obj.data")
+        iterations = load_graph(str(first.cfg)).net.schedule.max_batches
         darknetpy.add(project, source, seed=self.seed)
-        model = self.fit(project, share=0.25)
+        # By iterations, since scoring would take all of a short run's quarter of the time.
+        model = self.fit(project, max_batches=iterations // 4, burn_in=iterations // 80)
 
         # It is scored on the whole validation list, in its own order of the classes.
         judge = self.project("judge")
@@ -126,6 +131,7 @@ class Experiments:
             "old classes after": fmean(after[name] for name in before),
             "new class": after[names[label]],
             "new class, retrained": retrained.classes[label].ap,
+            "share of the first run's time": model.seconds / first.seconds,
         }
 
     def pick(self):
@@ -152,7 +158,7 @@ class Experiments:
                 )
                 chosen = [line for line in pool if (out / Path(line).name).exists()]
             (project / "train.txt").write_text("\n".join(known + chosen))
-            figures[f"{way} mAP"] = self.fit(project).ap50
+            figures[f"{way} mAP"] = self.fit(project, share=0.5).ap50
         return figures
 
     def _move_out(self, project, label_files, name):

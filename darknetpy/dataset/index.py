@@ -38,6 +38,9 @@ class Dataset:
     sizes: NDArray[np.int64] | None = None  # upright width and height, if the images were decoded
     levels: NDArray[np.float64] | None = None  # likewise, each one's Levels, or NaN for 8 bits
     labelled: NDArray[np.bool_] | None = None  # images x classes; None if all are labelled in all
+    # For each class, a number that it shares with those labelled in the same images. Each such
+    # group gets an equal share of the windows that are placed on a box.
+    groups: NDArray[np.intp] | None = None
 
     def __len__(self) -> int:
         return len(self.images)

@@ -41,6 +41,7 @@ def oversampled(dataset: Dataset) -> Dataset:
         sizes=None if dataset.sizes is None else dataset.sizes[rows],
         levels=None if dataset.levels is None else dataset.levels[rows],
         labelled=dataset.labelled[rows],
+        groups=np.unique(dataset.labelled, axis=1, return_inverse=True)[1].ravel(),
     )
 
 

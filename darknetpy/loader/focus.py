@@ -18,7 +18,11 @@ class BoxFocus:
         self._share = share if len(labels) else 0
         self._boxes = dataset.boxes[:, 1:].astype(np.float64)
         self._images = np.arange(len(dataset)).repeat(np.diff(dataset.starts))
-        self._odds = (np.bincount(labels)[labels] ** (CLASS_POWER - 1.0)).cumsum()
+        odds = np.bincount(labels)[labels] ** (CLASS_POWER - 1.0)
+        if dataset.groups is not None:
+            groups = dataset.groups[labels]
+            odds /= np.bincount(groups, odds)[groups]
+        self._odds = odds.cumsum()
 
     def choose(
         self, images: Integers, numbers: NDArray[np.float64]

@@ -138,6 +138,17 @@ def test_it_trains_on_from_the_run_of_a_project_that_init_made(project):
     assert json.loads(Path("p/fit.json").read_text())["scores"]["map"] == result.map
 
 
+def test_a_class_that_the_model_has_never_trained_on_gets_a_higher_rate(project):
+    def rate():
+        assert project.run("fit p -minutes 0.01 -nogpu -threads 1").status == 0
+        return float(json.loads(Path("p/fit.json").read_text())["settings"]["learning_rate"])
+
+    project.run(FIT)
+    gentle = rate()
+    darknetpy.classes("p", add=["star"])
+    assert rate() > 2 * gentle
+
+
 def test_set_overrules_the_choices(project):
     result = project.run(f"{FIT} -set max_batches=3 -set mosaic=1 -set detect_thresh=0.7")
     net = load_graph("p/model.cfg").net

@@ -7,6 +7,7 @@ from runs import TRAIN, metrics
 from support import TINY_CFG, graph_of
 
 from darknetpy.dataset.index import Dataset
+from darknetpy.dataset.partial import oversampled
 from darknetpy.loader.batches import Loader
 from darknetpy.loader.focus import BoxFocus
 from darknetpy.loader.plan import Planner
@@ -83,3 +84,14 @@ def test_close_mosaic_leaves_the_last_steps_plain():
     graph = graph_of(TINY_CFG, mosaic=1, close_mosaic=0.25, max_batches=8, **PLAIN)
     mosaics = [Planner(graph, 9, 0).draws(i, range(32)).in_mosaic.any() for i in range(1, 9)]
     assert mosaics == [True] * 6 + [False] * 2
+
+
+def test_a_class_from_a_few_new_images_gets_half_of_the_placed_windows_in_a_finetune():
+    boxes = np.full((41, 5), 0.5, np.float32)
+    boxes[:, 0] = [*np.arange(40) % 4, 4]
+    labelled = np.array([[1, 1, 1, 1, 0], [0, 0, 0, 0, 1]], bool)
+    dataset = Dataset("", ["old", "new"], boxes, np.array([0, 40, 41]), labelled=labelled)
+    numbers = np.random.default_rng(0).random((3, 2000))
+    for given, share in (dataset, 0.07), (oversampled(dataset), 0.5):
+        images, _ = BoxFocus(given, 1).choose(np.zeros(2000, np.int64), numbers)
+        assert images.mean() == pytest.approx(share, abs=0.03)

@@ -1,12 +1,14 @@
 """`fit`'s choices for a project that has a model already."""
 
+import math
 from collections.abc import Callable
 
 from darknetpy.dataset.index import Dataset
 from darknetpy.dataset.project import ValidationSet
 from darknetpy.errors import FileError
 from darknetpy.formats.text import read_text
-from darknetpy.formats.weights import read_weights
+from darknetpy.formats.weights import Weights, read_weights
+from darknetpy.graph.graph import Graph
 from darknetpy.loader.windows import epoch_size
 from darknetpy.ops.backend import Backend
 from darknetpy.project.fit import recipe
@@ -19,6 +21,7 @@ from darknetpy.training.optim.schedule import FINETUNE_RATE
 from darknetpy.zoo.retarget import set_net
 
 SCORES = 3  # during the run, and one more before it
+NEW_CLASS_RATE = 0.8  # of the cfg's. At the full rate the old classes begin to lose
 
 
 def plan_onward(
@@ -44,7 +47,9 @@ def plan_onward(
     timing = time_run(graph, dataset, valid.truths, backend, seconds_left(), frozen)
     net = graph.net
     iterations = timing.iterations_in(seconds_left() - (SCORES + 2) * timing.scoring, net.batch)
-    rate = net.schedule.learning_rate * FINETUNE_RATE
+    is_learning = _has_new_class(weights, graph)
+    rate = net.schedule.learning_rate * (NEW_CLASS_RATE if is_learning else FINETUNE_RATE)
+    need = "a new class needs a brisk rate" if is_learning else "good weights need a gentle rate"
     settings = {
         **{key: str(value) for key, value in recipe.length_keys(iterations).items()},
         "policy": "constant",
@@ -60,9 +65,21 @@ def plan_onward(
         *freezing_choices(frozen),
         Choice(
             f"about {iterations:,} iterations, at a rate of {settings['learning_rate']}",
-            "good weights need a gentle rate, and the length follows this machine's speed",
+            f"{need}, and the length follows this machine's speed",
         ),
     ]
     map_epochs = float(f"{1.1 * iterations / SCORES * net.batch / epoch_size(dataset, net):.3g}")
     closing = timing.closing + 2 * timing.scoring
     return FitPlan(text, weights, choices, closing, frozen, settings, map_epochs)
+
+
+def _has_new_class(weights: Weights, graph: Graph) -> bool:
+    """`add` and `classes` give a new class filters of zeros, which the first step changes."""
+    head = graph.last_head
+    rows = (
+        len(head.mask),
+        head.VALUES + head.classes,
+        graph.input_channels(graph.layers[head.index - 1]),
+    )
+    filters = weights.values[: graph.stored_floats(head.index)][-math.prod(rows) :].reshape(rows)
+    return not filters[:, head.VALUES :].any(axis=(0, 2)).all()
