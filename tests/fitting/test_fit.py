@@ -126,6 +126,7 @@ def test_training_on_never_ends_worse(project, monkeypatch, later, is_kept):
     result = project.run("fit p -nogpu -threads 1 -minutes 0.01")
     assert "had a mAP of 50.0% before" in result.out and "-finetune" in result.out
     assert (values("p/model.weights") == before) == is_kept == ("Nothing beat" in result.out)
+    assert is_kept == ("p/backup/model_final.weights" in result.out)
     assert load_graph("p/model.cfg").net.schedule == cfg
 
 
