@@ -50,10 +50,10 @@ def row(flags, name):
     )
 
 
-def with_rows(page, rows):
-    """A row replaces that of the same data and minutes. The table's other rows stay."""
+def with_row(page, line):
+    """The row replaces that of the same data and minutes. The table's other rows stay."""
     table = re.search(re.escape(HEADER) + r"((\|.*\n)*)", page)
-    by_run = {tuple(x.split("|")[1:3]): x for x in [*table[1].splitlines(keepends=True), *rows]}
+    by_run = {tuple(x.split("|")[1:3]): x for x in [*table[1].splitlines(keepends=True), line]}
     return page[: table.start(1)] + "".join(by_run.values()) + page[table.end() :]
 
 
@@ -65,7 +65,7 @@ def main():
     for name in flags.runs:
         line = row(flags, name)
         print(line)
-        DOC.write_text(with_rows(DOC.read_text(), [line]))
+        DOC.write_text(with_row(DOC.read_text(), line))
 
 
 if __name__ == "__main__":

@@ -24,7 +24,7 @@ def score_lines(result: FitResult, trained: TrainingResult, assessment: Assessme
         lines.append(f"The model had a mAP of {trained.starting_map:.1%} before.")
         if (trained.best_map or 0) < trained.starting_map + 1e-9:
             final = trained.weights.with_name(f"{result.cfg.stem}_final.weights")
-            lines[-1] += f" Nothing beat that, so it stays. This run's own weights are {final}."
+            lines[-1] += f" Nothing beat that. This run's own weights are {final}."
     settings = ", ".join(assessment.point.cfg_lines())
     return [*lines, f"The best F1, {result.f1:.2f}, is at {settings}."]
 

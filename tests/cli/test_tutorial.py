@@ -5,6 +5,7 @@ import shutil
 from pathlib import Path
 
 import cv2
+import onnxruntime
 import pytest
 from mirror import generated_detector, publisher, weights_file
 from support import ROOT, graph_of
@@ -65,6 +66,8 @@ def test_the_tutorial(follow):
     assert cv2.imread("predictions.jpg").std() > 5
     assert "valid_000" in Path("project/train.txt").read_text()
     assert darknetpy.Detector("model.onnx")("photo.jpg").highest
+    model = onnxruntime.InferenceSession("model.onnx", providers=["CPUExecutionProvider"])
+    assert "triangle" in model.get_modelmeta().custom_metadata_map["names"]
     assert list(Path().glob("darknetpy_runtime-*.whl"))
 
 

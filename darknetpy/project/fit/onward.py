@@ -21,7 +21,7 @@ from darknetpy.training.optim.schedule import FINETUNE_RATE
 from darknetpy.zoo.retarget import set_net
 
 SCORES = 3  # during the run, and one more before it
-NEW_CLASS_RATE = 0.8  # of the cfg's. At the full rate the old classes begin to lose
+NEW_CLASS_RATE = 0.8  # of the cfg's. More learns it faster, and costs the old classes more
 
 
 def plan_onward(
