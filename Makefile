@@ -6,7 +6,8 @@ VENV := .venv
 export PATH := $(CURDIR)/$(VENV)/bin:$(PATH)
 BIN := "$(CURDIR)/$(VENV)/bin"
 
-.PHONY: build demo test lint gpu-check gpu-budget sanitize bench accuracy loop-accuracy cfgs clean
+.PHONY: build demo test lint wheels test-wheel test-arm64 test-windows compile-macos
+.PHONY: gpu-check gpu-budget sanitize bench accuracy loop-accuracy cfgs clean
 .NOTPARALLEL:
 
 build: $(VENV)/.installed
@@ -14,8 +15,8 @@ build: $(VENV)/.installed
 
 $(VENV)/.installed: pyproject.toml
 	$(PYTHON) -m venv $(VENV)
-	$(BIN)/python -m pip install --quiet "setuptools>=77" "pybind11>=2.12" ninja "$(TORCH)"
-	$(BIN)/python -c "from csrc import build; print(*build.cuda_requirements())" > $(VENV)/nvcc.txt
+	$(BIN)/python -m pip install --quiet "setuptools>=77" "pybind11>=2.12" ninja filelock "$(TORCH)"
+	$(BIN)/python -c "from csrc import build; print(*build.requirements())" > $(VENV)/nvcc.txt
 	$(BIN)/python -m pip install --quiet --requirement $(VENV)/nvcc.txt pip
 	$(BIN)/python -m pip install --no-build-isolation --editable ".[dev]"
 	@# For the tracking example's test. Its opencv-python would replace our headless one.
@@ -44,6 +45,11 @@ WORKERS ?= 2
 test: lint
 	OMP_WAIT_POLICY=passive $(BIN)/python -m pytest -q -n $(WORKERS) --dist loadfile
 
+# Other platforms, from x86-64 Debian with micromamba. See docs/platforms.md.
+wheels test-wheel test-arm64 test-windows compile-macos: $(VENV)/.installed
+	$(BIN)/python -m pip install --quiet auditwheel patchelf uv
+	PYTHONPATH=.ci $(BIN)/python -m platforms $@ $(FLAGS)
+
 # What only a GPU can show, with this Python as it is: no .venv, no network. See docs/install.md.
 REPORT ?= build/gpu-check
 LIMIT ?= 470
@@ -60,8 +66,8 @@ SANITIZED := build/sanitize
 sanitize: build
 	mkdir -p $(SANITIZED) && cp -r darknetpy $(SANITIZED)
 	CXX="$(CXX) -g1 -fsanitize=address,undefined -fno-sanitize-recover=all" $(BIN)/python -c \
-		"import pathlib, runpy, shutil; build = runpy.run_path('csrc/build.py')['build_cpu']; \
-		shutil.copy(build(pathlib.Path('$(SANITIZED)')), '$(SANITIZED)/darknetpy')"
+		"import pathlib, shutil; from csrc import build, toolchain; \
+		shutil.copy(build.build_cpu(pathlib.Path('$(SANITIZED)'), toolchain.current()), '$(SANITIZED)/darknetpy')"
 	LD_PRELOAD="$$($(CXX) -print-file-name=libasan.so) $$($(CXX) -print-file-name=libstdc++.so)" \
 		ASAN_OPTIONS=detect_leaks=0 $(BIN)/pytest -q -s -o pythonpath="$(SANITIZED) tests tests/helpers" \
 		-k "not emulated" tests/ops/test_ops.py tests/model/test_parity.py tests/engine tests/test_properties.py

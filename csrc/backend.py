@@ -1,14 +1,14 @@
-"""pip's way in: setuptools, which also asks for NVIDIA's compiler where there is only a driver."""
+"""pip's way in: setuptools, which also asks for the compilers that this machine lacks."""
 
 from typing import Any
 
 from setuptools import build_meta
 
-from csrc.build import cuda_requirements
+from csrc.build import requirements
 
 
 def get_requires_for_build_wheel(config_settings: Any = None) -> list[str]:
-    return [*cuda_requirements(), *build_meta.get_requires_for_build_wheel(config_settings)]
+    return [*requirements(), *build_meta.get_requires_for_build_wheel(config_settings)]
 
 
 get_requires_for_build_editable = get_requires_for_build_wheel

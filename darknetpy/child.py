@@ -7,6 +7,8 @@ import sys
 from collections.abc import Sequence
 from typing import NamedTuple
 
+WINDOWS_CRASH = 0xC0000000  # from which its statuses are faults, such as an access violation
+
 
 class Outcome(NamedTuple):
     output: str
@@ -19,7 +21,10 @@ def module(name: str, *arguments: str) -> list[str]:
 
 
 def run(command: Sequence[str], timeout: float, request: bytes = b"") -> Outcome:
-    environment = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)}
+    environment = os.environ | {
+        "PYTHONPATH": os.pathsep.join(sys.path),
+        "PYTHONIOENCODING": "utf-8",
+    }
     try:
         result = subprocess.run(
             command, input=request, capture_output=True, timeout=timeout, env=environment
@@ -38,6 +43,8 @@ def _fault(status: int, complaints: str) -> str | None:
         return None
     if status < 0:
         return f"it crashed with signal {-status} ({signal.strsignal(-status)})."
+    if status >= WINDOWS_CRASH:
+        return f"it crashed with status {status:#x}."
     lines = complaints.splitlines()
     errors = [line for line in lines if "Error" in line]
     return (errors or lines or [f"it exited with status {status}."])[-1]

@@ -12,16 +12,16 @@ OMP_PAUSE_SOFT = 1
 
 
 def end_thread_pools_before_forks() -> None:
-    os.register_at_fork(before=_end_openmp_pool)
-    os.register_at_fork(before=_end_opencv_pool)
+    if sys.platform != "win32":
+        os.register_at_fork(before=_end_openmp_pool)
+        os.register_at_fork(before=_end_opencv_pool)
 
 
 def _end_openmp_pool() -> None:
-    if core := sys.modules.get("torch._C"):
-        import ctypes
+    if "torch._C" in sys.modules:
+        from darknetpy import openmp
 
-        # Looked up through torch, so that it is the OpenMP runtime which torch has loaded.
-        if pause := getattr(ctypes.CDLL(core.__file__), "omp_pause_resource_all", None):
+        if pause := openmp.function("omp_pause_resource_all"):
             pause(OMP_PAUSE_SOFT)
 
 

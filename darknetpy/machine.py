@@ -1,17 +1,18 @@
-"""What this machine has: cores, memory and NVIDIA cards, container limits included."""
+"""What this machine has: cores and NVIDIA cards, and the limits that a container sets.
 
-import ctypes
+The build imports this, as does a device that only runs an export, and neither has our dependencies.
+"""
+
 import math
-import mmap
 import os
 import platform
-import resource
 import shutil
 import subprocess
+import sys
+from collections.abc import Iterator
 from pathlib import Path
 
 ROOT = Path("/")
-LARGE_COPY = 64 << 20  # bytes; see passing_memory
 
 
 def _read(path: Path) -> str:
@@ -40,9 +41,15 @@ def _control_groups(controller: str) -> list[Path]:
     return folders
 
 
+def affinity() -> set[int]:
+    if sys.platform == "linux":
+        return os.sched_getaffinity(0)
+    return set(range(os.cpu_count() or 1))
+
+
 def cores() -> int:
     """The cores that this process may use, by its affinity and its container's quota."""
-    count = len(os.sched_getaffinity(0))
+    count = len(affinity())
     for group in _control_groups("cpu"):
         limit = _read(group / "cpu.max").split()
         limit = limit or [_read(group / f"cpu.cfs_{part}_us") for part in ("quota", "period")]
@@ -53,60 +60,44 @@ def cores() -> int:
 
 def physical_cores() -> int:
     """Like `cores`, but counting hyper-threads once: they share a core's vector units."""
-    topology = ROOT / "sys/devices/system/cpu"
-    siblings = {
-        _read(topology / f"cpu{number}/topology/thread_siblings_list") or number
-        for number in os.sched_getaffinity(0)
-    }
+    if sys.platform == "linux":  # where a job may have only some of them
+        siblings = "sys/devices/system/cpu/cpu{}/topology/thread_siblings_list"
+        count = len({_read(ROOT / siblings.format(number)) or number for number in affinity()})
+    else:
+        import psutil
+
+        count = psutil.cpu_count(logical=False) or cores()
     # On a very small machine the second thread of a core is still worth having.
-    return min(cores(), max(len(siblings), 2))
+    return min(cores(), max(count, 2))
 
 
-def free_memory() -> int:
-    """The bytes that this process could still take without swapping or being killed."""
-    free = int(_fields(ROOT / "proc/meminfo")["MemAvailable"].split()[0]) * 1024
+def room_in_containers() -> Iterator[int]:
+    """The bytes left under each cgroup's limit."""
     for group in _control_groups("memory"):
         limit = (_read(group / "memory.max") or _read(group / "memory.limit_in_bytes")).strip()
         if limit.isdigit():
             # The group's page cache is left out of its use, since it gives way when needed.
             counters = dict(line.split() for line in _read(group / "memory.stat").splitlines())
-            free = min(free, int(limit) - int(counters.get("anon", counters.get("total_rss", 0))))
-    return max(free, 0)
+            yield int(limit) - int(counters.get("anon", counters.get("total_rss", 0)))
 
 
-def peak_bytes(process: int) -> int:
-    """The most memory that a process has had resident."""
-    return int(_fields(ROOT / f"proc/{process}/status").get("VmHWM", "0").split()[0]) * 1024
-
-
-def swapped_bytes() -> int:
-    return int(_fields(ROOT / "proc/self/status").get("VmSwap", "0").split()[0]) * 1024
-
-
-def busy_seconds() -> float:
-    """The time that any process, or another virtual machine, has spent on our cores."""
-    ours = {f"cpu{number}" for number in os.sched_getaffinity(0)}
-    rows = (line.split() for line in _read(ROOT / "proc/stat").splitlines())
-    user, nice, system, steal = 1, 2, 3, 8
-    ticks = sum(int(row[i]) for row in rows if row[0] in ours for i in (user, nice, system, steal))
-    return ticks / os.sysconf("SC_CLK_TCK")
-
-
-def process_identity(process: int) -> str | None:
-    """What tells a live process from any other that has had its number, on any machine."""
-    fields = _read(ROOT / f"proc/{process}/stat").rpartition(")")[2].split()
-    state, start_time = 0, 19
-    if not fields or fields[state] == "Z":
-        return None
-    return f"{_read(ROOT / 'proc/sys/kernel/random/boot_id').strip()} {fields[start_time]}"
+def status_bytes(process: int | str, field: str) -> int:
+    return int(_fields(ROOT / f"proc/{process}/status").get(field, "0").split()[0]) * 1024
 
 
 def cache_folder() -> Path:
-    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "darknetpy")
+    import platformdirs
+
+    if chosen := os.environ.get("XDG_CACHE_HOME"):  # on Windows too
+        return Path(chosen, "darknetpy")
+    return platformdirs.user_cache_path("darknetpy", appauthor=False)
 
 
 def processor_name() -> str:
-    return _fields(ROOT / "proc/cpuinfo").get("model name", platform.machine())
+    fields = _fields(ROOT / "proc/cpuinfo")
+    # A Raspberry Pi names its board instead.
+    name = fields.get("model name") or fields.get("Model")
+    return name or platform.processor() or platform.machine()
 
 
 def processor_features() -> list[str]:
@@ -115,8 +106,8 @@ def processor_features() -> list[str]:
 
 
 def is_under_windows() -> bool:
-    """In WSL2, or in a container there, a GPU is reached through Windows' driver at this device."""
-    return (ROOT / "dev/dxg").exists()
+    """In WSL2 too, or in a container there, a GPU is reached through Windows' driver."""
+    return platform.system() == "Windows" or (ROOT / "dev/dxg").exists()
 
 
 def has_nvidia_card() -> bool:
@@ -125,44 +116,7 @@ def has_nvidia_card() -> bool:
         is_display = _read(device / "class").startswith("0x03")
         if is_display and _read(device / "vendor").strip() == "0x10de":
             return True
-    # Under WSL2 the card is not on the PCI bus.
+    # Windows has no such folder, and under WSL2 the card is not on the PCI bus.
     if tool := shutil.which("nvidia-smi"):
         return subprocess.run([tool, "-L"], capture_output=True).stdout.startswith(b"GPU")
     return False
-
-
-def keep_freed_memory() -> None:
-    """Makes glibc reuse freed blocks. By default it unmaps large ones, and a training step
-    then spends much of its time faulting the same pages in again."""
-    if platform.libc_ver()[0] == "glibc":
-        mallopt, trim_threshold, mmap_max = ctypes.CDLL(None).mallopt, -1, -4
-        mallopt(mmap_max, 0)
-        mallopt(trim_threshold, -1)
-
-
-def passing_memory(size: int) -> mmap.mmap | bytearray:
-    """Memory for a backup's copy. A large one takes the place of the freed blocks that are kept,
-    and goes back to the system once it is written, so that it does not raise a run's peak."""
-    if size < LARGE_COPY or platform.libc_ver()[0] != "glibc":
-        return bytearray(size)
-    return_freed_memory()
-    try:
-        return mmap.mmap(-1, size, mmap.MAP_PRIVATE)
-    except OSError:  # under `ulimit -v`, the heap may hold all of the address space
-        return bytearray(size)
-
-
-def return_freed_memory() -> None:
-    if platform.libc_ver()[0] == "glibc":
-        ctypes.CDLL(None).malloc_trim(0)
-
-
-def memory_within_reach(sharers: int = 1) -> int:
-    """What this process has resident, and its share of the free memory, within `ulimit -v`."""
-    pages = _read(ROOT / "proc/self/statm").split()[:2]
-    mapped, resident = (int(count) * mmap.PAGESIZE for count in pages)
-    more, limit = free_memory() // sharers, resource.getrlimit(resource.RLIMIT_AS)[0]
-    if limit != resource.RLIM_INFINITY:
-        # Threads and libraries that are yet to start map far more than they use.
-        more = min(more, limit - mapped - (256 << 20))
-    return resident + max(more, 0)

@@ -2,13 +2,15 @@
 
 import sys
 from collections.abc import Callable
-from functools import cached_property
+from functools import cache, cached_property
 from types import ModuleType
 from typing import Any, TypeVar
 
 import torch
 from torch import Tensor
 
+from darknetpy import openmp
+from darknetpy.errors import DeviceError
 from darknetpy.extension import load, load_cpu
 
 Result = TypeVar("Result")
@@ -116,15 +118,25 @@ def as_pixels(tensor: Tensor) -> Tensor:
 
 
 def cpu_extension() -> ModuleType:
-    # torch is loaded by now, so the extension binds to its OpenMP runtime and shares its threads.
-    return load_cpu()
+    return _with_threads(load_cpu())
+
+
+@cache
+def _with_threads(extension: ModuleType) -> ModuleType:
+    if not openmp.function("omp_get_thread_num"):
+        raise DeviceError(
+            f"torch {torch.__version__} was built without OpenMP, whose threads our CPU kernels "
+            "use. Install PyPI's torch."
+        )
+    extension.use_openmp(openmp.address_of)
+    return extension
 
 
 def cuda_extension() -> ModuleType:
     return load(
         "_cuda",
-        "There is a GPU, but darknetpy was built without its CUDA kernels. Put nvcc on PATH and "
-        "reinstall, or use -kernels torch for PyTorch's ops on the GPU, or -nogpu for the CPU",
+        "There is a GPU, but darknetpy was built without its CUDA kernels. Run `darknetpy doctor` "
+        "to get them, or use -kernels torch for PyTorch's ops on the GPU, or -nogpu for the CPU",
     )
 
 

@@ -1,6 +1,6 @@
 """NVIDIA's driver, cards and compilers on this machine, and which of them go together.
 
-The build reads this too, before anything is installed, so it imports only the standard library.
+The build reads this too, before darknetpy's dependencies are installed, so it imports none.
 """
 
 import os
@@ -17,6 +17,8 @@ from pathlib import Path
 from darknetpy.errors import DeviceError
 
 SETTING = "DARKNETPY_CUDA_ARCHS"
+# The build leaves this file if the setting is "torch".
+TORCH_CHOSEN = Path(__file__).with_name("torch_on_gpu.txt")
 # For a build without a card in sight. A cubin runs on every later card of its major version.
 COMMON_ARCHITECTURES = (60, 70, 75, 80, 90)
 OLDEST_CARD, OLDEST_CARD_OF_13 = 60, 75
@@ -157,14 +159,24 @@ def why_cuda_12(driver: Driver | None, architectures: Sequence[int]) -> str | No
     return None
 
 
+def setting() -> str:
+    return os.environ.get(SETTING, "").strip().lower()
+
+
 def plan_build(driver: Driver | None, compilers: Sequence[Compiler]) -> Plan | None:
     """How to build the CUDA kernels, or None for a build without them."""
-    setting = os.environ.get(SETTING, "").strip()
-    if setting.lower() == "none":
+    given = setting()
+    if given in ("none", "torch"):
         return None
-    named = sorted({int(number) for number in re.findall(r"\d+", setting.replace(".", ""))})
-    if setting and (not named or named[0] < OLDEST_CARD):
-        raise DeviceError(f"{SETTING}={setting}: give numbers from 60 up, as in 75,86, or none.")
+    named = sorted({int(number) for number in re.findall(r"\d+", given.replace(".", ""))})
+    if given and (not named or named[0] < OLDEST_CARD):
+        raise DeviceError(
+            f"{SETTING}={given}: give numbers from 60 up, as in 75,86, or torch, or none."
+        )
+    if platform.system() == "Windows":
+        if driver or named:
+            raise DeviceError(f"Our CUDA kernels build on Linux only, which WSL2 has. {WITHOUT}")
+        return None
     if driver and not named:
         require_usable(driver)
     wanted = named or [card.architecture for card in (driver.usable_cards() if driver else ())]
@@ -191,7 +203,10 @@ def plan_build(driver: Driver | None, compilers: Sequence[Compiler]) -> Plan | N
     return None
 
 
-WITHOUT = f"Or set {SETTING}=none to build without them, and run with -nogpu or -kernels torch."
+WITHOUT = (
+    f"Or build without them: {SETTING}=torch runs PyTorch's slower ops on the GPU, and "
+    f"{SETTING}=none is for runs with -nogpu."
+)
 
 
 def require_usable(driver: Driver) -> None:

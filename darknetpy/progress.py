@@ -1,5 +1,6 @@
 """Progress bars, shown on a terminal only, and lines of text that do not tear them."""
 
+import errno
 import functools
 import re
 import sys
@@ -82,6 +83,8 @@ def writing_to(stream: TextIO) -> Iterator[None]:
     except BrokenPipeError:
         raise
     except OSError as failure:
+        if sys.platform == "win32" and failure.errno == errno.EINVAL:  # its word for a closed pipe
+            raise BrokenPipeError(errno.EPIPE, failure.strerror) from failure
         if stream is sys.stdout:
             raise OutputError(
                 f"cannot write to standard output ({failure.strerror}). "

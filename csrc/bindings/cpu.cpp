@@ -3,6 +3,7 @@
 #include "bindings/bind.h"
 #include "bindings/lend.h"
 #include "bindings/engine.h"
+#include "core/threads.h"
 
 #if defined(__x86_64__)
 #include "bindings/x86.h"
@@ -52,6 +53,9 @@ PYBIND11_MODULE(_cpu, module) {
     module.attr("has_bf16") = false;
 #endif
     module.attr("targets") = targets;
+    module.def("use_openmp", [](const pybind11::function& find) {
+        dn::threads::use_runtime([&](const char* name) { return find(name).cast<uintptr_t>(); });
+    });
     module.def("lend", dn::bindings::lend);
     module.def("release_buffers", dn::buffers::release);
 }

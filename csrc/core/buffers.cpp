@@ -2,10 +2,9 @@
 // pages. The untouched end of a mapping is its largest gap, and so is used last.
 #include "core/buffers.h"
 
+#ifndef _WIN32
 #include <pthread.h>
-#include <sys/mman.h>
-#include <sys/resource.h>
-#include <unistd.h>
+#endif
 
 #include <algorithm>
 #include <cstdint>
@@ -14,6 +13,7 @@
 #include <new>
 #include <set>
 
+#include "core/pages.h"
 #include "core/view.h"
 
 namespace dn::buffers {
@@ -64,11 +64,7 @@ class Pool {
     void release() {
         const std::lock_guard lock(mutex);
         unmap_unused();
-        const int64_t page = sysconf(_SC_PAGESIZE);
-        for (const auto [start, size] : gaps) {
-            const uintptr_t first = round_up(start, page), end = (start + size) / page * page;
-            if (first < end) madvise(reinterpret_cast<void*>(first), end - first, MADV_DONTNEED);
-        }
+        for (const auto [start, size] : gaps) pages::discard(reinterpret_cast<void*>(start), size);
     }
 
   private:
@@ -95,23 +91,17 @@ class Pool {
                 continue;
             }
             remove_gap(start);
-            munmap(reinterpret_cast<void*>(start), size);
+            pages::unmap(reinterpret_cast<void*>(start), size);
             mapping = mappings.erase(mapping);
         }
     }
 
     void grow(size_t bytes) {
         unmap_unused();
-        // Untouched pages cost nothing, unless `ulimit -v` counts them.
-        rlimit limit;
-        const bool is_limited = getrlimit(RLIMIT_AS, &limit) != 0 || limit.rlim_cur != RLIM_INFINITY;
-        const size_t needed = round_up(bytes, HUGE_PAGE), roomy = is_limited ? 32 << 20 : 1 << 30;
-        for (const size_t size : {std::max(needed, roomy), needed}) {
-            void* start = mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-            if (start == MAP_FAILED) continue;
-#ifdef MADV_HUGEPAGE
-            madvise(start, size, MADV_HUGEPAGE);
-#endif
+        const size_t needed = round_up(bytes, HUGE_PAGE);
+        for (const size_t size : {std::max(needed, pages::roomy_bytes()), needed}) {
+            void* start = pages::map(size);
+            if (!start) continue;
             mappings.emplace(reinterpret_cast<uintptr_t>(start), size);
             return add_gap(reinterpret_cast<uintptr_t>(start), size);
         }
@@ -122,8 +112,10 @@ class Pool {
 // Never destroyed: tensors may outlive this library's static objects.
 Pool& pool() {
     static Pool& only = []() -> Pool& {
+#ifndef _WIN32
         // A forked child must not inherit the lock from a thread that it does not have.
         pthread_atfork([] { pool().lock(); }, [] { pool().unlock(); }, [] { pool().unlock(); });
+#endif
         return *new Pool;
     }();
     return only;

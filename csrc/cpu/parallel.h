@@ -10,6 +10,7 @@
 
 #include "core/buffers.h"
 #include "core/params.h"
+#include "core/threads.h"
 
 #if defined(__x86_64__)
 #include <xmmintrin.h>
@@ -41,22 +42,23 @@ inline int workers_for(const Launch& launch, int64_t units) { return int(most<in
 template <class Body>
 void in_shares(const Launch& launch, int workers, int64_t units, Body body) {
     std::exception_ptr failure;
+    std::atomic<bool> has_failed = false;
     const auto run = [&](int worker) {
         try {
             [[maybe_unused]] const FlushDenormals flush;
             body(worker, units * worker / workers, units * (worker + 1) / workers);
             finish_streaming();
         } catch (...) {
-#pragma omp critical
-            failure = std::current_exception();
+            if (!has_failed.exchange(true)) failure = std::current_exception();
         }
     };
     // A thread starts on the share of its own number, and then takes whichever is next.
     std::atomic<int> next = launch.threads;
     // The team keeps one size, since libgomp ends the threads that a smaller team leaves out.
-#pragma omp parallel for schedule(static, 1) num_threads(launch.threads) if (workers > 1 && launch.threads > 1)
-    for (int thread = 0; thread < least(workers, launch.threads); ++thread)
-        for (int worker = thread; worker < workers; worker = next++) run(worker);
+    threads::run(workers > 1 ? launch.threads : 1, [&](int member, int members) {
+        for (int thread = member; thread < least(workers, launch.threads); thread += members)
+            for (int worker = thread; worker < workers; worker = next++) run(worker);
+    });
     if (failure) std::rethrow_exception(failure);
 }
 

@@ -62,6 +62,9 @@ DN_INLINE Vec load(const float* p, int count = LANES) {
     if (count != LANES) return _mm512_maskz_loadu_ps(first_lanes(count), p);
 #elif defined(__AVX2__) && DN_LANES == 8
     if (count != LANES) return _mm256_maskload_ps(p, __m256i(lane_numbers() < count));
+#elif defined(__aarch64__)
+    // NEON has no masks, but can move single lanes.
+    if (count != LANES) return Vec{count > 0 ? p[0] : 0, count > 1 ? p[1] : 0, count > 2 ? p[2] : 0, 0};
 #endif
     return load_lanes(p, count);
 }
@@ -73,6 +76,13 @@ DN_INLINE void put(float* p, Vec v, int count = LANES) {
     // Masked stores are slow on AMD, and thin nets have layers of 4 channels.
     if (count == 4) return _mm_storeu_ps(p, _mm256_castps256_ps128(v));
     if (count != LANES) return _mm256_maskstore_ps(p, __m256i(lane_numbers() < count), v);
+#elif defined(__aarch64__)
+    if (count != LANES) {
+        if (count > 0) p[0] = v[0];
+        if (count > 1) p[1] = v[1];
+        if (count > 2) p[2] = v[2];
+        return;
+    }
 #endif
     store_lanes(p, v, count);
 }

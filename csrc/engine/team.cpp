@@ -1,7 +1,5 @@
 #include "engine/team.h"
 
-#include <omp.h>
-
 #include <atomic>
 #include <chrono>
 #include <thread>
@@ -20,6 +18,8 @@ void wait_until(Done is_done) {
         if (steady_clock::now() > patience) std::this_thread::yield();
 #if defined(__x86_64__)
         _mm_pause();
+#elif defined(__aarch64__)
+        asm volatile("yield");
 #endif
     }
 }
@@ -85,11 +85,10 @@ void with_team(const Launch& launch, const std::function<void()>& work) {
     if (launch.threads == 1) return work();
     Team team(launch.threads);
     std::exception_ptr failure;
-#pragma omp parallel num_threads(launch.threads)
-    {
+    threads::run(launch.threads, [&](int member, int) {
         [[maybe_unused]] const FlushDenormals flush;
-        if (omp_get_thread_num() > 0) {
-            team.follow(omp_get_thread_num());
+        if (member > 0) {
+            team.follow(member);
         } else {
             led = &team;
             try {
@@ -100,7 +99,7 @@ void with_team(const Launch& launch, const std::function<void()>& work) {
             led = nullptr;
             team.dismiss();
         }
-    }
+    });
     if (failure) std::rethrow_exception(failure);
 }
 

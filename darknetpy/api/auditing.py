@@ -1,11 +1,10 @@
 """darknetpy.audit and darknetpy.apply_audit"""
 
 import os
-import shlex
 from collections import Counter
 from typing import TYPE_CHECKING
 
-from darknetpy import progress
+from darknetpy import progress, shell
 from darknetpy.api.inputs import Overrides, PathLike, read_data, read_trained
 from darknetpy.curate.audit.findings import (
     COLUMNS,
@@ -112,7 +111,7 @@ def apply_audit(
 def _project_of(image: str, decisions: str) -> str:
     folder = os.path.dirname(os.path.dirname(image))
     if not os.path.isfile(os.path.join(folder, "obj.data")):
-        command = shlex.join(["darknetpy", "audit", "obj.data", "-apply", decisions])
+        command = shell.join(["darknetpy", "audit", "obj.data", "-apply", decisions])
         raise UsageError(f"name the project too, as in: {command}")
     return folder
 

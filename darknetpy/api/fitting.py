@@ -2,14 +2,13 @@
 
 import math
 import os
-import shlex
 import time
 from collections.abc import Sequence
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from darknetpy import progress
+from darknetpy import progress, shell
 from darknetpy.api.inputs import Overrides, PathLike, as_text, names_of
 from darknetpy.errors import FileError, UsageError
 from darknetpy.fitting.opening import opened
@@ -78,7 +77,7 @@ def fit(
     ):
         folder, record, is_in_place = project
         if record.phase == "finished" and not is_in_place:
-            command = shlex.join(["darknetpy", "fit", str(folder)])
+            command = shell.join(["darknetpy", "fit", str(folder)])
             progress.say(f"This fit has finished already. To train its model further: {command}")
             return result_of(folder, record)
         record = _to_go_on_with(record, wishes, is_in_place)

@@ -1,12 +1,11 @@
 """darknetpy.label"""
 
 import os
-import shlex
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from darknetpy import progress
+from darknetpy import progress, shell
 from darknetpy.api.inputs import Overrides, PathLike, read_trained
 from darknetpy.curate.files import ProjectFiles
 from darknetpy.curate.labelling import FOLDER, Labeller, find_media
@@ -72,7 +71,7 @@ def label(
         lines += [
             f"{folder / FOLDER} has {len(photos):,} images with {boxes:,} boxes, model-labelled "
             f"by {trained} at a threshold of {graph.net.detect_thresh:g}. Correct them, and run:",
-            f"  {shlex.join(['darknetpy', 'add', os.fspath(project), str(folder)])}",
+            f"  {shell.join(['darknetpy', 'add', os.fspath(project), str(folder)])}",
         ]
         progress.say("\n".join(lines))
         return folder / FOLDER

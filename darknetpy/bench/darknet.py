@@ -14,7 +14,7 @@ from pathlib import Path
 
 import numpy as np
 
-from darknetpy import machine
+from darknetpy import usage
 from darknetpy.bench.trainers import Job
 from darknetpy.errors import FileError
 from darknetpy.formats.cfg import read_cfg
@@ -64,7 +64,7 @@ class DarknetTrainer:
         raise FileError(self.binary, f"Darknet stopped. Its last words: {' '.join(recent)}")
 
     def peak_bytes(self) -> int:
-        return machine.peak_bytes(self._process.pid)
+        return usage.peak_bytes(self._process.pid)
 
     def close(self) -> None:
         self._process.kill()

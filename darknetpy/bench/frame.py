@@ -96,7 +96,7 @@ def _load_rivals(network: Network, frame: Image) -> tuple[dict[str, Infer], list
     heads = network(nhwc(torch.from_numpy(planes(frame, shape))), references)
     expected = [nchw(x)[0].numpy() for x in heads]
     rivals = {}
-    with tempfile.TemporaryDirectory(prefix="darknetpy-") as folder:
+    with tempfile.TemporaryDirectory(prefix="darknetpy-", ignore_cleanup_errors=True) as folder:
         model = write_model(network, Path(folder))
         for rival in installed:
             try:

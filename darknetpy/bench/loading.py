@@ -2,8 +2,8 @@
 
 import itertools
 import math
-import os
 import statistics
+import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -12,6 +12,7 @@ from pathlib import Path
 
 import cv2
 import numpy as np
+import psutil
 
 from darknetpy.bench import images
 from darknetpy.bench.trainers import Job
@@ -82,12 +83,16 @@ def _take_turns(cases: dict[str, tuple[Work, int]], budget: float) -> dict[str, 
 @contextmanager
 def _confined_to(cores: int) -> Iterator[None]:
     """This thread and those that it starts, so that planning gets no core of its own."""
-    allowed = os.sched_getaffinity(0)
-    os.sched_setaffinity(0, sorted(allowed)[:1] if cores == 1 else allowed)
+    if sys.platform == "darwin":  # which lets no program choose its cores
+        yield
+        return
+    process = psutil.Process()
+    allowed = process.cpu_affinity()
+    process.cpu_affinity(allowed[:1] if cores == 1 else allowed)
     try:
         yield
     finally:
-        os.sched_setaffinity(0, allowed)
+        process.cpu_affinity(allowed)
 
 
 def _loading(loader: Loader) -> Work:

@@ -13,13 +13,12 @@ import torch
 
 from darknetpy import __version__
 from darknetpy.bench import images, loading, parts
-from darknetpy.bench.darknet import DarknetTrainer
 from darknetpy.bench.profile import machine_limits, profile_step
 from darknetpy.bench.race import race
 from darknetpy.bench.results import Results
 from darknetpy.bench.trainers import Contestant, Job, TorchTrainer, fastest_eager_mode
 from darknetpy.dataset.index import Dataset
-from darknetpy.errors import UsageError
+from darknetpy.errors import DeviceError, UsageError
 from darknetpy.graph.graph import Graph
 from darknetpy.graph.heads import Head
 from darknetpy.loader.batches import Loader
@@ -59,6 +58,8 @@ class Benchmark:
         self.graph, self.hardware = steady(graph), hardware
         self.held_to_avx2 = is_held_to_avx2()
         self.backend: Backend = choose_backend(hardware, training=True)
+        if self.backend.kernels is None:
+            raise DeviceError("bench times our kernels, and this GPU has none. Add -nogpu.")
 
     def settings(self) -> dict[str, Any]:
         net = self.graph.net
@@ -87,6 +88,8 @@ class Benchmark:
             with ExitStack() as stack:
                 trainers: dict[str, Contestant] = {}
                 if darknet:
+                    from darknetpy.bench.darknet import DarknetTrainer  # which needs POSIX
+
                     peer = stack.enter_context(
                         closing(DarknetTrainer(darknet, job, overrides, folder))
                     )

@@ -13,7 +13,7 @@ from typing import Any, Protocol
 
 import torch
 
-from darknetpy import machine
+from darknetpy import machine, usage
 from darknetpy.bench.eager import EagerMode, EagerTrainer
 from darknetpy.bench.profile import best_seconds
 from darknetpy.dataset.index import Dataset
@@ -49,7 +49,7 @@ class Job:
 def _eager_backend(hardware: Hardware) -> Backend:
     """Eager PyTorch reuses freed memory and asks for huge pages, as we do."""
     os.environ["THP_MEM_ALLOC_ENABLE"] = "1"
-    machine.keep_freed_memory()
+    usage.keep_freed_memory()
     return choose_backend(replace(hardware, kernels="torch"), training=True)
 
 
@@ -110,7 +110,7 @@ class _Worker:
     def peak_bytes(self) -> int:
         if self.device.type == "cuda":
             return torch.cuda.max_memory_allocated(self.device)
-        return machine.peak_bytes(os.getpid())
+        return usage.peak_bytes(os.getpid())
 
 
 _workers: list[_Worker] = []

@@ -31,6 +31,7 @@ def _status_of(arguments: Sequence[str]) -> int:
     seat = ranks.Seat.given() if "train" in arguments else ranks.Seat()
     try:
         streams.require_streams()
+        streams.use_utf8()
         with ranks.hushed(seat):
             return _run(arguments, seat)
     except DarknetError as error:

@@ -1,5 +1,6 @@
 """darknetpy bench"""
 
+import sys
 from argparse import Namespace
 from pathlib import Path
 
@@ -47,6 +48,8 @@ def _time_training(values: Namespace) -> int:
         raise UsageError("-weights and -image go with -frame.")
     if values.kernels == "torch":
         raise UsageError("bench times -kernels torch beside ours anyway. Leave the flag out.")
+    if values.darknet and sys.platform != "linux":
+        raise UsageError("-darknet works on Linux only. Leave the flag out.")
     if values.json:
         output_file(values, values.json, TIMINGS)
     values.set = [*(values.set or ()), *OVERRIDES.items()]

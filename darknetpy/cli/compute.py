@@ -3,7 +3,7 @@
 from argparse import Namespace
 from typing import TYPE_CHECKING, Any
 
-from darknetpy import machine, progress
+from darknetpy import machine, progress, usage
 from darknetpy.cli.inputs import overrides
 from darknetpy.graph.graph import Graph
 
@@ -22,7 +22,7 @@ def _gpu(values: Namespace) -> int | None:
 
 def options(values: Namespace) -> dict[str, Any]:
     """The keywords that the API's functions share. The process is ours, so malloc is tuned too."""
-    machine.keep_freed_memory()
+    usage.keep_freed_memory()
     gpu = _gpu(values)
     return {
         "device": None if gpu is None else "cpu" if gpu < 0 else f"cuda:{gpu}",

@@ -4,7 +4,7 @@ from argparse import Namespace
 from collections.abc import Iterator
 
 from darknetpy import child, progress
-from darknetpy.doctor.facts import Facts, examine, summary
+from darknetpy.doctor.facts import CUDA, Facts, examine, summary
 from darknetpy.doctor.faults import Fault, gpu_faults, installation_faults, kernel_fault
 
 TIMEOUT = 600  # seconds; a card newer than the build first has to compile the kernels
@@ -17,7 +17,7 @@ def run(values: Namespace) -> int:
     if all(fault.is_warning for fault in faults):
         devices["cpu"] = "CPU"
     faults += gpu_faults(facts)
-    if facts.has_card and all(fault.is_warning for fault in faults):
+    if facts.has_card and CUDA in facts.loaded and all(fault.is_warning for fault in faults):
         indices = (gpu["index"] for gpu in facts.loaded["torch"]["gpus"])
         devices |= {f"cuda:{index}": f"GPU {index}" for index in indices}
     progress.say("\nEach kernel against its reference:" + " not run" * (not devices))

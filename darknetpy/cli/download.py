@@ -36,7 +36,7 @@ def run(values: Namespace) -> None:
         fetch(published, graph, values.url)
     path = published.path
     if values.out:
-        is_folder = os.path.isdir(values.out) or values.out.endswith("/")
+        is_folder = os.path.isdir(values.out) or values.out.endswith(("/", os.sep))
         path = Path(values.out, published.name) if is_folder else Path(values.out)
         content = published.path.read_bytes()
         prepare_output(path, same_as(content, "this detector" if is_whole else "this backbone"))

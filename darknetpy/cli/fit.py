@@ -1,9 +1,8 @@
 """darknetpy fit"""
 
-import shlex
 from argparse import Namespace
 
-from darknetpy import progress
+from darknetpy import progress, shell
 from darknetpy.api.fitting import fit
 from darknetpy.cli.compute import options
 from darknetpy.training.interrupts import Interrupted, owning_the_process
@@ -20,7 +19,7 @@ def run(values: Namespace) -> int:
         with owning_the_process():
             fit(values.source, latency_ms=values.latency, **keywords, **options(values))
     except Interrupted as stop:
-        command = shlex.join(["darknetpy", *values.arguments])
+        command = shell.join(["darknetpy", *values.arguments])
         progress.say(f"Stopped and saved. To go on, run the same command again:\n  {command}")
         return 128 + stop.signal
     return 0

@@ -72,6 +72,8 @@ class Finder:
 
 def redirected_file() -> str | None:
     """A path for standard input, if it is a file. That can be read as any list is."""
+    if sys.platform == "win32":  # which has no such path, so it is read line by line
+        return None
     try:
         descriptor = sys.stdin.fileno()
         status = os.fstat(descriptor)

@@ -1,10 +1,9 @@
 """darknetpy init"""
 
-import shlex
 from argparse import Namespace
 from pathlib import Path
 
-from darknetpy import progress
+from darknetpy import progress, shell
 from darknetpy.dataset.index import Dataset
 from darknetpy.loader.windows import Windows, epoch_size
 from darknetpy.project.advice.sizes import small_box_advice
@@ -101,7 +100,7 @@ def _cfg_lines(cfg: Configured, name: str, training: Dataset, recipe: str) -> li
 
 def _next_commands(cfg: Configured, model: str, data: Path, path: Path) -> list[str]:
     backbone = backbone_for(cfg.graph)
-    files = shlex.join(map(str, [data, path, *([backbone.path] if backbone else [])]))
+    files = shell.join(map(str, [data, path, *([backbone.path] if backbone else [])]))
     commands = [f"check {files}", f"detector train {files} -map"]
     heading = "Next, see what the run will take, and train:"
     if backbone is None:
@@ -109,6 +108,6 @@ def _next_commands(cfg: Configured, model: str, data: Path, path: Path) -> list[
         if cfg.graph.net.channels == 1:
             heading = f"Published backbones need channels=3, which takes grey images too. {heading}"
     elif not backbone.path.is_file():
-        commands.insert(0, f"download {model if model in MODELS else shlex.quote(str(path))}")
+        commands.insert(0, f"download {model if model in MODELS else shell.quote(str(path))}")
         heading = "Next, fetch the pretrained backbone, see what the run will take, and train:"
     return ["", heading, *(f"  darknetpy {command}" for command in commands)]

@@ -104,6 +104,8 @@ def _other_ranks(seat: Seat, values: Namespace) -> Iterator[str]:
     """They meet through a file and talk over loopback, so no port is open to the network."""
     if len(set(values.gpus)) < len(values.gpus):
         raise UsageError("-gpus names a GPU twice. Name each once, as in -gpus 0,1.")
+    if sys.platform != "linux":
+        raise UsageError("several GPUs need NCCL, which only Linux has. Name one, or use WSL2.")
     for name in ("GLOO_SOCKET_IFNAME", "NCCL_SOCKET_IFNAME"):
         os.environ.setdefault(name, "lo")
     with ExitStack() as stack:

@@ -1,5 +1,6 @@
-"""Standard streams that are closed, or that stop taking text."""
+"""Standard streams that are closed, in an old encoding, or that stop taking text."""
 
+import io
 import os
 import sys
 from contextlib import suppress
@@ -15,7 +16,15 @@ def require_streams() -> None:
         if getattr(sys, name) is None:
             setattr(sys, name, open(os.devnull, mode))  # noqa: SIM115
     if is_closed:
-        raise DarknetError("standard output is closed. To discard it, use > /dev/null instead.")
+        raise DarknetError(f"standard output is closed. To discard it, use > {os.devnull} instead.")
+
+
+def use_utf8() -> None:
+    """Windows gives files and pipes an old code page, which has few of the world's letters."""
+    if sys.platform == "win32" and "PYTHONIOENCODING" not in os.environ:
+        for stream in sys.stdin, sys.stdout, sys.stderr:
+            if isinstance(stream, io.TextIOWrapper) and stream.encoding != "utf-8":
+                stream.reconfigure(encoding="utf-8", errors=stream.errors)
 
 
 def drop_unwritten() -> None:

@@ -1,11 +1,10 @@
 """darknetpy detector train"""
 
-import shlex
 from argparse import Namespace
 from dataclasses import fields
 from typing import Any
 
-from darknetpy import progress
+from darknetpy import progress, shell
 from darknetpy.api.training import train
 from darknetpy.cli.compute import options
 from darknetpy.errors import UsageError
@@ -24,7 +23,7 @@ def run(values: Namespace) -> int:
         command = ["darknetpy", *values.arguments]
         if not values.resume:
             command.append("-resume")
-        progress.say(f"To go on, run:\n  {shlex.join(command)}")
+        progress.say(f"To go on, run:\n  {shell.join(command)}")
         return 128 + stop.signal
     return 0
 

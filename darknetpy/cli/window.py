@@ -15,11 +15,13 @@ LARGEST = 1280, 900
 
 def why_no_window() -> str | None:
     """None if there can be one, and otherwise how to get one."""
-    if not re.search(r"GUI:\s+(QT|GTK)", cv2.getBuildInformation()):
+    if not re.search(r"GUI:\s+(QT|GTK|WIN32|COCOA)", cv2.getBuildInformation()):
         return (
             "this OpenCV cannot open a window. For one, run `pip uninstall -y "
             "opencv-python-headless && pip install --force-reinstall --no-deps opencv-python`."
         )
+    if sys.platform != "linux":
+        return None
     if not os.environ.get("DISPLAY") and not os.environ.get("WAYLAND_DISPLAY"):
         return "there is no display for a window. For one, run on a desktop or through `ssh -X`."
     # Qt aborts the whole process if it cannot reach the display, so a child tries first.

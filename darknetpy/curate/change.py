@@ -1,14 +1,14 @@
 """A change to a project's files: planned in full, shown, and then made so that it can be undone."""
 
 import os
-import shlex
 import shutil
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
-from darknetpy import progress
+from darknetpy import progress, shell
 from darknetpy.curate.journal import Maker, commit
 from darknetpy.errors import FileError
+from darknetpy.formats.links import Linker
 from darknetpy.project.folder import STORE
 from darknetpy.project.sources.source import PROJECT_MARK
 
@@ -24,6 +24,7 @@ class Change:
         self._data = os.fspath(data)
         self._folder = Path(data).parent.resolve()
         self._title = title
+        self._linker = Linker()
         self._makers: dict[Path, Maker | None] = {}
 
     def write_lines(self, path: Name, lines: Iterable[str]) -> None:
@@ -34,8 +35,8 @@ class Change:
         if not (os.path.isfile(path) and Path(path).read_bytes() == content):
             self._makers[self._within(path)] = lambda staged: staged.write_bytes(content)
 
-    def link(self, path: Name, target: Name) -> None:
-        self._makers[self._within(path)] = lambda staged: staged.symlink_to(target)
+    def link(self, path: Name, target: str) -> None:
+        self._makers[self._within(path)] = lambda staged: self._linker.link(staged, target)
 
     def copy(self, path: Name, original: Name) -> None:
         self._makers[self._within(path)] = lambda staged: shutil.copyfile(original, staged)
@@ -59,7 +60,7 @@ class Change:
             progress.say(f"That would change {files}. To do it, leave out -dry_run.")
         else:
             commit(self._folder, self._title, self._makers)
-            command = shlex.join(["darknetpy", "undo", self._data])
+            command = shell.join(["darknetpy", "undo", self._data])
             progress.say(f"Changed {files}. To take that back, run: {command}")
         return self.lines
 
@@ -69,7 +70,7 @@ class Change:
             self._folder / STORE
         )
         if is_source or not place.is_relative_to(self._folder):
-            command = shlex.join(["darknetpy", "init", self._data, "-out", "project"])
+            command = shell.join(["darknetpy", "init", self._data, "-out", "project"])
             raise FileError(
                 os.fspath(path),
                 f"this is not among the project's own files in {self._folder}, so it may be a "

@@ -12,6 +12,7 @@ from darknetpy.curate.models import carry_models
 from darknetpy.errors import FileError, Place, UsageError, suggestion
 from darknetpy.formats.coco_ids import coco_ids_text, place_of
 from darknetpy.formats.labels import EMPTY, parse_labels, renumbered
+from darknetpy.formats.paths import relative
 from darknetpy.formats.text import read_text
 
 
@@ -123,7 +124,7 @@ def _carry_coco_ids(change: Change, files: ProjectFiles, sources: list[list[int]
         replace(
             file,
             category_ids=[file.category_ids[own[0]] if own else None for own in sources],
-            image_ids={os.path.relpath(x, folder): i for x, i in file.image_ids.items()},
+            image_ids={relative(x, folder): i for x, i in file.image_ids.items()},
         )
         for file in files.data.coco_ids(len(files.names))
     ]

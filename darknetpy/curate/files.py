@@ -1,6 +1,5 @@
 """A project's text files, as the commands that change it see them."""
 
-import os
 import re
 from collections.abc import Mapping
 from pathlib import Path
@@ -10,6 +9,7 @@ from darknetpy.dataset.listing import Listed, read_listing
 from darknetpy.formats import model_labelled
 from darknetpy.formats.coco_ids import place_of
 from darknetpy.formats.datafile import SPLITS, DataFile, project_names
+from darknetpy.formats.paths import relative
 from darknetpy.formats.text import read_text
 from darknetpy.formats.unlabelled import unlabelled_text
 
@@ -37,7 +37,7 @@ class ProjectFiles:
 
     def line_for(self, path: Path) -> str:
         """How a list or the .data file names this path."""
-        return os.path.relpath(path, self.data.base.folder or ".")
+        return relative(path, self.data.base.folder or ".")
 
     def append(self, change: Change, key: str, images: list[Path]) -> None:
         """To one of the lists, which is made if need be."""

@@ -17,6 +17,7 @@ from pathlib import Path
 from darknetpy import progress
 from darknetpy.errors import FileError
 from darknetpy.formats.atomic import write_atomically
+from darknetpy.formats.paths import relative
 
 FOLDER = ".undo"
 RECORD = "change.json"
@@ -82,7 +83,7 @@ def undo_last(project: Path, dry_run: bool) -> str:
             progress.say("To do it, leave out -dry_run.")
             return title
         for file in edited:
-            kept = aside / file.path.replace("../", "").lstrip("/")
+            kept = aside / os.path.splitdrive(file.path)[1].replace("../", "").lstrip("/")
             kept.parent.mkdir(parents=True, exist_ok=True)
             shutil.move(project / file.path, kept)
         _restore(project, entry, files)
@@ -107,7 +108,7 @@ def _stage(project: Path, entry: Path, makers: Mapping[Path, Maker | None]) -> l
             if make:
                 make(staged)
             link = os.readlink(path) if path.is_symlink() else None
-            name = os.path.relpath(path, project)
+            name = relative(path, project)
             files.append(ChangedFile(name, os.path.lexists(path), link, _digest(staged)))
             bar.advance()
     return files

@@ -45,7 +45,7 @@ def path_on(line: str) -> str:
 
 def _twin(beside: str) -> str | None:
     """The same file under labels/, for the last folder on its path that holds images."""
-    parts = beside.split("/")
+    parts = beside.replace(os.sep, "/").split("/")
     for position in reversed(range(len(parts) - 1)):
         if parts[position].lower() in IMAGE_FOLDERS:
             start, rest = "/".join([*parts[:position], ""]), "/".join(parts[position + 1 :])

@@ -7,10 +7,12 @@ import shutil
 import sys
 from importlib import metadata
 from pathlib import Path
-from urllib.parse import unquote, urlsplit
+from urllib.parse import urlsplit
+from urllib.request import url2pathname
 
-from darknetpy import nvidia
+from darknetpy import nvidia, shell
 from darknetpy.doctor.facts import Facts
+from darknetpy.doctor.systems import this_system
 from darknetpy.errors import DeviceError
 
 OLDEST_TORCH = (2, 11)
@@ -18,7 +20,7 @@ CLONE = Path(__file__).resolve().parents[2]
 
 
 def pip(*arguments: str) -> str:
-    return shlex.join([sys.executable, "-m", "pip", *arguments])
+    return shell.join([sys.executable, "-m", "pip", *arguments])
 
 
 def install_torch(facts: Facts) -> str:
@@ -28,17 +30,25 @@ def install_torch(facts: Facts) -> str:
         # 12.6 is the last that torch builds for Pascal, and 12.8 the first that knows Blackwell.
         build = "cu128" if max(architectures, default=0) >= 100 else "cu126"
     wanted = "torch>={}.{}".format(*OLDEST_TORCH)
-    index = f"https://download.pytorch.org/whl/{build}"
-    return pip("install", "--force-reinstall", wanted, "--index-url", index)
+    index = ["--index-url", f"https://download.pytorch.org/whl/{build}"]
+    return pip(
+        "install", "--force-reinstall", wanted, *(index if this_system().has_torch_builds else [])
+    )
 
 
 def rebuild(facts: Facts) -> list[str]:
+    system = this_system()
     commands = []
-    if not shutil.which(shlex.split(os.environ.get("CXX", "c++"))[0]):
-        commands.append("sudo apt install g++ python3-dev")
+    if system.get_compiler and not shutil.which(shlex.split(os.environ.get("CXX", "c++"))[0]):
+        commands.append(system.get_compiler)
     if nvidia.SETTING in os.environ:
-        commands.append(f"unset {nvidia.SETTING}")
+        commands.append(system.unset.format(name=nvidia.SETTING))
     install = pip("install", "--force-reinstall", "--no-deps", "--no-cache-dir", *_source())
+    if facts.has_card and not system.builds_cuda:
+        return [
+            *commands,
+            system.run_with.format(name=nvidia.SETTING, value="torch", command=install),
+        ]
     try:
         if facts.driver:
             nvidia.require_usable(facts.driver)
@@ -61,5 +71,5 @@ def _source() -> list[str]:
                 f"{origin['vcs_info']['vcs']}+{origin['url']}@{origin['vcs_info']['commit_id']}"
             ]
         if (url := origin.get("url", "")) and not url.endswith(".whl"):
-            return [unquote(urlsplit(url).path) if url.startswith("file:") else url]
+            return [url2pathname(urlsplit(url).path) if url.startswith("file:") else url]
     return ["PATH_OF_THE_SOURCE"]

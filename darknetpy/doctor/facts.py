@@ -9,7 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Any
 
-from darknetpy import __version__, child, machine, nvidia
+from darknetpy import __version__, child, machine, nvidia, usage
 
 CPU, CUDA = "darknetpy._cpu", "darknetpy._cuda"
 # By the name that is imported, with the name that is installed.
@@ -19,6 +19,8 @@ NEEDED = {
     "simplejpeg": "simplejpeg",
     "imagesize": "imagesize",
     "bs4": "beautifulsoup4",
+    "filelock": "filelock",
+    "platformdirs": "platformdirs",
 }
 WANTED = {
     "tqdm": "tqdm",
@@ -68,7 +70,7 @@ def examine(with_gpus: bool) -> Facts:
         has_card=with_gpus and machine.has_nvidia_card(),
         driver=nvidia.find_driver() if with_gpus else None,
         compilers=list(nvidia.find_compilers()),
-        free_memory=machine.free_memory(),
+        free_memory=usage.free_memory(),
         free_disk=shutil.disk_usage(".").free,
     )
 
@@ -86,7 +88,7 @@ def summary(facts: Facts) -> list[tuple[str, str]]:
         ("Python", f"{platform.python_version()}, {sys.executable}"),
         ("system", f"{platform.system()} {platform.release()}, {platform.machine()}"),
         ("CPU", f"{machine.processor_name()}, {machine.cores()} usable cores"),
-        ("CPU features", " ".join(features) or "none that we use"),
+        *([("CPU features", " ".join(features))] if features else []),
         ("memory", f"{facts.free_memory / 1e9:.1f} GB free"),
         ("disk", f"{facts.free_disk / 1e9:.1f} GB free in {os.getcwd()}"),
         ("driver", facts.driver.version if facts.driver else "none"),

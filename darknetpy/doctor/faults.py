@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from darknetpy import nvidia
 from darknetpy.doctor.commands import OLDEST_TORCH, install_torch, pip, rebuild
 from darknetpy.doctor.facts import CPU, CUDA, NEEDED, WANTED, Facts
+from darknetpy.doctor.systems import GET_VISUAL_CPP_RUNTIME, this_system
 
 LITTLE_MEMORY, LITTLE_DISK = 2e9, 1e9
 TRAIN = "darknetpy detector train obj.data yolo.cfg"
@@ -29,7 +30,9 @@ def installation_faults(facts: Facts) -> Iterator[Fault]:
                 commands.insert(0, pip("uninstall", "-y", "opencv-python", "opencv-contrib-python"))
             yield Fault(f"{package} does not load: {why}", commands, module in WANTED)
     if why := facts.broken.get("torch"):
-        yield Fault(f"torch does not load: {why}", [install_torch(facts)])
+        lacks_runtime = "WinError 126" in why or "DLL load failed" in why
+        cure = GET_VISUAL_CPP_RUNTIME if lacks_runtime else install_torch(facts)
+        yield Fault(f"torch does not load: {why}", [cure])
     elif _numbers(version := facts.loaded["torch"]["version"])[:2] < OLDEST_TORCH:
         problem = "torch {} is older than {}.{}, the oldest that darknetpy is tested with."
         yield Fault(problem.format(version, *OLDEST_TORCH), [install_torch(facts)], True)
@@ -50,15 +53,15 @@ def gpu_faults(facts: Facts) -> Iterator[Fault]:
     if driver is None:
         yield Fault(
             "There is an NVIDIA card, but nvidia-smi finds no working driver. Install one, as "
-            "below on Ubuntu. In a container, start it with `docker run --gpus all` instead.",
-            [nvidia.GET_DRIVER],
+            "below. In a container, start it with `docker run --gpus all` instead.",
+            [this_system().get_driver],
         )
     elif driver.cards and not facts.cards:
         problem = f"The {driver.cards[0]} is too old: darknetpy needs sm_{nvidia.OLDEST_CARD}."
         yield Fault(problem, [f"{TRAIN} -nogpu"])
     elif driver.series < nvidia.OLDEST_DRIVER:
         problem = f"Driver {driver.version} is too old: CUDA 12 needs {nvidia.OLDEST_DRIVER}."
-        yield Fault(f"{problem} Update it, as below on Ubuntu.", [nvidia.GET_DRIVER])
+        yield Fault(f"{problem} Update it.", [this_system().get_driver])
     else:
         if "torch" in facts.loaded and (fault := _torch_fault(facts, driver)):
             yield fault
@@ -84,7 +87,7 @@ def _torch_fault(facts: Facts, driver: nvidia.Driver) -> Fault | None:
             return Fault(f"The {card} is too {age} for {name}.", install)
     if not torch["gpus"] and (visible := os.environ.get("CUDA_VISIBLE_DEVICES")) is not None:
         problem = f"CUDA_VISIBLE_DEVICES={visible} hides every GPU."
-        return Fault(problem, ["unset CUDA_VISIBLE_DEVICES"])
+        return Fault(problem, [this_system().unset.format(name="CUDA_VISIBLE_DEVICES")])
     errors = [gpu["error"] for gpu in torch["gpus"] if "error" in gpu]
     if any("out of memory" in error or "busy" in error for error in errors):
         problem = f"Another process holds the GPU ({errors[0]}). Find it, and stop it."
@@ -92,7 +95,7 @@ def _torch_fault(facts: Facts, driver: nvidia.Driver) -> Fault | None:
     if errors or not torch["gpus"]:
         why = errors[0] if errors else torch["complaint"] or "it finds none"
         problem = f"{name} cannot use the GPU: {why}. After sleep or an update, reload the driver."
-        return Fault(problem, ["sudo rmmod nvidia_uvm && sudo modprobe nvidia_uvm"])
+        return Fault(problem, [this_system().reload_driver])
     return None
 
 
@@ -104,6 +107,11 @@ def _runs_on(card: nvidia.Card, code: str) -> bool:
 
 
 def _build_fault(facts: Facts, driver: nvidia.Driver) -> Fault | None:
+    if nvidia.TORCH_CHOSEN.exists():
+        problem = f"With {nvidia.SETTING}=torch, the GPU runs -kernels torch, which is slower."
+        if this_system().builds_cuda:
+            return Fault(problem, rebuild(facts), is_warning=True)
+        return Fault(f"{problem} Ours need Linux, as in WSL2.", ["wsl --install"], is_warning=True)
     reason = nvidia.why_cuda_12(driver, [card.architecture for card in facts.cards])
     advice = f" They need a CUDA 12 toolkit here: {reason}." if reason else ""
     if why := facts.broken.get(CUDA):

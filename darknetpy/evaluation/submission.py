@@ -12,6 +12,7 @@ import numpy as np
 from darknetpy import progress
 from darknetpy.formats.atomic import atomic_file
 from darknetpy.formats.coco_ids import CocoFile, CocoId, place_of
+from darknetpy.formats.paths import as_file_name
 from darknetpy.inference.found import Found, corners
 
 # COCO numbers its 80 classes from 1 to 90.
@@ -22,7 +23,7 @@ Ids = tuple[CocoId, Sequence[CocoId]]  # an image's, and each class's in that im
 
 
 def voc_paths(names: Sequence[str], stem: str) -> list[Path]:
-    paths = [Path(f"{stem}{name.replace('/', '_')}.txt") for name in names]
+    paths = [Path(f"{stem}{as_file_name(name)}.txt") for name in names]
     if len(set(paths)) == len(paths):
         return paths
     return [path.with_stem(f"{path.stem}_{label}") for label, path in enumerate(paths)]

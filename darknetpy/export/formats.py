@@ -53,10 +53,10 @@ def _write_ncnn(model: "ModelProto", path: Path, fp16: bool) -> None:
                 f"pnnx cannot convert this net: {outcome.fault}. Use another -format."
             )
         made.rename(path.with_suffix(suffix))
-    layers = path.read_text()
+    layers = path.read_text(encoding="utf-8")
     for slip, mended in PNNX_SLIPS:
         layers = re.sub(slip, mended, layers, flags=re.MULTILINE)
-    path.write_text(layers)
+    path.write_bytes(layers.encode())
     path.with_suffix(".json").write_text(metadata_text(model), encoding="utf-8")
 
 

@@ -83,7 +83,7 @@ class ExportJob:
         own = options if out.suffix.lower() == ".onnx" else replace(options, fp16=False)
         model = build_model(self._graph, self._weights, self._names, own)
         tolerance = proof.INT8 if int8 else proof.FP16 if options.fp16 else proof.FP32
-        with tempfile.TemporaryDirectory(prefix="darknetpy-") as folder:
+        with tempfile.TemporaryDirectory(prefix="darknetpy-", ignore_cleanup_errors=True) as folder:
             if int8:
                 model = self._quantised(model, Path(folder, "trial.onnx"))
             staged = Path(folder, f"model{target.suffixes[0]}")
@@ -109,7 +109,7 @@ class ExportJob:
 
     def float_milliseconds(self, target: Format, options: Options) -> float:
         """Of the same format without int8."""
-        with tempfile.TemporaryDirectory(prefix="darknetpy-") as folder:
+        with tempfile.TemporaryDirectory(prefix="darknetpy-", ignore_cleanup_errors=True) as folder:
             path = Path(folder, f"model{target.suffixes[0]}")
             target.write(build_model(self._graph, self._weights, self._names, options), path, False)
             return frame_ms(Predictor(ExportRuntime(path, self._threads)), seconds=LATENCY_SECONDS)

@@ -12,7 +12,8 @@ from darknetpy import __version__
 NAME = f"darknetpy_runtime-{__version__}"
 FILE_NAME = f"{NAME}-py3-none-any.whl"
 MODULES = (
-    *("__init__.py", "errors.py", "forks.py", "limits.py", "machine.py", "progress.py"),
+    *("__init__.py", "errors.py", "forks.py", "limits.py", "machine.py", "openmp.py"),
+    "progress.py",
     *("api/__init__.py", "api/detector.py", "api/inputs.py"),
     *("loader/__init__.py", "loader/windows.py"),
     *("dataset/*.py", "formats/*.py", "graph/*.py", "inference/*.py", "inference/exports/*.py"),
@@ -25,6 +26,7 @@ Summary: darknetpy.Detector for exported models. It needs OpenCV and the model's
 License: MIT
 Requires-Python: >=3.11
 Requires-Dist: numpy
+Requires-Dist: psutil; sys_platform != "linux"
 """
 WHEEL = "Wheel-Version: 1.0\nGenerator: darknetpy\nRoot-Is-Purelib: true\nTag: py3-none-any\n"
 

@@ -1,9 +1,8 @@
 """What `fit` says at its end."""
 
-import shlex
-
 import torch
 
+from darknetpy import shell
 from darknetpy.evaluation.assessment import Assessment
 from darknetpy.evaluation.validation import unscored_remark
 from darknetpy.fitting.record import FitRecord
@@ -44,7 +43,7 @@ def next_lines(result: FitResult, record: FitRecord, flags: list[str]) -> list[s
     return [
         f"The model is {result.cfg} with {result.weights}. {result.report} shows its mistakes.",
         "To use it:",
-        f"  darknetpy detector test {shlex.join([*files, str(result.weights)])} photo.jpg",
+        f"  darknetpy detector test {shell.join([*files, str(result.weights)])} photo.jpg",
         f"To repeat the run{nearly}:",
-        f"  darknetpy detector train {shlex.join(train)}",
+        f"  darknetpy detector train {shell.join(train)}",
     ]

@@ -2,7 +2,6 @@
 
 import json
 import os
-import shlex
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -10,7 +9,7 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from darknetpy import progress
+from darknetpy import progress, shell
 from darknetpy.errors import FileError, TrainingError, UsageError
 from darknetpy.fitting.record import FitRecord
 from darknetpy.project.folder import DATA, new_project, write_project
@@ -43,7 +42,7 @@ def opened(source: Import, out: Path | None) -> Iterator[tuple[Path, FitRecord, 
     with _locked(folder):
         record = FitRecord.read(folder) or FitRecord("imported", {})
         if not is_in_place and record.imported != _settings(source):
-            command = shlex.join(["darknetpy", "fit", str(folder)])
+            command = shell.join(["darknetpy", "fit", str(folder)])
             raise FileError(
                 str(folder),
                 "this project was made from another source, or with other flags for reading it. "

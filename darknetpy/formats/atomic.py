@@ -2,12 +2,17 @@
 
 import errno
 import os
+import sys
+import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
 from darknetpy.errors import FileError, OutputError
+
+# Seconds. Windows replaces no file that is open, and virus scanners open each new one for a moment.
+PATIENCE = 5 if sys.platform == "win32" else 0
 
 
 def write_atomically(path: Path, *parts: bytes | memoryview) -> None:
@@ -26,11 +31,10 @@ def atomic_file(path: Path) -> Iterator[BinaryIO]:
     except (OutputError, BrokenPipeError):  # of standard output, which is written meanwhile
         raise
     except OSError as error:
-        raise FileError(
-            str(path),
-            f"cannot write the file ({error.strerror}). "
-            "Check that its folder exists, is writable and has room.",
-        ) from error
+        cure = "Check that its folder exists, is writable and has room."
+        if PATIENCE and isinstance(error, PermissionError):
+            cure = f"Close any program that has it open. {cure}"
+        raise FileError(str(path), f"cannot write the file ({error.strerror}). {cure}") from error
 
 
 @contextmanager
@@ -41,9 +45,18 @@ def _replacing(path: Path) -> Iterator[BinaryIO]:
             yield file
             file.flush()
             _sync(file.fileno())
-        temporary.replace(path)
+        _replace(path, temporary)
     finally:
         temporary.unlink(missing_ok=True)
+
+
+def _replace(path: Path, temporary: Path) -> None:
+    deadline = time.monotonic() + PATIENCE
+    while time.monotonic() < deadline:
+        with suppress(PermissionError):
+            return os.replace(temporary, path)
+        time.sleep(0.05)
+    temporary.replace(path)
 
 
 def _sync(descriptor: int) -> None:

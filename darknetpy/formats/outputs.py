@@ -75,7 +75,7 @@ def prepare_output(name: Name, kind: OutputKind, inputs: Iterable[Name | None] =
     `inputs` is gone through only if the file exists.
     """
     path, name = Path(name), os.fspath(name)
-    if os.path.isdir(path) or name.endswith("/"):
+    if os.path.isdir(path) or name.endswith(("/", os.sep)):
         raise FileError(name, "this is a folder. Give the name of a file in it.")
     if os.path.isfile(path):  # and not a device or a pipe, such as /dev/stdout
         if is_among(path, inputs):

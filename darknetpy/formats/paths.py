@@ -2,6 +2,7 @@
 
 import os
 import re
+import sys
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
@@ -19,13 +20,28 @@ SAMPLE = 50
 
 
 def tidy(path: str) -> str:
-    """A path from a text file, without its quotes and its Windows spelling."""
+    """A path from a text file, without its quotes, and with its drive as this system names it."""
     if path[:1] in "\"'" and path[-1:] == path[:1]:
         path = path[1:-1]
     path = path.replace("\\", "/")
+    if sys.platform == "win32":
+        return re.sub(rf"^{WSL_DRIVES}/([a-z])/", r"\1:/", path)
     if path[1:3] == ":/":
         return f"{WSL_DRIVES}/{path[0].lower()}{path[2:]}"
     return path
+
+
+def relative(path: str | os.PathLike[str], folder: str | os.PathLike[str] = ".") -> str:
+    """As a project's files spell it on any system. A path on another drive stays whole."""
+    try:
+        return os.path.relpath(path, folder).replace(os.sep, "/")
+    except ValueError:
+        return os.path.abspath(path).replace(os.sep, "/")
+
+
+def as_file_name(text: str) -> str:
+    """With _ for each character that a file's name cannot have on this system."""
+    return re.sub(r'[/\\:*?"<>|]' if sys.platform == "win32" else "/", "_", text)
 
 
 def existing(path: str) -> str | None:

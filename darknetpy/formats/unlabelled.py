@@ -6,6 +6,7 @@ from collections.abc import Collection, Mapping
 
 from darknetpy.errors import FileError
 from darknetpy.formats.coco_ids import place_of
+from darknetpy.formats.paths import relative
 from darknetpy.formats.text import read_text
 
 VERSION = 1
@@ -15,7 +16,7 @@ Unlabelled = dict[str, set[str]]  # by class name, each image's `place_of`
 def unlabelled_text(unlabelled: Mapping[str, Collection[str]], path: str) -> str:
     folder = os.path.realpath(os.path.dirname(path))
     classes = {
-        name: sorted(os.path.relpath(image, folder) for image in images)
+        name: sorted(relative(image, folder) for image in images)
         for name, images in unlabelled.items()
         if images
     }

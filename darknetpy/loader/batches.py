@@ -11,7 +11,7 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from darknetpy import machine
+from darknetpy import usage
 from darknetpy.dataset.index import Dataset
 from darknetpy.formats.image import Image
 from darknetpy.formats.labels import Boxes
@@ -68,7 +68,7 @@ class Loader:
         focus = BoxFocus(dataset, net.window_focus) if net.window else None
         self.planner = Planner(graph, self.windows or len(dataset), seed, focus)
         self.epoch = self.planner.epoch  # in images or windows
-        limit = machine.free_memory() // 4 if cache_bytes is None else cache_bytes
+        limit = usage.free_memory() // 4 if cache_bytes is None else cache_bytes
         if self.windows:
             in_use = 2 * (MIXED_PIXELS + int(self.windows.image_sizes.prod(axis=1).max()))
             self.cache = ImageCache(

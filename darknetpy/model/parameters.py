@@ -8,7 +8,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from darknetpy import machine, native
+from darknetpy import native, usage
 from darknetpy.errors import FileError
 from darknetpy.formats.weights import Weights, read_weights
 from darknetpy.model.layers import Convolution, Counterpart, Weighted
@@ -32,9 +32,9 @@ def stored_floats(network: Network) -> int:
 def gather(network: Network, counterpart: Counterpart = Tensor.detach) -> Floats:
     """A copy that training does not touch."""
     size = 4 * stored_floats(network)
-    if size >= machine.LARGE_COPY:
+    if size >= usage.LARGE_COPY:
         native.release_buffers()
-    values = np.frombuffer(machine.passing_memory(size), np.float32)
+    values = np.frombuffer(usage.passing_memory(size), np.float32)
     start = 0
     for part in _stored(network.weighted, counterpart):
         torch.from_numpy(values[start : start + part.numel()]).view(part.shape).copy_(part)

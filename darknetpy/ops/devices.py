@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import torch
 
-from darknetpy import machine, native, nvidia, progress
+from darknetpy import machine, native, nvidia, progress, usage
 from darknetpy.errors import DeviceError
 from darknetpy.ops.backend import Backend
 
@@ -32,13 +32,19 @@ class Hardware:
 def choose_backend(hardware: Hardware, training: bool, tune_allocator: bool = True) -> Backend:
     torch.set_num_threads(hardware.threads or machine.physical_cores())
     if tune_allocator:
-        machine.keep_freed_memory()
+        usage.keep_freed_memory()
     device = _choose_device(hardware.gpu)
     dtype = DTYPES[_choose_precision(hardware, device, training)]
     if hardware.kernels == "torch":
         return Backend(device, dtype, None)
     if device.type == "cpu":
         return Backend(device, dtype, native.cpu_kernels())
+    if hardware.kernels == "auto" and nvidia.TORCH_CHOSEN.exists():
+        progress.warn(
+            f"darknetpy was installed without its CUDA kernels ({nvidia.SETTING}=torch), so this "
+            "run uses -kernels torch, which is slower."
+        )
+        return Backend(device, dtype, None)
     _check_architecture(device)
     return Backend(device, dtype, native.cuda_kernels(device), hardware.kernels == "auto")
 

@@ -42,9 +42,10 @@ def _weights_at(address: str, published: PublishedWeights, graph: Graph) -> Weig
     if "://" not in address:
         return weights_in(address, published, graph)
     most = HEADER_BYTES + 4 * published_graph(published.models[0]).stored_floats()
-    with tempfile.NamedTemporaryFile(prefix="darknetpy-") as file:
+    with tempfile.TemporaryDirectory(prefix="darknetpy-") as folder:
         try:
-            _receive(address, file, most, published)
+            with Path(folder, published.name).open("wb") as file:
+                _receive(address, file, most, published)
             return weights_in(file.name, published, graph)
         except FileError as error:
             raise DownloadError(f"{address}: {error.args[1]}") from error

@@ -11,6 +11,7 @@ from darknetpy import progress
 from darknetpy.errors import FileError
 from darknetpy.formats.coco_ids import CocoFile, coco_ids_text
 from darknetpy.formats.labels import label_lines
+from darknetpy.formats.links import Linker
 from darknetpy.project.labelled import Example
 from darknetpy.project.sources.source import PROJECT_MARK, TEST, TRAIN, VALID, Store
 from darknetpy.project.sources.tree import is_within
@@ -34,6 +35,7 @@ def write_project(
 ) -> None:
     """Inside `new_project`. The .data file comes last, so a folder that has one is whole."""
     links = link_names(examples)
+    linker = Linker()
     lists = {
         part: [f"images/{links[x.image]}" for x in examples if x.part == part]
         for part in (TRAIN, VALID, TEST)
@@ -48,7 +50,7 @@ def write_project(
             if copy:
                 shutil.copyfile(example.image, link)
             else:
-                _link(link, example.image, folder)
+                linker.link(link, _link_target(link, example.image, folder))
             _write(link.with_suffix(".txt"), label_lines(example.boxes))
             bar.advance()
         if any(len(x.difficult) for x in valid):
@@ -117,18 +119,11 @@ def new_project(folder: Path) -> Iterator[Store]:
         raise
 
 
-def _link(link: Path, image: str, folder: Path) -> None:
+def _link_target(link: Path, image: str, folder: Path) -> str:
     target = os.path.realpath(image)
     if is_kept_in(image, folder):  # so that it moves with the project
-        target = os.path.relpath(target, os.path.realpath(link.parent))
-    try:
-        link.symlink_to(target)
-    except OSError as error:
-        raise FileError(
-            str(link),
-            f"cannot link to the image ({error.strerror}). Add -copy, or give -out a folder on a "
-            "disk that has symbolic links, such as your home folder.",
-        ) from error
+        return os.path.relpath(target, os.path.realpath(link.parent))
+    return target
 
 
 def link_names(examples: list[Example], taken: Iterable[str] = ()) -> dict[str, str]:
@@ -152,4 +147,4 @@ def free_name(image: str, counts: dict[str, int]) -> str:
 
 
 def _write(path: Path, lines: Iterable[str]) -> None:
-    path.write_text("".join(f"{line}\n" for line in lines), encoding="utf-8", errors="replace")
+    path.write_bytes("".join(f"{line}\n" for line in lines).encode(errors="replace"))

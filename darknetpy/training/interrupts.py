@@ -7,7 +7,9 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
 
-SIGNALS = (signal.SIGINT, signal.SIGTERM)
+# SIGBREAK is Windows' Ctrl-Break.
+SIGNALS = [each for each in signal.Signals if each.name in ("SIGINT", "SIGTERM", "SIGBREAK")]
+SIGPIPE = 13  # which Windows does not have
 _may_exit = ContextVar("may_exit", default=False)
 
 
@@ -19,7 +21,8 @@ class Interrupted(KeyboardInterrupt):
         self.signal = number
 
     def __str__(self) -> str:
-        return f"{signal.Signals(self.signal).name} stopped the run, which is saved."
+        name = "SIGPIPE" if self.signal == SIGPIPE else signal.Signals(self.signal).name
+        return f"{name} stopped the run, which is saved."
 
 
 @dataclass

@@ -4,7 +4,6 @@ Only the Trainer changes the TrainState. Its parts are given that state to read.
 """
 
 import math
-import signal
 import sys
 import time
 from collections import deque
@@ -21,7 +20,7 @@ from darknetpy.training.checkpoint.checkpointer import Checkpointer, FolderTaken
 from darknetpy.training.checkpoint.fingerprint import Fingerprint, scores_hold
 from darknetpy.training.conclusion import conclude
 from darknetpy.training.divergence import CURE, DivergedError, DivergenceWatch, check_weights
-from darknetpy.training.interrupts import Interrupt, Interrupted
+from darknetpy.training.interrupts import SIGPIPE, Interrupt, Interrupted
 from darknetpy.training.logs import opening
 from darknetpy.training.logs.console import Console, Times
 from darknetpy.training.logs.history import History
@@ -317,7 +316,7 @@ class Trainer:
         if self._interrupt.signal:
             reason = self._interrupt.signal
         elif self._console.reader_has_left:
-            reason = signal.SIGPIPE
+            reason = SIGPIPE
         elif self._is_asked_to_stop:
             reason = ASKED
         return distributed.agree(reason)

@@ -20,7 +20,7 @@ import pytest
 from machines import GT_710, GTX_1080, H100, RTX_3060, RTX_5090, T4, put_nvcc, simulate
 from support import ROOT
 
-from csrc import build
+from csrc import build, toolchain
 from darknetpy import machine, nvidia
 from darknetpy.formats.weights import Weights, write_weights
 from darknetpy.project.download import cached
@@ -51,14 +51,14 @@ def plan():
 def test_the_architectures_follow_the_cards(on, driver, cards, nvcc, architectures):
     on(driver, cards, nvcc)
     assert (plan().compiler.version, plan().architectures) == (nvcc, architectures)
-    assert build.cuda_requirements() == []
+    assert build.requirements() == []
 
 
 @pytest.mark.parametrize("nvcc", [None, "11.5"])
 def test_a_driver_alone_asks_for_the_wheels_and_then_uses_them(on, tmp_path, monkeypatch, nvcc):
     on("580.65", [RTX_3060], nvcc)
     monkeypatch.setattr(platform, "libc_ver", lambda: ("glibc", "2.39"))
-    assert build.cuda_requirements() == ["cuda-toolkit[nvcc,crt,nvvm,cudart,cccl]==13.0.*"]
+    assert build.requirements() == ["cuda-toolkit[nvcc,crt,nvvm,cudart,cccl]==13.0.*"]
     with pytest.raises(SystemExit, match=r"need nvcc.*pip install 'cuda-toolkit"):
         build.build_into(tmp_path / "package")
     put_nvcc(tmp_path / "site/nvidia/cu13/bin", "13.0")
@@ -70,13 +70,13 @@ def test_a_driver_alone_asks_for_the_wheels_and_then_uses_them(on, tmp_path, mon
 def test_the_wheels_suit_the_c_library(on, monkeypatch, glibc, nvcc):
     on("580.65", [RTX_5090], None)
     monkeypatch.setattr(platform, "libc_ver", lambda: ("glibc", glibc))
-    assert build.cuda_requirements()[0].endswith(f"=={nvcc}.*")
+    assert build.requirements()[0].endswith(f"=={nvcc}.*")
 
 
 def test_an_nvcc_that_cannot_compile_here_gives_way_to_the_next(on, tmp_path, monkeypatch, capsys):
     on("580.65", [RTX_3060], None)
     put_nvcc(tmp_path / "bin", "12.5", "echo 'error: unsupported GNU version!' >&2; exit 1")
-    assert build.cuda_requirements() == [nvidia.wheels()]
+    assert build.requirements() == [nvidia.wheels()]
     with pytest.raises(SystemExit, match="that works here"):
         build.build_into(tmp_path / "package")
     assert re.search(r"12\.5 at .* cannot compile .* unsupported GNU", capsys.readouterr().out)
@@ -105,7 +105,7 @@ def test_cuda_home_comes_before_the_path(on, tmp_path, monkeypatch):
 def test_what_cannot_work_stops_the_build(on, monkeypatch, driver, card, nvcc, message):
     on(driver, [card], nvcc)
     with pytest.raises(SystemExit, match=f"{message}(.|\n)*DARKNETPY_CUDA_ARCHS=none"):
-        build.cuda_requirements()
+        build.requirements()
     monkeypatch.setenv("DARKNETPY_CUDA_ARCHS", "none")
     assert plan() is None
 
@@ -117,13 +117,15 @@ def test_the_architectures_can_be_named(on, monkeypatch):
     assert plan() == nvidia.Plan(None, (75, 86))
     monkeypatch.setenv("DARKNETPY_CUDA_ARCHS", "ampere")
     with pytest.raises(SystemExit, match="as in 75,86"):
-        build.cuda_requirements()
+        build.requirements()
 
 
 def test_nvcc_gets_a_cubin_for_each_card_and_ptx_for_the_newest(tmp_path, monkeypatch):
     monkeypatch.setattr(subprocess, "run", lambda *_, **__: None)
     compiler = nvidia.Compiler("/cuda/bin/nvcc", "13.0", ())
-    build.build_cuda(tmp_path, nvidia.Plan(compiler, (75, 86), ("-DNEEDED_HERE",)))
+    build.build_cuda(
+        tmp_path, toolchain.current(), nvidia.Plan(compiler, (75, 86), ("-DNEEDED_HERE",))
+    )
     words = (tmp_path / "cuda/build.ninja").read_text().split()
     codes = {word for word in words if "code=" in word}
     assert "-DNEEDED_HERE" in words

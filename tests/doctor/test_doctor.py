@@ -138,7 +138,7 @@ def test_each_fault_comes_with_its_command(doctor, name):
 
 
 def test_warnings_do_not_fail(doctor, monkeypatch):
-    monkeypatch.setattr(facts.machine, "free_memory", lambda: 1e9)
+    monkeypatch.setattr(facts.usage, "free_memory", lambda: 1e9)
     result = doctor("580.65", [RTX_3060], None, "cu130", ("13.0", "75"))
     assert result.status == 0 and "GPU 0, fp32" in result.out
     assert re.search(r"warning: Only 1.0 GB(.|\n)*warning: .*slow on the NVIDIA RTX", result.out)

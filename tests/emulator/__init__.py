@@ -8,13 +8,13 @@ its wait. It says nothing of speed.
 
 import importlib.util
 import os
-import runpy
 import sys
 from functools import cache
 from pathlib import Path
 
 import torch
 
+from csrc import build, toolchain
 from darknetpy.native import DTYPE_CODES, CudaKernels
 
 HERE = Path(__file__).resolve().parent
@@ -30,14 +30,14 @@ class EmulatorError(RuntimeError):
 @cache
 def _module():
     os.environ["PATH"] = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"  # ninja
-    build = runpy.run_path(str(ROOT / "csrc/build.py"))
-    project = build["Project"](ROOT / "build/ninja/emulated")
+    tools = toolchain.current()
+    project = build.Project(ROOT / "build/ninja/emulated", tools)
     project.compile_bindings(HERE / "module.cpp")
     # This folder comes before csrc/ on the include path, which swaps cuda/launch.cuh.
     flags = ["-O2", "-Wno-unknown-pragmas", "-DDN_TARGET=emulated", f"-I{HERE}", "-x", "c++"]
-    sources = [*build["kernel_sources"]("cuda/*.cu"), HERE / "fibers.cpp", HERE / "planted.cu"]
-    project.compile("kernels", sources, [*build["CXX"], *build["COMMON"], *flags])
-    library = project.link("_emulated", [*build["CXX"], "-shared"])
+    sources = [*build.kernel_sources("cuda/*.cu"), HERE / "fibers.cpp", HERE / "planted.cu"]
+    project.compile("kernels", sources, tools.command(*flags))
+    library = project.link("_emulated", tools.link_command(), tools.python_library())
     spec = importlib.util.spec_from_file_location("_emulated", library)
     module = importlib.util.module_from_spec(spec)
     spec.loader.exec_module(module)

@@ -4,7 +4,7 @@ import struct
 import pytest
 from support import ROOT
 
-from darknetpy import machine
+from darknetpy import usage
 from darknetpy.errors import FileError
 from darknetpy.formats.weights import read_weights, write_weights
 from darknetpy.graph.graph import load_graph
@@ -45,8 +45,8 @@ def test_a_backbone_leaves_the_later_layers(network, tmp_path):
 
 
 def test_a_large_nets_copy_is_the_same(network, monkeypatch):
-    small, take = snapshot(network, 0).values, machine.passing_memory
-    monkeypatch.setattr(machine, "passing_memory", lambda size: memoryview(take(64 << 20))[:size])
+    small, take = snapshot(network, 0).values, usage.passing_memory
+    monkeypatch.setattr(usage, "passing_memory", lambda size: memoryview(take(64 << 20))[:size])
     assert snapshot(network, 0).values.tobytes() == small.tobytes()
 
 

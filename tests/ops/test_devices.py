@@ -7,7 +7,7 @@ import pytest
 import torch
 from support import ROOT, TINY_CFG, graph_of, make_backend
 
-from darknetpy import machine, native, selfcheck
+from darknetpy import machine, native, selfcheck, usage
 from darknetpy.api.compute import backend_for
 from darknetpy.doctor.kernels import every_layer
 from darknetpy.errors import DeviceError
@@ -171,7 +171,7 @@ def test_cudnns_flags_are_set_and_restored():
 def test_container_limits_count(bare, monkeypatch, files):
     write(bare, files)
     monkeypatch.setattr("os.sched_getaffinity", lambda _: set(range(64)))
-    assert (machine.cores(), machine.physical_cores(), machine.free_memory()) == (3, 3, 4000)
+    assert (machine.cores(), machine.physical_cores(), usage.free_memory()) == (3, 3, 4000)
 
 
 @pytest.mark.gpu

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from support import graph_of
 
-from darknetpy import anchors, machine
+from darknetpy import anchors, usage
 from darknetpy.dataset.index import Dataset
 from darknetpy.project import forecast, trial
 from darknetpy.project.advice.classes import augmentation, balance
@@ -103,7 +103,7 @@ def test_it_needs_neither_names_nor_a_valid_list(check):
 
 
 def test_too_little_memory_is_advice(check, monkeypatch):
-    monkeypatch.setattr(machine, "memory_within_reach", lambda _: 500_000_000)
+    monkeypatch.setattr(usage, "memory_within_reach", lambda _: 500_000_000)
     assert "advice: It would run out of memory" in check("-set width=5120 -set height=5120")
 
 

@@ -1,3 +1,4 @@
+import os
 from pathlib import Path
 
 import exports
@@ -44,14 +45,21 @@ def test_mistakes(init, pictures, line, status, message):
     assert message in init(line, status)
 
 
-def test_a_disk_without_links_leaves_no_half_project(init, pictures, monkeypatch):
+@pytest.mark.parametrize("has_hard_links", [True, False])
+def test_a_disk_without_symbolic_links_gets_a_project(init, pictures, monkeypatch, has_hard_links):
     exports.coco(Path("s"), pictures, NAMES)
 
     def refuse(*_):
         raise OSError(95, "Operation not supported")
 
     monkeypatch.setattr(Path, "symlink_to", refuse)
-    assert "symbolic links" in init("s", status=1) and not Path("project").exists()
+    if not has_hard_links:
+        monkeypatch.setattr(os, "link", refuse)
+    assert init("s").count("so they are copied") == (0 if has_hard_links else 1)
+    images = [x for x in Path("project/images").iterdir() if x.suffix != ".txt"]
+    assert len(images) == len(pictures)
+    assert {x.lstat().st_nlink for x in images} == {2 if has_hard_links else 1}
+    assert {x.read_bytes() for x in images} <= {x.read_bytes() for x in Path("s").rglob("*.*")}
 
 
 @pytest.mark.parametrize("model", MODELS)

@@ -14,7 +14,7 @@ from machines import script, simulate
 from simulated_cuda import Gpu
 from support import ROOT, TINY_CFG, graph_of, make_backend
 
-from darknetpy import machine
+from darknetpy import usage
 from darknetpy.bench import images
 from darknetpy.model.network import Network
 
@@ -79,7 +79,7 @@ def test_a_stage_that_fails_or_hangs_costs_only_itself(tmp_path):
         *("OUT OF TIME", "FAILED (-9)", "FAILED (1)", "passed")
     ]
     assert "| hangs | OUT OF TIME" in report.tasks[-1].output
-    assert machine.process_identity(int(report.tasks[0].output)) is None
+    assert usage.process_identity(int(report.tasks[0].output)) is None
 
 
 def test_on_a_gpu_each_timing_has_the_card_to_itself(tmp_path, monkeypatch):

@@ -32,13 +32,13 @@ sys.exit(main())
 MEASURED = """
 import os, sys, torch
 from stepping import make_stepper, train
-from darknetpy import machine
+from darknetpy import machine, usage
 from darknetpy.ops.devices import Hardware, choose_backend
 backend = choose_backend(Hardware(-1, 1, "fp32", "auto"), training=True)
 cfg, side = open(sys.argv[1]).read(), sys.argv[2]
 for batch in (1, 5):
     train(make_stepper(backend, cfg=cfg, width=side, height=side, batch=batch, subdivisions=1), [1])
-    print(machine.peak_bytes(os.getpid()))
+    print(usage.peak_bytes(os.getpid()))
 """
 
 

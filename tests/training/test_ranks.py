@@ -16,7 +16,7 @@ import pytest
 import torch
 from support import assert_near
 
-from darknetpy import machine
+from darknetpy import usage
 from darknetpy.cli import ranks
 from darknetpy.cli.parsing import parse
 from darknetpy.formats.resume import read_checkpoint
@@ -42,7 +42,7 @@ def start(project, tmp_path_factory):
     """Starts a command in a session of its own, so that the test can end all that is left of it."""
 
     def end(process):
-        if any(map(machine.process_identity, process.family)):
+        if any(map(usage.process_identity, process.family)):
             os.killpg(process.pid, signal.SIGKILL)
 
     def start(line, folder=".", **variables):

@@ -6,7 +6,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from darknetpy import machine
+from darknetpy import machine, usage
 from darknetpy.loader import cache
 from darknetpy.loader.cache import Effort, ImageCache
 from darknetpy.training.logs import speed
@@ -61,7 +61,7 @@ def test_slow_reads_in_a_real_run(project, monkeypatch):
     read = cache.read_bytes
     monkeypatch.setattr(cache, "read_bytes", lambda path: time.sleep(0.1) or read(path))
     monkeypatch.setattr(speed, "WINDOW_SECONDS", 0)
-    monkeypatch.setattr(machine, "busy_seconds", lambda: 0)
+    monkeypatch.setattr(usage, "busy_seconds", lambda: 0)
     result = project.train("-cache off -threads 1 -set max_batches=8")
     assert result.err.count("Data is the bottleneck") == 1 and "Reads are slow" in result.err
     assert "Reads are slow" in (project.folder / "backup/tiny.log").read_text()

@@ -1,7 +1,6 @@
 """Whether the schedule suits max_batches, and its length and starting weights the dataset."""
 
-import shlex
-
+from darknetpy import shell
 from darknetpy.graph.graph import Graph
 from darknetpy.graph.net import Schedule
 from darknetpy.project.advice.topic import Topic
@@ -41,7 +40,7 @@ def schedule_topic(graph: Graph, samples: int, images: int, has_weights: bool) -
         advice.append(
             f"{images:,} images are few to train on from scratch. Give a pretrained backbone "
             "after the cfg"
-            + (f":\ndarknetpy download {shlex.quote(graph.path)}" if backbone else ".")
+            + (f":\ndarknetpy download {shell.quote(graph.path)}" if backbone else ".")
         )
     return Topic("Schedule", [f"{fact}."], advice)
 

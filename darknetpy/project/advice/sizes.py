@@ -1,11 +1,11 @@
 """Whether the model, its size and its anchors suit the boxes, and whether tiling would help."""
 
 import math
-import shlex
 from dataclasses import replace
 
 import numpy as np
 
+from darknetpy import shell
 from darknetpy.anchors import Sizes, mean_iou, stride_of
 from darknetpy.dataset.index import Dataset
 from darknetpy.graph.graph import Graph
@@ -101,7 +101,7 @@ def anchor_topic(graph: Graph, dataset: Dataset, data_path: str) -> Topic:
     fact = f"They fit the boxes with a mean IoU of {now:.0%}. Fitted ones would reach {best:.0%}."
     if best - now < WORTH_FITTING:
         return Topic("Anchors", [f"They fit the boxes well, with a mean IoU of {now:.0%}."], [])
-    command = shlex.join(["darknetpy", "calc_anchors", data_path, "-cfg", graph.path, "-write"])
+    command = shell.join(["darknetpy", "calc_anchors", data_path, "-cfg", graph.path, "-write"])
     return Topic("Anchors", [fact], [f"Fit the anchors before you train:\n{command}"])
 
 

@@ -9,6 +9,8 @@ from pathlib import Path
 
 from darknetpy import progress
 from darknetpy.errors import FileError
+from darknetpy.formats.links import Linker
+from darknetpy.formats.paths import as_file_name
 from darknetpy.project.sources.source import Store
 from darknetpy.project.sources.tree import walk
 
@@ -26,8 +28,9 @@ def opened(source: str, store: Store) -> str:
         if 2 * sum("\\" in file for file in files) < len(files):
             return source
         folder = store.new_folder(os.path.basename(os.path.abspath(source)))
+        linker = Linker()
         for file in files:
-            _new_place(file, folder, source).symlink_to(os.path.abspath(f"{source}/{file}"))
+            linker.link(_new_place(file, folder, source), os.path.abspath(f"{source}/{file}"))
         progress.say(f"The names in {source} have backslashes for folders. {folder} links to them.")
     else:
         return source
@@ -84,10 +87,10 @@ def _check(path: str, entries: list[zipfile.ZipInfo], folder: Path) -> None:
 
 def _new_place(name: str, folder: Path, source: str) -> Path:
     """Where an entry goes, with its folders made. A drive or a leading slash is dropped."""
-    steps = [x for x in re.split(r"[/\\]", re.sub(r"^\w:(?=[/\\])", "", name)) if x.strip(".")]
+    steps = [x for x in re.split(r"[/\\]", re.sub(r"^\w:(?=[/\\])", "", name)) if x.strip(". ")]
     if ".." in re.split(r"[/\\]", name) or not steps:
         raise FileError(source, f"{name!r} would land outside the dataset. Zip the folder again.")
-    place = folder.joinpath(*steps)
+    place = folder.joinpath(*map(as_file_name, steps))
     if os.path.lexists(place):
         raise FileError(source, f"{name!r} is here twice. Zip the folder again.")
     place.parent.mkdir(parents=True, exist_ok=True)

@@ -90,9 +90,8 @@ def walk(root: str, depth: float = math.inf) -> list[str]:
 
 
 def is_within(path: str, folder: str) -> bool:
-    return os.path.join(os.path.abspath(path), "").startswith(
-        os.path.join(os.path.abspath(folder), "")
-    )
+    inner, outer = (os.path.normcase(os.path.abspath(x)) for x in (path, folder))
+    return os.path.join(inner, "").startswith(os.path.join(outer, ""))
 
 
 def _key(name: str) -> str:
@@ -209,7 +208,7 @@ class Tree:
 
     def locate(self, written: str, named_in: str, folder_too: bool = False) -> str | None:
         """A path as it is written, or else its longest end that exists in the dataset."""
-        steps = os.path.normpath(tidy(written)).split("/")
+        steps = os.path.normpath(tidy(written)).split(os.sep)
         own = os.path.normpath(os.path.dirname(named_in))
         starts = dict.fromkeys([*surroundings(named_in), self.root])
         for dropped in range(len(steps)):

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 from darknetpy.dataset import problems
 from darknetpy.errors import FileError, Place
+from darknetpy.formats.paths import relative
 from darknetpy.formats.text import numbered_lines, read_text
 from darknetpy.project.sources.documents import read_xml
 from darknetpy.project.sources.names import names_near
@@ -135,7 +136,7 @@ def _identity(file: str) -> str:
 
 
 def _read_split(tree: Tree, top: Path, files: list[str]) -> dict[str, str]:
-    folder = os.path.relpath(top / "ImageSets" / "Main")
+    folder = relative(top / "ImageSets" / "Main")
     lists: dict[str, list[str]] = {}
     for path in sorted(Path(folder).glob("*.txt")):
         lines = (line for _, line in numbered_lines(read_text(str(path), "list of a split")))

@@ -3,14 +3,13 @@
 Other machines may not have the folder, so on every rank but the first its methods do nothing.
 """
 
-import shlex
 import zlib
 from contextlib import closing, suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
-from darknetpy import distributed
+from darknetpy import distributed, shell
 from darknetpy.errors import FileError, TrainingError
 from darknetpy.formats.resume import Checkpoint, TrainState, write_checkpoint
 from darknetpy.formats.weights import Weights, read_seen, read_weights, write_weights
@@ -115,7 +114,7 @@ class Checkpointer:
             raise FolderTakenError(
                 f"{self._folder.path} was emptied, and another run now writes there. This run is "
                 f"saved at iteration {state.iteration}: go on with -resume -backup "
-                f"{shlex.quote(str(self._save_elsewhere(state, stepper)))}"
+                f"{shell.quote(str(self._save_elsewhere(state, stepper)))}"
             ) from None
         except (FileError, OSError):
             return False  # as on a drive that has gone. Each backup that fails says so

@@ -1,13 +1,16 @@
 """Keeps two live runs from sharing backup names. A dead run never holds it."""
 
-import fcntl
 import json
 import os
+import sys
 from contextlib import suppress
 from io import FileIO
 from pathlib import Path
+from typing import BinaryIO
 
-from darknetpy import machine
+from filelock import lock_descriptor
+
+from darknetpy import usage
 from darknetpy.errors import TrainingError
 
 
@@ -29,17 +32,18 @@ class RunLock:
             self._file = self._open()
         with suppress(OSError):  # a full disk must not keep a run from starting
             self._file.truncate(0)
-            holder = [os.getpid(), machine.process_identity(os.getpid())]
-            os.pwrite(self._file.fileno(), json.dumps(holder).encode(), 0)
+            holder = [os.getpid(), usage.process_identity(os.getpid())]
+            self._file.seek(0)
+            self._file.write(f" {json.dumps(holder)}".encode())
             os.fsync(self._file.fileno())
-        self._file.seek(0)
-        self._content = self._file.read()
+        self._content = _holder_in(self._file)
 
     def is_held(self) -> bool:
         """It is lost when its file is deleted, alone or with the folder."""
         try:
             is_linked = self._file is not None and os.fstat(self._file.fileno()).st_nlink > 0
-            return is_linked and self._path.read_bytes() == self._content
+            with self._path.open("rb") as file:
+                return is_linked and _holder_in(file) == self._content
         except OSError:
             return False
 
@@ -48,6 +52,8 @@ class RunLock:
             return
         with self._file, suppress(OSError):
             if self.is_held():
+                if sys.platform == "win32":  # which deletes no file that anyone has open
+                    self._file.close()
                 self._path.unlink()
         self._file = None
 
@@ -55,7 +61,7 @@ class RunLock:
         """None if its owner removed it as we opened it."""
         file = FileIO(os.open(self._path, os.O_RDWR | os.O_CREAT, 0o666), "r+")
         is_free = _try_lock(file.fileno())
-        owner = _live_owner(file.read())
+        owner = _live_owner(_holder_in(file))
         if is_free and not owner and os.fstat(file.fileno()).st_nlink:
             return file
         file.close()
@@ -70,17 +76,19 @@ class RunLock:
 
 def _try_lock(descriptor: int) -> bool:
     try:
-        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-    except BlockingIOError:
-        return False
+        return lock_descriptor(descriptor, blocking=False)
     except OSError:
-        pass  # this mount has no locks
-    return True
+        return True  # this mount has no locks
+
+
+def _holder_in(file: BinaryIO) -> bytes:
+    file.seek(1)  # on Windows, the lock keeps others from reading the first byte
+    return file.read()
 
 
 def _live_owner(content: bytes) -> int | None:
     with suppress(ValueError, TypeError):
         process, identity = json.loads(content)
-        if identity and machine.process_identity(int(process)) == identity:
+        if identity and usage.process_identity(int(process)) == identity:
             return int(process)
     return None

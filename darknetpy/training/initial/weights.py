@@ -3,13 +3,13 @@
 Each way of starting leaves its weights in the network, and changes no file.
 """
 
-import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
 
+from darknetpy import shell
 from darknetpy.errors import FileError, UsageError
 from darknetpy.formats.datafile import listed_names
 from darknetpy.formats.names import match_classes
@@ -113,9 +113,9 @@ class _Starter:
         if (backbone := backbone_for(self._graph)) is None:
             story += "pretrained weights: a backbone, or another detector's with -transfer."
         elif backbone.path.is_file():
-            story += f"a pretrained backbone: add {shlex.quote(str(backbone.path))} to the command."
+            story += f"a pretrained backbone: add {shell.quote(str(backbone.path))} to the command."
         else:
-            command = shlex.join(["darknetpy", "download", self._graph.path])
+            command = shell.join(["darknetpy", "download", self._graph.path])
             story += f"a pretrained backbone, which `{command}` fetches."
         return replace(self._at(0, story), first_random=self._network.weighted[0].spec.index)
 

@@ -1,12 +1,11 @@
 """Keeping a run's cfg, class names and command line beside its weights."""
 
 import os
-import shlex
 from collections.abc import Mapping
 from dataclasses import fields
 from datetime import datetime
 
-from darknetpy import __version__, progress
+from darknetpy import __version__, progress, shell
 from darknetpy.formats.atomic import write_atomically
 from darknetpy.formats.run_record import RunRecord
 from darknetpy.formats.text import read_text
@@ -28,7 +27,7 @@ def write_record(
     if names:
         write_atomically(record.names, "".join(f"{name}\n" for name in names).encode())
     arguments = progress.command_line()
-    command = shlex.join(["darknetpy", *arguments]) if arguments else _call(data, cfg, options)
+    command = shell.join(["darknetpy", *arguments]) if arguments else _call(data, cfg, options)
     lines = [
         f"# {datetime.now():%Y-%m-%d %H:%M}, darknetpy {__version__}, seed {seed}",
         f"# in {os.getcwd()!r}",

@@ -1,12 +1,11 @@
 """Watches a run's speed, and says why when it waits for data or suddenly slows."""
 
-import resource
 import statistics
 import time
 from collections import deque
 from dataclasses import astuple, dataclass
 
-from darknetpy import machine
+from darknetpy import machine, usage
 from darknetpy.loader.batches import Loader
 from darknetpy.loader.cache import Effort
 from darknetpy.training.logs.console import Times
@@ -26,9 +25,9 @@ class Counters:
 
     @staticmethod
     def now() -> "Counters":
-        usage = resource.getrusage(resource.RUSAGE_SELF)
-        own = usage.ru_utime + usage.ru_stime
-        return Counters(time.monotonic(), own, machine.busy_seconds(), usage.ru_majflt)
+        return Counters(
+            time.monotonic(), time.process_time(), usage.busy_seconds(), usage.page_ins()
+        )
 
 
 @dataclass(frozen=True)
@@ -65,7 +64,7 @@ class SpeedWatch:
             *(int(totals[0]), int(totals[1]), totals[2], totals[3]),
             other_cores=others / (after.clock - before.clock),
             page_ins=after.page_ins - before.page_ins,
-            swapped=machine.swapped_bytes(),
+            swapped=usage.swapped_bytes(),
             effort=Effort(*(new - old for new, old in efforts)),
         )
         self._open_window()

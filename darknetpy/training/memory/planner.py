@@ -1,14 +1,13 @@
 """Fitting the step into memory: the first split of the batch, and each retreat after an OOM."""
 
 import math
-import os
 from bisect import bisect_left
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 
 import torch
 
-from darknetpy import distributed, machine
+from darknetpy import distributed, usage
 from darknetpy.errors import TrainingError, UsageError
 from darknetpy.graph.graph import Graph
 from darknetpy.loader.windows import Size
@@ -27,13 +26,13 @@ def room(device: torch.device) -> int:
     """The bytes that this rank may use, with those that it holds already."""
     if device.type == "cuda":
         return gpu_room(device)
-    return machine.memory_within_reach(distributed.local_size())
+    return usage.memory_within_reach(distributed.local_size())
 
 
 def _capacity(device: torch.device) -> int:
     if device.type == "cuda":
         return int(torch.cuda.get_device_properties(device).total_memory)
-    return os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+    return usage.total_memory()
 
 
 def _count(number: int, thing: str) -> str:
@@ -111,7 +110,7 @@ class MemoryPlanner:
 
     def cache_limit(self) -> int:
         """A quarter of this rank's share of the free memory, but none that its steps will need."""
-        share = machine.free_memory() // 4 // distributed.local_size()
+        share = usage.free_memory() // 4 // distributed.local_size()
         if self.estimate.on_gpu:
             return share
         return max(min(share, (self.room - self.need.total(self.split.images)) // 2), 0)

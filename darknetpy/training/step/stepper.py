@@ -12,7 +12,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from darknetpy import distributed, machine
+from darknetpy import distributed, usage
 from darknetpy.errors import DeviceError, UsageError
 from darknetpy.formats.weights import Weights
 from darknetpy.loader.batches import Batch, Loader
@@ -244,7 +244,7 @@ class Stepper:
         self._rolling.undo()
         self.release_graph()
         release_cached_memory(self._backend.device)
-        machine.return_freed_memory()  # to what does not use malloc, such as a new thread
+        usage.return_freed_memory()  # to what does not use malloc, such as a new thread
 
     def _fits(self, size: Size, iteration: int) -> bool:
         """Tries blank images one at a time: two, since the second finds the first's gradients."""
