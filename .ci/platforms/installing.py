@@ -41,7 +41,11 @@ def compilers():
     packages = []
     for platform in "linux-64", "linux-aarch64":
         packages += [f"gxx_impl_{platform}=14", f"sysroot_{platform}={GLIBC}"]
-    return conda("compilers", "linux-64", *packages)
+    prefix = conda("compilers", "linux-64", *packages)
+    # conda's GCC would write this folder into each library's search path.
+    for specs in prefix.glob("lib/gcc/*/*/specs"):
+        specs.write_text(specs.read_text().replace(f"-rpath {prefix}/lib", ""))
+    return prefix
 
 
 def gnu_tool(processor, name):

@@ -1,5 +1,6 @@
 """Each wheel's tests, on its own platform or under an emulator of it."""
 
+import os
 import shlex
 import shutil
 import sys
@@ -27,6 +28,14 @@ KERNEL_TESTS = [
 JOURNEY = ".ci/platforms/journey.py"
 
 ARM_CPU = "cortex-a72"  # a Raspberry Pi 4's
+ARM_CPUINFO = """\
+Features : fp asimd evtstrm crc32 cpuid
+CPU implementer : 0x41
+CPU architecture : 8
+CPU variant : 0x0
+CPU part : 0xd08
+CPU revision : 3
+"""
 
 
 def _pytest(python, tests, flags, environment):
@@ -39,6 +48,7 @@ def _pytest(python, tests, flags, environment):
     # The CUDA emulator would need a compiler there. Shared data has this machine's paths.
     options = ["-q", "-k", "not emulated", "--durations=5"]
     environment = environment | {"PYTHONPATH": "", "DARKNETPY_SHARED": ""}
+    environment["PYTHONDONTWRITEBYTECODE"] = ""  # or each command would compile torch again
     environment["OMP_WAIT_POLICY"] = "passive"  # some tests ask for more threads than cores
     run(*python, "-m", "pytest", *options, *(flags or tests), environment=environment, cwd=copy)
 
@@ -66,10 +76,22 @@ def linux_arm64(flags):
     # Python takes this script for sys.executable, so that its children are emulated too.
     python = prefix / "bin/emulated-python"
     system = compilers() / "aarch64-conda-linux-gnu/sysroot"
+    _describe_arm_processor(system)
     command = [qemu, "-cpu", ARM_CPU, "-L", system, "-0", python, prefix / "bin/python"]
     python.write_text(f'#!/bin/sh\nexec {shlex.join(map(str, command))} "$@"\n')
     python.chmod(0o755)
     _pytest([python], [*KERNEL_TESTS, f"{JOURNEY}::test_a_short_training_learns"], flags, {})
+
+
+def _describe_arm_processor(system):
+    """torch reads these files as it loads, and crashes on those of an x86 machine."""
+    cores = range(os.cpu_count())
+    midr = "sys/devices/system/cpu/cpu{}/regs/identification/midr_el1"
+    files = {midr.format(core): "0x00000000410fd083\n" for core in cores}
+    files["proc/cpuinfo"] = "".join(f"processor : {core}\n{ARM_CPUINFO}\n" for core in cores)
+    for name, text in files.items():
+        (system / name).parent.mkdir(parents=True, exist_ok=True)
+        (system / name).write_text(text)
 
 
 def windows(flags):

@@ -1,5 +1,6 @@
 """A wheel for each platform, through the same setup.py that pip runs."""
 
+import re
 import shlex
 import shutil
 import sys
@@ -36,9 +37,7 @@ def windows():
         "DARKNETPY_PYTHON_HEADERS": python_for("win-64") / "include",
         "SETUPTOOLS_EXT_SUFFIX": f".cp{ABI}-win_amd64.pyd",
     }
-    DIST.mkdir(exist_ok=True)
-    wheel = _build("win-amd64", settings)
-    return shutil.copy(wheel, DIST)
+    return _published(_build("win-amd64", settings))
 
 
 def macos():
@@ -61,20 +60,16 @@ def _manylinux(processor, conda_platform, settings):
         "SETUPTOOLS_EXT_SUFFIX": f".cpython-{ABI}-{processor}-linux-gnu.so",
     }
     wheel = _build(f"linux-{processor}", settings)
-    tag = f"manylinux_{GLIBC.replace('.', '_')}_{processor}"
-    run(
-        sys.executable,
-        "-m",
-        "auditwheel",
-        "repair",
-        "--only-plat",
-        "--plat",
-        tag,
-        "-w",
-        DIST,
-        wheel,
-    )
-    return DIST / wheel.name.replace(f"linux_{processor}", tag)
+    run(sys.executable, "-m", "auditwheel", "repair", "--wheel-dir", wheel.parent, wheel)
+    (repaired,) = wheel.parent.glob("*manylinux*.whl")
+    if int(re.search(r"manylinux_2_(\d+)", repaired.name)[1]) > int(GLIBC.removeprefix("2.")):
+        raise SystemExit(f"error: {repaired.name} needs a glibc newer than {GLIBC}.")
+    return _published(repaired)
+
+
+def _published(wheel):
+    DIST.mkdir(exist_ok=True)
+    return shutil.copy(wheel, DIST)
 
 
 def _build(platform, settings):
