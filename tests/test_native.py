@@ -1,7 +1,6 @@
 """The door to the extension: the CPU's reused buffers, and which device a call may touch."""
 
 import random
-import resource
 from contextlib import contextmanager
 from types import SimpleNamespace
 
@@ -13,6 +12,7 @@ from darknetpy.ops.source import Source
 
 
 def page_faults(work):
+    resource = pytest.importorskip("resource")
     before = resource.getrusage(resource.RUSAGE_THREAD).ru_minflt
     work()
     return resource.getrusage(resource.RUSAGE_THREAD).ru_minflt - before

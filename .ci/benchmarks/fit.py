@@ -7,6 +7,7 @@ from statistics import fmean
 
 import darknetpy
 from benchmarks import SOURCES, parser, remembered
+from benchmarks.thresholds import held_out_f1
 from darknetpy import machine
 
 RUNS = {
@@ -17,36 +18,39 @@ RUNS = {
     "long": ("aquarium", 120),
 }
 DOC = Path(__file__).resolve().parents[2] / "docs/accuracy.md"
-HEADER = "| data | minutes | seeds | took | AP50 | AP | F1 | on |\n" + "|---" * 8 + "|\n"
+HEADER = "| data | minutes | seeds | took | AP50 | AP | F1 | best F1 | on |\n" + "|---" * 9 + "|\n"
 
 
-def measure(flags, dataset, minutes, seed):
+def measure(flags, project, dataset, minutes, seed):
     result = darknetpy.fit(
         flags.shared / SOURCES[dataset],
-        flags.out / f"fit-{dataset}-{minutes}-{seed}",
+        project,
         minutes=minutes,
         pretrained=flags.shared / "yolo-fastest",
         seed=seed,
         threads=flags.threads,
         verbose=True,
     )
-    return {key: getattr(result, key) for key in ("seconds", "ap50", "ap", "f1")}
+    return {key: getattr(result, key) for key in ("seconds", "ap50", "ap")}
+
+
+def figures(flags, dataset, minutes, seed):
+    project = flags.out / f"fit-{dataset}-{minutes}-{seed}"
+    scores = remembered(
+        Path(f"{project}.json"), partial(measure, flags, project, dataset, minutes, seed)
+    )
+    return scores | remembered(Path(f"{project}-f1.json"), partial(held_out_f1, project))
 
 
 def row(flags, name):
     dataset, minutes = RUNS[name]
     seeds = flags.seeds[:1] if name == "long" else flags.seeds
-    results = [
-        remembered(
-            flags.out / f"fit-{dataset}-{minutes}-{seed}.json",
-            partial(measure, flags, dataset, minutes, seed),
-        )
-        for seed in seeds
-    ]
+    results = [figures(flags, dataset, minutes, seed) for seed in seeds]
     mean = {key: fmean(result[key] for result in results) for key in results[0]}
     return (
         f"| {dataset} | {minutes} | {len(seeds)} | {mean['seconds'] / 60:.1f} | "
-        f"{100 * mean['ap50']:.1f} | {100 * mean['ap']:.1f} | {mean['f1']:.2f} | {flags.on} |\n"
+        f"{100 * mean['ap50']:.1f} | {100 * mean['ap']:.1f} | {mean['held_out_f1']:.3f} | "
+        f"{mean['best_f1']:.3f} | {flags.on} |\n"
     )
 
 

@@ -4,6 +4,7 @@ import os
 import shlex
 import shutil
 import sys
+from pathlib import Path
 
 from platforms import ROOT, WORK, registers, run, wheels
 from platforms.installing import (
@@ -27,6 +28,7 @@ KERNEL_TESTS = [
 ]
 JOURNEY = ".ci/platforms/journey.py"
 
+MICROSOFTS = "ucrtbase", "vcruntime140", "vcruntime140_1", "msvcp140", "msvcp140_atomic_wait"
 ARM_CPU = "cortex-a72"  # a Raspberry Pi 4's
 ARM_CPUINFO = """\
 Features : fp asimd evtstrm crc32 cpuid
@@ -40,7 +42,7 @@ CPU revision : 3
 
 def _pytest(python, tests, flags, environment):
     """In a copy that has no darknetpy/, so that the installed one is tested."""
-    copy = WORK / "tests"
+    copy = WORK / f"tests-{Path(python[-1]).name}"
     shutil.rmtree(copy, ignore_errors=True)
     for name in "tests", "csrc", "cfg", "data", ".ci/platforms":
         shutil.copytree(ROOT / name, copy / name, ignore=shutil.ignore_patterns("__pycache__"))
@@ -102,8 +104,8 @@ def windows(flags):
     environment = {
         "WINEPREFIX": WORK / "wine",
         "WINEDEBUG": "-all",
-        # Wine's own C library lacks functions that numpy calls, and its debugger waits for a click.
-        "WINEDLLOVERRIDES": "ucrtbase=n,b;winedbg.exe=d",
+        # Microsoft's runtime, since Wine's lacks functions that numpy calls. And no debugger.
+        "WINEDLLOVERRIDES": f"{','.join(MICROSOFTS)}=n,b;winedbg.exe=d",
         # torch's OpenMP runtime would ask about NUMA nodes, which Wine does not implement.
         "KMP_AFFINITY": "disabled",
         "LC_ALL": "C.UTF-8",

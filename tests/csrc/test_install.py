@@ -120,6 +120,32 @@ def test_the_architectures_can_be_named(on, monkeypatch):
         build.requirements()
 
 
+def test_windows_with_a_card_must_choose_what_the_gpu_runs(on, monkeypatch):
+    on("580.65", [T4], "13.0")
+    monkeypatch.setattr(platform, "system", lambda: "Windows")
+    monkeypatch.setattr(sysconfig, "get_platform", lambda: "win-amd64")
+    with pytest.raises(SystemExit, match=r"Linux only.*ARCHS=torch"):
+        build.requirements()
+    monkeypatch.setenv(nvidia.SETTING, "torch")
+    assert build.requirements() == [toolchain.ZIG]
+
+
+def test_the_choice_of_torch_lasts_until_the_next_build(on, tmp_path, monkeypatch):
+    on("580.65", [T4], None)
+    monkeypatch.setattr(build, "build_cpu", lambda *_: ROOT / "LICENSE")
+    for setting in "torch", "none":
+        monkeypatch.setenv(nvidia.SETTING, setting)
+        build.build_into(tmp_path / "package")
+        assert (tmp_path / "package" / nvidia.TORCH_CHOSEN.name).exists() == (setting == "torch")
+
+
+def test_a_missing_compiler_is_named(on, tmp_path, monkeypatch):
+    on(None, [], None)
+    monkeypatch.setenv("CXX", "g++-99")
+    with pytest.raises(SystemExit, match=r"no C\+\+ compiler called g\+\+-99.*wheel"):
+        build.build_into(tmp_path / "package")
+
+
 def test_nvcc_gets_a_cubin_for_each_card_and_ptx_for_the_newest(tmp_path, monkeypatch):
     monkeypatch.setattr(subprocess, "run", lambda *_, **__: None)
     compiler = nvidia.Compiler("/cuda/bin/nvcc", "13.0", ())
@@ -222,7 +248,7 @@ def test_the_notebook_goes_from_the_source_to_a_detector_on_drive(colab, tmp_pat
 
 def test_the_notebook_installs_each_dependency_but_those_that_colab_must_keep():
     project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
-    needed = {re.match(r"[\w-]+", line)[0] for line in project["dependencies"]}
+    needed = {re.match(r"[\w-]+", line)[0] for line in project["dependencies"] if ";" not in line}
     words = re.search(r"pip install --quiet (.*)", "\n".join(CELLS))[1].split()
     installed = [re.search(r"[\w-]+", word)[0] for word in words]
     assert needed - set(installed) == {"torch", "numpy", "opencv-python-headless"}

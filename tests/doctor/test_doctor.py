@@ -2,6 +2,7 @@
 
 import json
 import os
+import platform
 import re
 import subprocess
 import sys
@@ -11,8 +12,9 @@ import torch
 from machines import GT_710, GTX_1080, H100, RTX_3060, RTX_5090, T4, simulate
 from support import ROOT, make_backend, run_cli
 
-from darknetpy import child, native, selfcheck
+from darknetpy import child, native, nvidia, selfcheck
 from darknetpy.doctor import commands, facts, kernels, probes
+from darknetpy.doctor.faults import installation_faults
 from darknetpy.graph.graph import load_graph
 
 BUILDS = {
@@ -56,6 +58,37 @@ def doctor(tmp_path, monkeypatch, capsys):
 
 def faults(result):
     return re.findall(r"^fault: (.*(?:\n    .*)+)", result.out, re.MULTILINE)
+
+
+def test_windows_gets_its_own_cures(doctor, monkeypatch, tmp_path):
+    monkeypatch.setattr(platform, "system", lambda: "Windows")
+    (fault,) = faults(doctor("580.65", [T4]))
+    assert 'set "DARKNETPY_CUDA_ARCHS=torch" && ' in fault
+    (fault,) = faults(doctor(None, [T4]))
+    assert "nvidia.com/drivers" in fault and "sudo" not in fault
+    monkeypatch.setattr(nvidia, "TORCH_CHOSEN", tmp_path)
+    result = doctor("580.65", [T4])
+    assert result.status == 0 and "GPU 0, " not in result.out
+    assert re.search(r"warning: .*-kernels torch.*\n    wsl --install", result.out)
+
+
+@pytest.mark.parametrize(
+    ("system", "broken", "cure", "absent"),
+    [
+        ("Windows", {"torch": "OSError: [WinError 126] not found"}, "VCRedist", "pip"),
+        ("Windows", {facts.CPU: "ImportError"}, "--force-reinstall", "apt"),
+        ("Darwin", {facts.CPU: "ImportError"}, "xcode-select --install", "apt"),
+        ("Darwin", {"torch": "ImportError"}, "torch>=", "--index-url"),
+    ],
+)
+def test_a_broken_installation_is_cured_in_its_systems_words(
+    monkeypatch, system, broken, cure, absent
+):
+    monkeypatch.setattr(platform, "system", lambda: system)
+    monkeypatch.setenv("PATH", "")
+    found = facts.Facts({"torch": {"version": "2.11"}}, broken, False, None, [], 10**10, 10**10)
+    (fault,) = installation_faults(found)
+    assert cure in " ".join(fault.commands) and absent not in " ".join(fault.commands)
 
 
 def test_a_sound_machine(doctor):

@@ -1,6 +1,9 @@
 """Simulated machines: an nvidia-smi and an nvcc that answer as the real ones do."""
 
 import os
+from types import SimpleNamespace
+
+import psutil
 
 from darknetpy import machine, nvidia
 
@@ -50,7 +53,7 @@ def put_nvcc(folder, version, compiling=":"):
 
 def simulate(root, monkeypatch, driver=None, cards=(), nvcc=None):
     """Cards without a driver show on the PCI bus alone."""
-    files = {"proc/meminfo": "MemAvailable: 9000000 kB\n", "proc/cpuinfo": "flags : sse2 avx2\n"}
+    files = {"proc/cpuinfo": "flags : sse2 avx2\n"}
     if cards:
         files |= {"sys/bus/pci/devices/0/vendor": "0x10de", "sys/bus/pci/devices/0/class": "0x0300"}
     for name, text in files.items():
@@ -62,6 +65,7 @@ def simulate(root, monkeypatch, driver=None, cards=(), nvcc=None):
     if nvcc:
         put_nvcc(root / "bin", nvcc)
     monkeypatch.setattr(machine, "ROOT", root)
+    monkeypatch.setattr(psutil, "virtual_memory", lambda: SimpleNamespace(available=9.2e9))
     monkeypatch.setenv("PATH", str(root / "bin"))
     for name in ("CUDA_HOME", "CUDA_VISIBLE_DEVICES", "CXX", nvidia.SETTING):
         monkeypatch.delenv(name, raising=False)

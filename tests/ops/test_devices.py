@@ -7,7 +7,7 @@ import pytest
 import torch
 from support import ROOT, TINY_CFG, graph_of, make_backend
 
-from darknetpy import machine, native, selfcheck, usage
+from darknetpy import machine, native, nvidia, selfcheck, usage
 from darknetpy.api.compute import backend_for
 from darknetpy.doctor.kernels import every_layer
 from darknetpy.errors import DeviceError
@@ -25,7 +25,6 @@ def write(root, files):
 @pytest.fixture
 def bare(tmp_path, monkeypatch):
     """A machine where torch sees no GPU, and whose kernel files the test writes."""
-    write(tmp_path, {"proc/meminfo": "MemAvailable: 9000000 kB\n"})
     monkeypatch.setattr(machine, "ROOT", tmp_path)
     monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
     monkeypatch.setenv("PATH", "")
@@ -69,6 +68,20 @@ def test_a_build_without_cuda_kernels_stops_a_gpu_run(card, monkeypatch):
     monkeypatch.setitem(sys.modules, "darknetpy._cuda", None)
     with pytest.raises(DeviceError, match=r"without its CUDA kernels.* -kernels torch"):
         choose_backend(Hardware(), True)
+
+
+def test_a_build_that_chose_torch_for_the_gpu_says_so_in_each_run(
+    card, monkeypatch, tmp_path, capsys
+):
+    card(8, 6)
+    monkeypatch.setitem(sys.modules, "darknetpy._cuda", None)
+    monkeypatch.setattr(nvidia, "TORCH_CHOSEN", tmp_path)
+    for _ in range(2):
+        backend = choose_backend(Hardware(), True)
+        assert backend.device.type == "cuda" and backend.kernels is None
+        assert "uses -kernels torch" in capsys.readouterr().err
+    with pytest.raises(DeviceError, match="without its CUDA kernels"):
+        choose_backend(Hardware(kernels="native"), True)
 
 
 @pytest.mark.parametrize(
