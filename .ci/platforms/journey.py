@@ -5,9 +5,9 @@ import json
 import os
 import re
 import runpy
-import signal
 import subprocess
 import sys
+import tempfile
 import threading
 import time
 from pathlib import Path
@@ -23,6 +23,19 @@ NAMES = ["círculo", "方形", "треугольник"]
 PHOTOS = "Мои фото & 写真"
 SMALL = "-threads 2 -precision fp32 -seed 1 -set batch=4 -set subdivisions=1 -set burn_in=5"
 TRAIN = f"detector train obj.data shapes.cfg {SMALL}"
+# Wine has no console here, through which one process could send Ctrl-Break to another.
+INTERRUPTED_BY_A_FILE = """
+import os, signal, sys, threading, time
+from darknetpy.cli import main
+
+def watch():
+    while not os.path.exists("interrupt"):
+        time.sleep(0.05)
+    signal.raise_signal(getattr(signal, "SIGBREAK", signal.SIGINT))
+
+threading.Thread(target=watch, daemon=True).start()
+sys.exit(main())
+"""
 
 
 def command(line, *words):
@@ -30,9 +43,13 @@ def command(line, *words):
 
 
 def darknetpy(line, *words, status=0):
-    result = subprocess.run(command(line, *words), capture_output=True, encoding="utf-8")
-    assert result.returncode == status, result.stdout + result.stderr
-    return result.stdout + result.stderr
+    # Not a pipe, which Wine's desktop process would inherit and keep open.
+    with tempfile.TemporaryFile("w+", encoding="utf-8") as output:
+        result = subprocess.run(command(line, *words), stdout=output, stderr=output, timeout=1200)
+        output.seek(0)
+        said = output.read()
+    assert result.returncode == status, said
+    return said
 
 
 @pytest.fixture
@@ -100,16 +117,14 @@ def test_a_killed_run_resumes_and_its_model_is_scored_used_and_exported(project,
 
 def test_a_live_run_keeps_its_folder_and_saves_when_it_is_interrupted(project):
     train = f"{TRAIN} -set max_batches=100000"
-    group = getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0)
-    with subprocess.Popen(
-        command(train), stdout=subprocess.PIPE, encoding="utf-8", creationflags=group
-    ) as process:
+    words = [sys.executable, "-c", INTERRUPTED_BY_A_FILE, *train.split()]
+    with subprocess.Popen(words, stdout=subprocess.PIPE, encoding="utf-8") as process:
         try:
             next(line for line in process.stdout if "avg loss" in line)
             psutil.Process(process.pid).suspend()
             assert f"another run (process {process.pid})" in darknetpy(train, status=1)
             psutil.Process(process.pid).resume()
-            process.send_signal(getattr(signal, "CTRL_BREAK_EVENT", signal.SIGINT))
+            Path("interrupt").touch()
             said, _ = process.communicate(timeout=120)
         finally:
             process.kill()

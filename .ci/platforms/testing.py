@@ -29,14 +29,14 @@ KERNEL_TESTS = [
 JOURNEY = ".ci/platforms/journey.py"
 
 MICROSOFTS = "ucrtbase", "vcruntime140", "vcruntime140_1", "msvcp140", "msvcp140_atomic_wait"
-ARM_CPU = "cortex-a72"  # a Raspberry Pi 4's
+ARM_CPU = "cortex-a76"  # a Raspberry Pi 5's. PyPI's torch cannot multiply matrices on a Pi 4's
 ARM_CPUINFO = """\
-Features : fp asimd evtstrm crc32 cpuid
+Features : fp asimd evtstrm crc32 atomics fphp asimdhp cpuid asimdrdm lrcpc dcpop asimddp
 CPU implementer : 0x41
 CPU architecture : 8
-CPU variant : 0x0
-CPU part : 0xd08
-CPU revision : 3
+CPU variant : 0x4
+CPU part : 0xd0b
+CPU revision : 1
 """
 
 
@@ -89,7 +89,7 @@ def _describe_arm_processor(system):
     """torch reads these files as it loads, and crashes on those of an x86 machine."""
     cores = range(os.cpu_count())
     midr = "sys/devices/system/cpu/cpu{}/regs/identification/midr_el1"
-    files = {midr.format(core): "0x00000000410fd083\n" for core in cores}
+    files = {midr.format(core): "0x00000000414fd0b1\n" for core in cores}
     files["proc/cpuinfo"] = "".join(f"processor : {core}\n{ARM_CPUINFO}\n" for core in cores)
     for name, text in files.items():
         (system / name).parent.mkdir(parents=True, exist_ok=True)

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from darknetpy import nvidia
+from darknetpy import machine, nvidia
 from darknetpy.doctor.commands import OLDEST_TORCH, install_torch, pip, rebuild
 from darknetpy.doctor.facts import CPU, CUDA, NEEDED, WANTED, Facts
 from darknetpy.doctor.systems import GET_VISUAL_CPP_RUNTIME, this_system
@@ -36,6 +36,9 @@ def installation_faults(facts: Facts) -> Iterator[Fault]:
     elif _numbers(version := facts.loaded["torch"]["version"])[:2] < OLDEST_TORCH:
         problem = "torch {} is older than {}.{}, the oldest that darknetpy is tested with."
         yield Fault(problem.format(version, *OLDEST_TORCH), [install_torch(facts)], True)
+    elif facts.loaded["torch"]["cuda"] and _is_early_arm() and not facts.has_card:
+        problem = "torch's CUDA build has matrix products that this ARM processor cannot run."
+        yield Fault(problem, [install_torch(facts)])
     if why := facts.broken.get(CPU):
         yield Fault(f"Our CPU kernels do not load: {why}", rebuild(facts))
     if facts.free_memory < LITTLE_MEMORY:
@@ -44,6 +47,12 @@ def installation_faults(facts: Facts) -> Iterator[Fault]:
     if facts.free_disk < LITTLE_DISK:
         problem = f"Only {facts.free_disk / 1e9:.1f} GB of disk is free here, for backups."
         yield Fault(problem, [f"{TRAIN} -keep 2 -backup /a/larger/disk"], True)
+
+
+def _is_early_arm() -> bool:
+    """ARMv8.0, as in a Raspberry Pi 3 or 4."""
+    features = machine.processor_features()
+    return "asimd" in features and "atomics" not in features
 
 
 def gpu_faults(facts: Facts) -> Iterator[Fault]:

@@ -12,7 +12,7 @@ import torch
 from machines import GT_710, GTX_1080, H100, RTX_3060, RTX_5090, T4, simulate
 from support import ROOT, make_backend, run_cli
 
-from darknetpy import child, native, nvidia, selfcheck
+from darknetpy import child, machine, native, nvidia, selfcheck
 from darknetpy.doctor import commands, facts, kernels, probes
 from darknetpy.doctor.faults import installation_faults
 from darknetpy.graph.graph import load_graph
@@ -86,9 +86,18 @@ def test_a_broken_installation_is_cured_in_its_systems_words(
 ):
     monkeypatch.setattr(platform, "system", lambda: system)
     monkeypatch.setenv("PATH", "")
-    found = facts.Facts({"torch": {"version": "2.11"}}, broken, False, None, [], 10**10, 10**10)
+    found = facts.Facts(
+        {"torch": {"version": "2.11", "cuda": None}}, broken, False, None, [], 10**10, 10**10
+    )
     (fault,) = installation_faults(found)
     assert cure in " ".join(fault.commands) and absent not in " ".join(fault.commands)
+
+
+@pytest.mark.parametrize(("features", "count"), [(["asimd"], 1), (["asimd", "atomics"], 0)])
+def test_a_raspberry_pi_4_needs_torchs_cpu_build(doctor, monkeypatch, features, count):
+    monkeypatch.setattr(machine, "processor_features", lambda: features)
+    found = faults(doctor(None, []))
+    assert len(found) == count and all("whl/cpu" in fault for fault in found)
 
 
 def test_a_sound_machine(doctor):

@@ -240,7 +240,9 @@ def test_the_extension_refuses_wrong_tensors(backend, change, message):
 def test_offsets_past_32_bits():
     """Pixels 2^30 elements apart, in memory that is never touched between them."""
     kernels = native.cpu_kernels()
-    memory = torch.frombuffer(mmap.mmap(-1, 3 << 30 | 64, mmap.MAP_PRIVATE), dtype=torch.uint8)
+    memory = torch.frombuffer(
+        mmap.mmap(-1, 3 << 30 | 64, access=mmap.ACCESS_COPY), dtype=torch.uint8
+    )
     image = memory.as_strided((1, 1, 4, 3), (4 << 30, 4 << 30, 1 << 30, 1))
     image.copy_(torch.arange(12).view(1, 1, 4, 3))
     z = kernels.empty((1, 1, 4, 3))
