@@ -61,7 +61,7 @@ def busy_seconds() -> float:
     ours = machine.affinity()
     times = (each for core, each in enumerate(psutil.cpu_times(percpu=True)) if core in ours)
     kinds = "user", "nice", "system", "steal"
-    return sum(getattr(each, kind, 0.0) for each in times for kind in kinds)
+    return float(sum(getattr(each, kind, 0.0) for each in times for kind in kinds))
 
 
 def process_identity(process: int) -> str | None:

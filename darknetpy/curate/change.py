@@ -8,8 +8,8 @@ from pathlib import Path
 from darknetpy import progress, shell
 from darknetpy.curate.journal import Maker, commit
 from darknetpy.errors import FileError
-from darknetpy.formats.links import Linker
 from darknetpy.project.folder import STORE
+from darknetpy.project.links import Linker
 from darknetpy.project.sources.source import PROJECT_MARK
 
 Name = str | os.PathLike[str]

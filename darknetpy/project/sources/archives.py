@@ -9,8 +9,8 @@ from pathlib import Path
 
 from darknetpy import progress
 from darknetpy.errors import FileError
-from darknetpy.formats.links import Linker
 from darknetpy.formats.paths import as_file_name
+from darknetpy.project.links import Linker
 from darknetpy.project.sources.source import Store
 from darknetpy.project.sources.tree import walk
 
