@@ -62,10 +62,10 @@ def faults(result):
 
 def test_windows_gets_its_own_cures(doctor, monkeypatch, tmp_path):
     monkeypatch.setattr(platform, "system", lambda: "Windows")
-    (fault,) = faults(doctor("580.65", [T4]))
-    assert 'set "DARKNETPY_CUDA_ARCHS=torch" && ' in fault
     (fault,) = faults(doctor(None, [T4]))
     assert "nvidia.com/drivers" in fault and "sudo" not in fault
+    (fault,) = faults(doctor("580.65", [T4]))
+    assert 'set "DARKNETPY_CUDA_ARCHS=torch" && ' in fault
     monkeypatch.setattr(nvidia, "TORCH_CHOSEN", tmp_path)
     result = doctor("580.65", [T4])
     assert result.status == 0 and "GPU 0, " not in result.out

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from exports import put
 from imported import NAMES, assert_same, cfg_in, read_back
-from support import TINY_CFG, graph_of
+from support import TINY_CFG, graph_of, run_cli
 
 from darknetpy.graph.graph import load_graph
 from darknetpy.training.memory.estimate import gpu_peak
@@ -46,7 +46,9 @@ def test_mistakes(init, pictures, line, status, message):
 
 
 @pytest.mark.parametrize("has_hard_links", [True, False])
-def test_a_disk_without_symbolic_links_gets_a_project(init, pictures, monkeypatch, has_hard_links):
+def test_a_disk_without_symbolic_links_gets_a_project(
+    init, pictures, monkeypatch, capsys, has_hard_links
+):
     exports.coco(Path("s"), pictures, NAMES)
 
     def refuse(*_):
@@ -55,7 +57,9 @@ def test_a_disk_without_symbolic_links_gets_a_project(init, pictures, monkeypatc
     monkeypatch.setattr(Path, "symlink_to", refuse)
     if not has_hard_links:
         monkeypatch.setattr(os, "link", refuse)
-    assert init("s").count("so they are copied") == (0 if has_hard_links else 1)
+    result = run_cli(capsys, "init s")
+    assert result.status == 0
+    assert result.err.count("so they are copied") == (0 if has_hard_links else 1)
     images = [x for x in Path("project/images").iterdir() if x.suffix != ".txt"]
     assert len(images) == len(pictures)
     assert {x.lstat().st_nlink for x in images} == {2 if has_hard_links else 1}
