@@ -18,7 +18,8 @@
 
 namespace dn::DN_TARGET {
 
-// Saturated logits give denormal gradients, and x86 takes a hundred cycles over each.
+// Saturated logits give denormal gradients, and x86 takes a hundred cycles over each. The logistic also
+// needs this to reach 0, since its e^x is capped.
 class FlushDenormals {
 #if defined(__x86_64__)
     unsigned saved = _mm_getcsr();
@@ -26,6 +27,16 @@ class FlushDenormals {
   public:
     FlushDenormals() { _mm_setcsr(saved | 0x8040); }
     ~FlushDenormals() { _mm_setcsr(saved); }
+#elif defined(__aarch64__)
+    uint64_t saved;
+    static void set(uint64_t control) { asm volatile("msr fpcr, %0" : : "r"(control) : "memory"); }
+
+  public:
+    FlushDenormals() {
+        asm volatile("mrs %0, fpcr" : "=r"(saved));
+        set(saved | 1 << 24);
+    }
+    ~FlushDenormals() { set(saved); }
 #endif
 };
 
