@@ -29,6 +29,7 @@ def measure(flags, project, dataset, minutes, seed):
         pretrained=flags.shared / "yolo-fastest",
         seed=seed,
         threads=flags.threads,
+        precision=flags.precision,
         verbose=True,
     )
     return {key: getattr(result, key) for key in ("seconds", "ap50", "ap")}
@@ -64,6 +65,7 @@ def with_row(page, line):
 def main():
     flags = parser(__doc__, seeds=[1, 2])
     flags.add_argument("--runs", nargs="*", choices=RUNS, default=list(RUNS))
+    flags.add_argument("--precision", default="auto")
     flags.add_argument("--on", default=machine.processor_name(), help="the machine, in words")
     flags = flags.parse_args()
     for name in flags.runs:
