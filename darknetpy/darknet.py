@@ -47,7 +47,7 @@ class LoadedNetwork:
 def load_network(
     config_file: str, data_file: str, weights: str, batch_size: int = 1
 ) -> tuple[LoadedNetwork, list[str], dict[str, Colour]]:
-    plain = {"letter_box": 0, "tile": 0, "nms_agnostic": 0}
+    plain = {"letter_box": 0, "tile": 0, "nms_agnostic": 0, "box_voting": 0}
     cfg, data, trained = map(os.fsdecode, (config_file, data_file, weights))
     detector = Detector(cfg, trained, project_names(DataFile(data)), overrides=plain)
     runtime = detector._predictor.runtime

@@ -18,10 +18,11 @@ RUNS = {
     "long": ("aquarium", 120),
 }
 DOC = Path(__file__).resolve().parents[2] / "docs/accuracy.md"
-HEADER = "| data | minutes | seeds | took | AP50 | AP | F1 | best F1 | on |\n" + "|---" * 9 + "|\n"
+COLUMNS = "data", "minutes", "seeds", "took", "AP50 / AP", "without voting", "F1", "best F1", "on"
+HEADER = f"| {' | '.join(COLUMNS)} |\n" + "|---" * len(COLUMNS) + "|\n"
 
 
-def measure(flags, project, dataset, minutes, seed):
+def train(flags, project, dataset, minutes, seed):
     result = darknetpy.fit(
         flags.shared / SOURCES[dataset],
         project,
@@ -32,15 +33,23 @@ def measure(flags, project, dataset, minutes, seed):
         precision=flags.precision,
         verbose=True,
     )
-    return {key: getattr(result, key) for key in ("seconds", "ap50", "ap")}
+    return {"seconds": result.seconds}
+
+
+def score(project):
+    files = [project / name for name in ("obj.data", "model.cfg", "model.weights")]
+    own = darknetpy.evaluate(*files, coco=True).coco
+    plain = darknetpy.evaluate(*files, coco=True, overrides={"box_voting": 0}).coco
+    scores = {"ap50": own.ap50, "ap": own.ap, "plain_ap50": plain.ap50, "plain_ap": plain.ap}
+    return scores | held_out_f1(project)
 
 
 def figures(flags, dataset, minutes, seed):
     project = flags.out / f"fit-{dataset}-{minutes}-{seed}"
-    scores = remembered(
-        Path(f"{project}.json"), partial(measure, flags, project, dataset, minutes, seed)
+    run = remembered(
+        Path(f"{project}.json"), partial(train, flags, project, dataset, minutes, seed)
     )
-    return scores | remembered(Path(f"{project}-f1.json"), partial(held_out_f1, project))
+    return run | remembered(Path(f"{project}-scores.json"), partial(score, project))
 
 
 def row(flags, name):
@@ -50,8 +59,9 @@ def row(flags, name):
     mean = {key: fmean(result[key] for result in results) for key in results[0]}
     return (
         f"| {dataset} | {minutes} | {len(seeds)} | {mean['seconds'] / 60:.1f} | "
-        f"{100 * mean['ap50']:.1f} | {100 * mean['ap']:.1f} | {mean['held_out_f1']:.3f} | "
-        f"{mean['best_f1']:.3f} | {flags.on} |\n"
+        f"{100 * mean['ap50']:.1f} / {100 * mean['ap']:.1f} | "
+        f"{100 * mean['plain_ap50']:.1f} / {100 * mean['plain_ap']:.1f} | "
+        f"{mean['held_out_f1']:.3f} | {mean['best_f1']:.3f} | {flags.on} |\n"
     )
 
 

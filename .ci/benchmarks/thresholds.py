@@ -42,7 +42,7 @@ def held_out_f1(folder):
         order = np.random.default_rng(seed).permutation(len(candidates))
         choosing, scored = map(shortlist_of, np.array_split(order, 2))
         point = choose_operating_point(choosing, valid, training, Scoring())
-        nms = Selection(LEAST_SCORE, point.nms_thresh, nms_agnostic=point.nms_agnostic)
+        nms = point.selection._replace(thresh=LEAST_SCORE)
         found = scored.detections(nms)
         tally = match_all(found, valid.truths, valid.difficult, len(valid.names), Scoring())
         curve = threshold_curve(tally)

@@ -30,7 +30,10 @@ HARMLESS = {
 }
 # These values ask for what happens anyway.
 IDLE_VALUES = {"points": 0, "iou_thresh": 0.5, "time_limit_sec": 0, "c": 0}
-OF_DETECTION = ("width", "height", "channels", "letter_box", "tile", "tile_overlap", "pixel_range")
+OF_DETECTION = (
+    *("width", "height", "channels", "pixel_range"),
+    *("letter_box", "tile", "tile_overlap", "box_voting"),
+)
 
 # The rest is by the command's module.
 TRAINERS = ("train", "fit", "check", "bench")

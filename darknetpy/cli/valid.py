@@ -39,7 +39,7 @@ def run(values: Namespace) -> None:
         prepare_outputs(voc_paths(names, stem), VOC_RESULTS, input_files(values))
 
     results = []
-    selection = Selection(thresh=0.001, nms_thresh=0.6, in_pixels=True)
+    selection = Selection(0.001, nms_thresh=0.6, in_pixels=True, box_voting=graph.net.box_voting)
     detections = load_predictor(values, graph).detect_many(images, selection)
     with progress.bar("detecting", len(images)) as bar:
         for image, found in zip(images, detections, strict=True):

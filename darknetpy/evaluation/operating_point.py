@@ -31,10 +31,13 @@ class OperatingPoint:
     nms_thresh: float
     nms_agnostic: bool
     curve: Curve  # under this NMS, on the images that chose it
+    box_voting: bool = False  # as the model has it
 
     @property
     def selection(self) -> Selection:
-        return Selection(self.thresh, self.nms_thresh, nms_agnostic=self.nms_agnostic)
+        return Selection(
+            self.thresh, self.nms_thresh, nms_agnostic=self.nms_agnostic, box_voting=self.box_voting
+        )
 
     @property
     def f1(self) -> float:
@@ -73,14 +76,15 @@ def choose_operating_point(
     """The training labels only help to tell whether classes overlap."""
     sample = spread(shortlist.images, MOST_IMAGES)
     labels, overlaps = _overlaps_across_classes([images.truths, *filter(None, [training])])
+    voting = shortlist.predictor.selection.box_voting
     points = []
     for nms_thresh in NMS_THRESHOLDS:
         agnostic = len(images.names) > 1 and _is_rare(overlaps > nms_thresh, labels)
-        selection = Selection(LEAST_SCORE, nms_thresh, nms_agnostic=agnostic)
+        selection = Selection(LEAST_SCORE, nms_thresh, nms_agnostic=agnostic, box_voting=voting)
         found = shortlist.detections(selection, sample)
         tally = match_all(found, images.truths, images.difficult, len(images.names), scoring)
         curve = threshold_curve(tally)
-        points.append(OperatingPoint(middle_of_plateau(curve), nms_thresh, agnostic, curve))
+        points.append(OperatingPoint(middle_of_plateau(curve), nms_thresh, agnostic, curve, voting))
     heights = np.array([_smoothed(point.curve.f1).max() for point in points])
     return points[int(np.argmax(heights >= heights.max() - NMS_MARGIN))]
 

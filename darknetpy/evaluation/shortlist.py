@@ -17,7 +17,7 @@ BOXES_PER_LABEL = 30
 
 class Shortlist:
     def __init__(self, predictor: Predictor, truths: Dataset) -> None:
-        self._predictor = predictor
+        self.predictor = predictor
         self._truths = truths
         self._kept: dict[int, Candidates] = {}
 
@@ -39,8 +39,8 @@ class Shortlist:
     ) -> Iterator[tuple[int, Found]]:
         """What detection with these settings gives, in all the images or in some."""
         for image in self._kept if images is None else images:
-            candidates = _above(self._kept[image], selection.thresh)
-            yield image, self._predictor.select(candidates, selection)
+            candidates = _above(self._kept[image], selection.least_score)
+            yield image, self.predictor.select(candidates, selection)
 
 
 def _above(candidates: Candidates, thresh: float) -> Candidates:

@@ -45,6 +45,9 @@ def detect_list(
                 found = predictor.select(candidates, selection)
                 if selection == FOR_MAP and own != FOR_MAP:
                     found = replace(found, at_own_nms=predictor.select(candidates, own))
+                if selection == FOR_MAP and own.box_voting:
+                    voting = FOR_MAP._replace(box_voting=True)
+                    found = replace(found, voted=predictor.select(candidates, voting))
                 yield image, found
             bar.advance()
 

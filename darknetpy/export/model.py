@@ -70,9 +70,8 @@ def build_model(
         found = suppress(boxes, scores, head.classes, slots, count, selection, head.nms_beta)
         outputs = {"detections": (found, (count, 6))}
     model = assemble(graph, images, outputs, "batch" if options.dynamic else 1)
-    helper.set_model_props(
-        model, {key: json.dumps(value) for key, value in _metadata(graph, names).items()}
-    )
+    metadata = _metadata(graph, names) | {"has_nms": bool(options.candidates)}
+    helper.set_model_props(model, {key: json.dumps(value) for key, value in metadata.items()})
     return model
 
 
@@ -117,4 +116,5 @@ def _metadata(graph: Graph, names: Sequence[str]) -> dict[str, object]:
         "nms_thresh": net.nms_thresh,
         "nms_agnostic": net.nms_agnostic,
         "nms_beta": graph.last_head.nms_beta,
+        "box_voting": net.box_voting,
     }

@@ -7,6 +7,7 @@ import numpy as np
 
 from darknetpy.export.nodes import Value, join
 from darknetpy.inference.selection import Selection
+from darknetpy.inference.voting import LEAST_VOTED, VOTER_IOU, VOTER_SHARE
 
 # Round n settles every box that ends a chain of n boxes, each of which covers the next.
 ROUNDS = 24
@@ -30,19 +31,37 @@ def suppress(
     boxes = _rows(boxes, chosen, count, 4)
 
     is_better = np.less.outer(range(count), range(count))[None]
-    is_close = _overlaps(boxes, count, beta).op("Greater", selection.most_overlap)
+    ious, overlaps = _overlaps(boxes, count, beta)
+    is_close = overlaps.op("Greater", selection.most_overlap)
     covers = is_close.cast(np.float32) * is_better
     if not selection.nms_agnostic:
-        label, other = _pairs(labels, count)
-        covers *= label.op("Equal", other).cast(np.float32)
+        covers *= _same_class(labels, count)
     kept = scores.reshape(1, count) * 0 + 1
     for _ in range(ROUNDS):
         kept = kept.op("MatMul", covers).op("HardSigmoid", alpha=-1.0, beta=1.0)
 
+    if selection.box_voting:
+        boxes = _voted(boxes, scores, labels, ious, count)
     table = join([boxes, scores.reshape(count, 1), labels.reshape(count, 1)], 2)
     scores, order = _best(scores * kept.reshape(count), count)
     table = _rows(table, order, count, 6)
     return join([table.part(2, 0, 4), scores.reshape(count, 1), table.part(2, 5, 6)], 2)
+
+
+def _voted(boxes: Value, scores: Value, labels: Value, ious: Value, count: int) -> Value:
+    """As inference.voting, with a row for each box and a column for each voter."""
+    own, other = _pairs(scores, count)
+    agrees = ious.op("Greater", VOTER_IOU).cast(np.float32)
+    agrees *= other.op("Greater", own * VOTER_SHARE).cast(np.float32)
+    agrees *= _same_class(labels, count) * own.op("Greater", LEAST_VOTED).cast(np.float32)
+    # A box's faint extra vote for itself keeps it in place when it has no voters.
+    weights = agrees * other + 1e-9 * np.eye(count)[None]
+    return weights.op("MatMul", boxes) / weights.op("MatMul", own * 0 + 1)
+
+
+def _same_class(labels: Value, count: int) -> Value:
+    label, other = _pairs(labels, count)
+    return label.op("Equal", other).cast(np.float32)
 
 
 def _best(scores: Value, count: int) -> tuple[Value, Value]:
@@ -59,8 +78,8 @@ def _pairs(column: Value, count: int) -> tuple[Value, Value]:
     return column.reshape(count, 1), column.reshape(1, count)
 
 
-def _overlaps(boxes: Value, count: int, beta: float | None) -> Value:
-    """Of each box with each: the IoU, less (d² / c²)^beta if there is a beta."""
+def _overlaps(boxes: Value, count: int, beta: float | None) -> tuple[Value, Value]:
+    """Of each box with each: the IoU, and that less (d² / c²)^beta if there is a beta."""
     shared, hulls, gaps = [], [], []
     for axis in (0, 1):
         centres, sides = boxes.part(2, axis, axis + 1), boxes.part(2, axis + 2, axis + 3)
@@ -73,8 +92,8 @@ def _overlaps(boxes: Value, count: int, beta: float | None) -> Value:
     intersections = shared[0] * shared[1]
     ious = intersections / (area + other - intersections)
     if beta is None:
-        return ious
-    return ious - (_squared_length(*gaps) / _squared_length(*hulls)).op("Pow", beta)
+        return ious, ious
+    return ious, ious - (_squared_length(*gaps) / _squared_length(*hulls)).op("Pow", beta)
 
 
 def _squared_length(x: Value, y: Value) -> Value:

@@ -9,12 +9,15 @@ import torch
 from darknetpy.evaluation.latency import scene
 from darknetpy.formats.image import Image
 from darknetpy.inference.exports.sessions import Session
+from darknetpy.inference.found import Found
 from darknetpy.inference.network import NetworkRuntime
 from darknetpy.inference.resize import Floats, fit_planes
+from darknetpy.inference.voting import voted_boxes
 from darknetpy.model.network import Network
 from darknetpy.ops.backend import Backend
 
 BEST_SLOTS = 50  # whose boxes are compared: the others' mean nothing, and may be infinite
+VOTED_SHARE = 0.9  # of voted boxes must agree, since rounding can add a voter or take one away
 
 
 class Tolerance(NamedTuple):
@@ -41,8 +44,12 @@ def difference(
         pixels = torch.from_numpy(planes).permute(0, 2, 3, 1).contiguous()
         ours = runtime.predictions(pixels)[0].numpy()
         theirs = [output[0] for output in session.run(planes)]
-        compare = _of_detections if len(theirs) == 1 else _of_slots
-        errors.append(compare(ours[:, :4], ours[:, 5:], *theirs))
+        if len(theirs) > 1:
+            errors.append(_of_slots(ours[:, :4], ours[:, 5:], *theirs))
+        else:
+            voting = runtime.selection.box_voting
+            share = min(share, VOTED_SHARE) if voting else share
+            errors.append(_of_detections(ours[:, :4], ours[:, 5:], theirs[0], voting))
     return float(
         np.quantile(np.nan_to_num(np.concatenate(errors), nan=np.inf), share, method="higher")
     )
@@ -58,13 +65,25 @@ def _of_slots(boxes: Floats, scores: Floats, their_boxes: Floats, their_scores: 
     )
 
 
-def _of_detections(boxes: Floats, scores: Floats, rows: Floats) -> Floats:
+def _of_detections(boxes: Floats, scores: Floats, rows: Floats, voting: bool) -> Floats:
     """Each of the best that the model's NMS kept must be one of ours, our very best included."""
     errors = [abs(rows[0, 4] - scores.max())]
-    for row in rows[rows[:, 4] > 0][:BEST_SLOTS]:
-        of_scores = np.abs(scores[:, int(row[5])] - row[4])
-        errors.append(np.maximum(of_scores, _box_errors(boxes, row[:4])).min())
+    best = rows[rows[:, 4] > 0][:BEST_SLOTS]
+    for label in np.unique(best[:, 5]).astype(int):
+        own = _voted(boxes, scores, label, len(rows)) if voting else boxes
+        for row in best[best[:, 5] == label]:
+            of_scores = np.abs(scores[:, label] - row[4])
+            errors.append(np.maximum(of_scores, _box_errors(own, row[:4])).min())
     return np.array(errors, np.float32)
+
+
+def _voted(boxes: Floats, scores: Floats, label: int, candidates: int) -> Floats:
+    """Each slot's box for this class, when only the best `candidates` pairs take part."""
+    slots = np.flatnonzero(scores[:, label] >= np.sort(scores, axis=None)[-candidates])
+    found = Found(boxes[slots], scores[slots, label], np.zeros(len(slots), np.int64))
+    boxes = boxes.copy()
+    boxes[slots] = voted_boxes(found, found)
+    return boxes
 
 
 def _box_errors(ours: Floats, theirs: Floats) -> Floats:

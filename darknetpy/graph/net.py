@@ -67,6 +67,7 @@ class Net:
     detect_thresh: float
     nms_thresh: float
     nms_agnostic: bool
+    box_voting: bool
     place: Place
 
     @property
@@ -124,6 +125,7 @@ def read_net(keys: Keys) -> Net:
         detect_thresh=keys.real("detect_thresh", 0, 1),
         nms_thresh=keys.real("nms_thresh", 0, 1),
         nms_agnostic=keys.flag("nms_agnostic"),
+        box_voting=keys.flag("box_voting"),
         place=keys.section.place,
     )
     _check_training(keys, net)

@@ -133,6 +133,9 @@ NET = {
     "detect_thresh": Key(0.25, "the score that a detection needs, unless -thresh is given", OURS),
     "nms_thresh": Key(0.45, "the overlap with a better box above which NMS removes a box", OURS),
     "nms_agnostic": Key(0, "1 runs NMS across the classes, so that an object gets one class", OURS),
+    "box_voting": Key(
+        0, "1 moves each detection to the mean of the boxes that agree with it", OURS
+    ),
     "time_steps": Key(1, "sequences of frames for recurrent layers", REFUSED),
     "track": Key(0, "sequences of frames for recurrent layers", UNTRAINABLE),
     "contrastive": Key(0, "pairs of images for a contrastive loss", UNTRAINABLE),

@@ -35,6 +35,7 @@ class Found:
     highest: tuple[float, int] = (0, 0)  # the best score and its class, whatever the threshold
     loss: float = 0  # if the image's labels were given
     at_own_nms: "Found | None" = None  # in scoring, if the model's NMS is not that of mAP
+    voted: "Found | None" = None  # in scoring, with mAP's NMS and the model's box voting
 
     def only(self, index: NDArray[np.bool_] | NDArray[np.intp]) -> "Found":
         return replace(

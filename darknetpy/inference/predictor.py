@@ -18,6 +18,7 @@ from darknetpy.inference.resize import Size, size_of, unfit_boxes
 from darknetpy.inference.runtime import Runtime
 from darknetpy.inference.selection import Selection
 from darknetpy.inference.views import View, cut, labels_for
+from darknetpy.inference.voting import voted_boxes
 
 
 class _Prepared(NamedTuple):
@@ -83,10 +84,10 @@ class Predictor:
                 yield item if isinstance(item, FileError) else next(found)
 
     def select(self, candidates: Candidates, selection: Selection) -> Found:
-        """NMS, and the merging of windows. The threshold was applied as the net ran."""
+        """NMS, box voting, and the merging of windows."""
         size, windows, before = candidates
         parts = [
-            self._survivors(found, window.size, selection)
+            self._detections(found, window.size, selection)
             for found, window in zip(before, windows, strict=True)
         ]
         return replace(
@@ -118,24 +119,35 @@ class Predictor:
             yield Candidates(size, windows, list(islice(found, len(windows))))
 
     def _run_views(self, views: Iterator[View], selection: Selection) -> Iterator[Found]:
+        selection = selection._replace(thresh=selection.least_score)
         while batch := list(islice(views, self.runtime.batch)):
             yield from self.runtime.candidates(batch, selection)
 
+    def _detections(self, found: Found, size: Size, selection: Selection) -> Found:
+        """Among a view's candidates, relative to the view before it was fitted."""
+        if len(found.scores) == 0:
+            return found
+        # NMS comes after the letter box is undone, since DIoU depends on the boxes' proportions.
+        boxes = unfit_boxes(found.boxes, size, self.framing.size, self.framing.letter_box)
+        found = replace(found, boxes=boxes)
+        if not selection.box_voting:
+            return self._survivors(found, size, selection)
+        kept = self._survivors(found.only(found.scores > selection.thresh), size, selection)
+        return replace(kept, boxes=voted_boxes(kept, found))
+
     def _survivors(self, found: Found, size: Size, selection: Selection) -> Found:
-        """What NMS leaves of a view's candidates, relative to the view before it was fitted."""
         if len(found.scores) == 0:
             return found
         groups = np.zeros_like(found.classes) if selection.nms_agnostic else found.classes
         order = np.lexsort((-found.scores, groups))
         groups = groups[order]
-        # NMS comes after the letter box is undone, since DIoU depends on the boxes' proportions.
-        boxes = unfit_boxes(found.boxes[order], size, self.framing.size, self.framing.letter_box)
+        boxes = found.boxes[order]
         compared = boxes * np.array(size * 2, np.float32) if selection.in_pixels else boxes
         changes = np.flatnonzero(groups[1:] != groups[:-1]) + 1
         starts = np.concatenate([[0], changes, [len(boxes)]])
         beta = None if selection.by_objectness else self.runtime.nms_beta
         keep = self.runtime.suppress(compared, starts, selection.most_overlap, beta)
-        found = replace(found.only(order[keep]), boxes=boxes[keep])
+        found = found.only(order[keep])
         if selection.nms_agnostic:
             found = found.only(np.argsort(found.classes, kind="stable"))
         return found

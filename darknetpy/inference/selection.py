@@ -2,6 +2,8 @@
 
 from typing import TYPE_CHECKING, NamedTuple
 
+from darknetpy.inference.voting import least_voter
+
 if TYPE_CHECKING:
     from darknetpy.graph.net import Net
 
@@ -14,11 +16,22 @@ class Selection(NamedTuple):
     by_objectness: bool = False  # as one class, and by plain IoU
     in_pixels: bool = False  # NMS sees boxes in the image's proportions, not in a square's
     nms_agnostic: bool = False  # a box suppresses those of other classes too
+    box_voting: bool = False
 
     @classmethod
     def of(cls, net: "Net") -> "Selection":
         """The model's own."""
-        return cls(net.detect_thresh, net.nms_thresh, nms_agnostic=net.nms_agnostic)
+        return cls(
+            net.detect_thresh,
+            net.nms_thresh,
+            nms_agnostic=net.nms_agnostic,
+            box_voting=net.box_voting,
+        )
+
+    @property
+    def least_score(self) -> float:
+        """Of the boxes that take part, as detections or as voters."""
+        return least_voter(self.thresh) if self.box_voting else self.thresh
 
     @property
     def most_overlap(self) -> float:

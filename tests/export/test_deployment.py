@@ -72,10 +72,21 @@ def test_detector_follows_the_metadata(export, flags):
     assert_same(darknetpy.Detector("m.onnx")(image, bgr=True), expected)
 
 
+@pytest.mark.parametrize("flags", ["", "-nms", "-nms -format openvino"])
+def test_an_export_votes_once(export, flags):
+    name = "m.xml" if "openvino" in flags else "m.onnx"
+    export(f"-out {name} -set box_voting=1 {flags}")
+    expected = darknetpy.Detector("tiny.cfg", "tiny.weights", overrides={"box_voting": 1})(IMAGE)
+    assert_same(darknetpy.Detector(name)(IMAGE), expected)
+    if flags:
+        with pytest.raises(darknetpy.DarknetError, match="box_voting is fixed"):
+            darknetpy.Detector(name, overrides={"box_voting": 0})
+
+
 def test_the_metadata_of_the_first_release_is_enough(export):
     export("-out m.onnx")
     model = onnx.load("m.onnx")
-    later = ("pixel_range", "detect_thresh", "nms_agnostic")
+    later = ("pixel_range", "detect_thresh", "nms_agnostic", "box_voting", "has_nms")
     kept = {x.key: x.value for x in model.metadata_props if x.key not in later}
     expected = darknetpy.Detector("m.onnx")(IMAGE)
     onnx.helper.set_model_props(model, kept)

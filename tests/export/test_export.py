@@ -202,6 +202,19 @@ def test_nms_follows_the_cfgs_keys(seeded, export):
     assert_same_detections(detector, [scene(64, 64)], 0)
 
 
+@pytest.mark.parametrize("agnostic", [0, 1])
+def test_boxes_vote_inside_the_model(seeded, export, agnostic):
+    keys = f"[net]\nbox_voting=1\nnms_agnostic={agnostic}"
+    detector, image = (
+        seeded(TINY_CFG.replace("20,20", "40,40").replace("[net]", keys)),
+        scene(64, 64),
+    )
+    voted, plain = (detector.detect(image, Selection(0, box_voting=x)) for x in (True, False))
+    assert np.abs(voted.boxes - plain.boxes).max() > 0.01
+    export("-nms")
+    assert_same_detections(detector, [image], 0)
+
+
 def test_half_precision(seeded, export, tmp_path):
     detector, path = seeded(narrow("yolov4-tiny")), tmp_path / "model.onnx"
     export("-fp16")

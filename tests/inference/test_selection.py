@@ -80,7 +80,7 @@ def test_map_is_darknets_and_its_counts_are_the_models(project):
 
 def test_a_run_resumes_across_the_keys_without_a_word(project):
     project.train("-map")
-    project.edit("tiny.cfg", "[net]", KEYS)
+    project.edit("tiny.cfg", "[net]", KEYS + "\nbox_voting=1")
     result = project.train("-map -resume -set max_batches=8")
     said = result.out + result.err
     assert "max_batches has changed" in said and "conf_thresh = 0.30" in said

@@ -19,10 +19,16 @@ from darknetpy.inference.selection import Selection
 from darknetpy.inference.views import Framing, View
 
 # The keys of [net] that can still be set, since the exported graph does not depend on them.
-SWITCHES = ("letter_box", "tile", "nms_agnostic")
+SWITCHES = ("letter_box", "tile", "nms_agnostic", "box_voting")
 SHARES = ("tile_overlap", "detect_thresh", "nms_thresh")
 # For files from before these were recorded.
-DEFAULTS: dict[str, Any] = {"pixel_range": None, "detect_thresh": 0.25, "nms_agnostic": False}
+DEFAULTS: dict[str, Any] = {
+    "pixel_range": None,
+    "detect_thresh": 0.25,
+    "nms_agnostic": False,
+    "box_voting": False,
+    "has_nms": False,
+}
 
 
 class ExportRuntime(Runtime):
@@ -35,7 +41,12 @@ class ExportRuntime(Runtime):
         self._threads = threads or machine.physical_cores()
         self.session = open_session(Path(path), self._threads)
         self._lock = threading.Lock()  # a session has one set of buffers
-        keys = DEFAULTS | self.session.metadata | _settings(overrides or {})
+        keys = DEFAULTS | self.session.metadata
+        settings = _settings(overrides or {}, keys["has_nms"])
+        if keys["has_nms"] and keys["box_voting"]:
+            # Both are done, and NMS must not judge the boxes again now that they have moved.
+            keys |= {"box_voting": False, "nms_thresh": 1}
+        keys |= settings
         try:
             self.names = [str(name) for name in keys["names"]]
             framing = Framing(
@@ -48,7 +59,10 @@ class ExportRuntime(Runtime):
                 pixel_range=tuple(keys["pixel_range"]) if keys["pixel_range"] else None,
             )
             selection = Selection(
-                keys["detect_thresh"], keys["nms_thresh"], nms_agnostic=keys["nms_agnostic"]
+                keys["detect_thresh"],
+                keys["nms_thresh"],
+                nms_agnostic=keys["nms_agnostic"],
+                box_voting=keys["box_voting"],
             )
             super().__init__(framing, keys["nms_beta"], selection)
         except (KeyError, TypeError, ValueError) as error:
@@ -84,10 +98,10 @@ def _over_threshold(boxes: Floats, scores: Floats, thresh: float) -> Found:
     return Found(boxes[slots], flat[places], classes.astype(np.int64), highest=highest)
 
 
-def _settings(overrides: Mapping[str, str]) -> dict[str, Any]:
+def _settings(overrides: Mapping[str, str], has_nms: bool) -> dict[str, Any]:
     settings: dict[str, Any] = {}
     for key, text in overrides.items():
-        if key not in (*SWITCHES, *SHARES):
+        if key not in (*SWITCHES, *SHARES) or (has_nms and key == "box_voting"):
             raise UsageError(f"an exported model's {key} is fixed. Export it again with -set.")
         try:
             value = float(text)

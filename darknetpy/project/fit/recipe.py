@@ -53,6 +53,7 @@ def fit_cfg(model: str, classes: int, keys: Mapping[str, object], recipe: str = 
     own: dict[str, object] = {}
     if recipe == "tuned":
         own["learning_rate"] = f"{RATE_SHARE * float(net.entries['learning_rate'].value):.2g}"
+        own["box_voting"] = 1
     return set_net(editor.text, model, {**NET, **own, **keys})
 
 

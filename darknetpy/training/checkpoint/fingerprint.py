@@ -48,7 +48,7 @@ OF_TRAINING_ALONE = {
 
 def fingerprint_of(plan: RunPlan) -> Fingerprint:
     net = asdict(plan.graph.net)
-    for key in ("place", *SELECTION_KEYS):
+    for key in ("place", "box_voting", *SELECTION_KEYS):
         del net[key]
     schedule = net.pop("schedule")
     if schedule["policy"] != "sgdr":
