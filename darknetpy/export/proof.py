@@ -69,18 +69,19 @@ def _of_detections(boxes: Floats, scores: Floats, rows: Floats, voting: bool) ->
     """Each of the best that the model's NMS kept must be one of ours, our very best included."""
     errors = [abs(rows[0, 4] - scores.max())]
     best = rows[rows[:, 4] > 0][:BEST_SLOTS]
+    least = float(np.partition(scores, -len(rows), axis=None)[-len(rows)])  # that enters NMS
     for label in np.unique(best[:, 5]).astype(int):
-        own = _voted(boxes, scores, label, len(rows)) if voting else boxes
+        own = _voted(boxes, scores[:, label], least) if voting else boxes
         for row in best[best[:, 5] == label]:
             of_scores = np.abs(scores[:, label] - row[4])
             errors.append(np.maximum(of_scores, _box_errors(own, row[:4])).min())
     return np.array(errors, np.float32)
 
 
-def _voted(boxes: Floats, scores: Floats, label: int, candidates: int) -> Floats:
-    """Each slot's box for this class, when only the best `candidates` pairs take part."""
-    slots = np.flatnonzero(scores[:, label] >= np.sort(scores, axis=None)[-candidates])
-    found = Found(boxes[slots], scores[slots, label], np.zeros(len(slots), np.int64))
+def _voted(boxes: Floats, scores: Floats, least: float) -> Floats:
+    """Each slot's box for one class, when only scores of `least` or more take part."""
+    slots = np.flatnonzero(scores >= least)
+    found = Found(boxes[slots], scores[slots], np.zeros(len(slots), np.int64))
     boxes = boxes.copy()
     boxes[slots] = voted_boxes(found, found)
     return boxes
