@@ -48,7 +48,6 @@ def difference(
             errors.append(_of_slots(ours[:, :4], ours[:, 5:], *theirs))
         else:
             voting = runtime.selection.box_voting
-            share = min(share, VOTED_SHARE) if voting else share
             errors.append(_of_detections(ours[:, :4], ours[:, 5:], theirs[0], voting))
     return float(
         np.quantile(np.nan_to_num(np.concatenate(errors), nan=np.inf), share, method="higher")
@@ -67,15 +66,20 @@ def _of_slots(boxes: Floats, scores: Floats, their_boxes: Floats, their_scores: 
 
 def _of_detections(boxes: Floats, scores: Floats, rows: Floats, voting: bool) -> Floats:
     """Each of the best that the model's NMS kept must be one of ours, our very best included."""
-    errors = [abs(rows[0, 4] - scores.max())]
+    of_rows, of_scores_alone = [], []
     best = rows[rows[:, 4] > 0][:BEST_SLOTS]
     least = float(np.partition(scores, -len(rows), axis=None)[-len(rows)])  # that enters NMS
     for label in np.unique(best[:, 5]).astype(int):
         own = _voted(boxes, scores[:, label], least) if voting else boxes
         for row in best[best[:, 5] == label]:
             of_scores = np.abs(scores[:, label] - row[4])
-            errors.append(np.maximum(of_scores, _box_errors(own, row[:4])).min())
-    return np.array(errors, np.float32)
+            of_rows.append(np.maximum(of_scores, _box_errors(own, row[:4])).min())
+            of_scores_alone.append(of_scores.min())
+    errors = np.array(of_rows, np.float32)
+    if voting:
+        excused = errors.argsort()[round(VOTED_SHARE * len(errors)) :]
+        errors[excused] = np.array(of_scores_alone)[excused]
+    return np.append(errors, np.float32(abs(rows[0, 4] - scores.max())))
 
 
 def _voted(boxes: Floats, scores: Floats, least: float) -> Floats:
