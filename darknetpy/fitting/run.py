@@ -152,7 +152,8 @@ class FitRun:
     def _pace(self, pacer: Pacer, done: Iteration) -> int:
         record = self._record
         total = done.total
-        if "max_batches" not in record.wishes["keys"]:
+        # At a rate of 0 the learning is over, and the iterations are faster.
+        if done.rate and "max_batches" not in record.wishes["keys"]:
             total = pacer.length(done.number, total, self._spent())
         is_due = record.phase != "training" or self._spent() > record.spent + NOTE_SECONDS
         if total != done.total:

@@ -8,6 +8,7 @@ from darknetpy.graph.keys import Keys
 
 # These choose among a trained net's boxes. They change neither the weights nor the mAP.
 SELECTION_KEYS = ("detect_thresh", "nms_thresh", "nms_agnostic")
+MOST_PRECISE_BN = 0.05  # of the run, so that a cfg that is cut short still learns
 
 
 @dataclass(frozen=True)
@@ -26,6 +27,15 @@ class Schedule:
     sgdr_cycle: int = 1
     sgdr_mult: int = 2
     cooldown: float = 0  # a share of the run
+    precise_bn: int = 0  # iterations
+
+    @property
+    def last_update(self) -> int:
+        """The iterations after this one only measure batch norm's statistics."""
+        return self.max_batches - min(self.precise_bn, int(MOST_PRECISE_BN * self.max_batches))
+
+    def only_measures(self, iteration: int) -> bool:
+        return self.last_update < iteration <= self.max_batches
 
 
 @dataclass(frozen=True)
@@ -160,6 +170,7 @@ def _read_schedule(keys: Keys) -> Schedule:
         sgdr_cycle=keys.integer("sgdr_cycle", derived=max(max_batches, 1)),
         sgdr_mult=keys.integer("sgdr_mult"),
         cooldown=keys.real("cooldown", 0, 1),
+        precise_bn=keys.integer("precise_bn", least=0),
     )
 
 

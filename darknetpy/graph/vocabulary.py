@@ -109,6 +109,12 @@ NET = {
     "sgdr_mult": Key(2, "how many times longer each next cycle is"),
     "learning_rate_min": Key(1e-5, "the rate at the end of a cycle"),
     "cooldown": Key(0, "the last share of the run, over which the rate falls evenly to 0", OURS),
+    "precise_bn": Key(
+        0,
+        "so many last iterations, a twentieth of the run at most, change no weights and "
+        "[measure batch norm's statistics](accuracy.md#precise-batch-norm)",
+        OURS,
+    ),
     "flip": Key(1, "1 mirrors half of the images from left to right"),
     "flip_vertical": Key(0, "1 mirrors half of the images from top to bottom", OURS),
     "rotate90": Key(0, "1 turns images by random quarter turns", OURS),

@@ -72,7 +72,7 @@ def darknet(text: str, path: str) -> tuple[str, list[str]]:
     if cfg.graph.net.adamw:
         last = cfg.graph.net.schedule.max_batches
         steps = {"steps": f"{last * 8 // 10},{last * 9 // 10}", "scales": "0.1,0.1"}
-        cfg.change(cfg.net, DARKNET_NET | steps, ("adamw", "muon", "b2", "cooldown"))
+        cfg.change(cfg.net, DARKNET_NET | steps, ("adamw", "muon", "b2", "cooldown", "precise_bn"))
     for head, section in cfg.heads:
         if isinstance(head, Yolo) and head.loss == "quality":
             ours = "loss", "anchor_ratio", "class_balance", "objectness_prior"

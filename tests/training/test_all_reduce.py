@@ -31,6 +31,7 @@ CASES = {
     "at once": ({"backend": TORCH, "at_once": 2, "batch": 12, "subdivisions": 6}, {"at_once": 1}),
     "frozen": ({"cfg": FROZEN.format(1)}, {}),
     "thawing": ({"cfg": FROZEN.format(2)}, {}),
+    "precise": ({"max_batches": 40, "precise_bn": 2, "iterations": (38, 39, 40)}, {}),
 }
 
 
@@ -39,8 +40,10 @@ def _result(stepper, losses):
 
 
 def _trained(settings):
-    stepper = make_stepper(**{"backend": OURS} | settings)
-    return _result(stepper, train(stepper))
+    settings = {"backend": OURS} | settings
+    iterations = settings.pop("iterations", (1, 2, 3))
+    stepper = make_stepper(**settings)
+    return _result(stepper, train(stepper, iterations))
 
 
 def _short_of_memory():

@@ -16,10 +16,13 @@ FINETUNE_LEAST = 100  # iterations, unless the cfg has fewer
 
 def learning_rate(schedule: Schedule, iteration: int) -> float:
     """Iterations count from 1: Darknet takes the rate of the one that it has just finished."""
+    if schedule.only_measures(iteration):
+        return 0.0
     rate = _rate_of_policy(schedule, iteration)
     if schedule.cooldown:
-        left = schedule.max_batches + 1 - iteration
-        rate *= min(left / (schedule.cooldown * schedule.max_batches + 1), 1)
+        measuring = schedule.max_batches - schedule.last_update
+        length = max(schedule.cooldown * schedule.max_batches - measuring, 0)
+        rate *= min((schedule.last_update + 1 - iteration) / (length + 1), 1)
     return rate
 
 

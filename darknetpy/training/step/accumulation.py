@@ -84,7 +84,8 @@ class GradientAccumulator:
         """
         backend = replace(self._backend, keeps_inputs=keeps_inputs)
         costs = []
-        with backend.library_settings():
+        learns = not self._network.graph.net.schedule.only_measures(iteration)
+        with backend.library_settings(), torch.set_grad_enabled(learns):
             for launch in launches:
                 if overlap and launch is launches[-1]:
                     self._reducer.overlap()

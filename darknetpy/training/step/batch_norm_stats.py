@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 from darknetpy import distributed
+from darknetpy.graph.net import Schedule
 from darknetpy.model.layers import rolling_momentum
 from darknetpy.model.network import Network
 from darknetpy.training.step.micro_batches import BatchSplit
@@ -14,8 +15,11 @@ from darknetpy.training.step.micro_batches import BatchSplit
 FASTEST = 0.1  # momentum
 
 
-def rolling_momenta(split: BatchSplit, iteration: int) -> list[float]:
+def rolling_momenta(split: BatchSplit, schedule: Schedule, iteration: int) -> list[float]:
     """How far the statistics move at each micro-batch of an iteration."""
+    if schedule.only_measures(iteration):  # they become the plain mean of those micro-batches'
+        before = (iteration - 1 - schedule.last_update) * len(split.micro_batches)
+        return [1 / (before + x.number + 1) for x in split.micro_batches]
     before = (iteration - 1) * len(split.micro_batches)
     return [rolling_momentum(1, before + x.number, FASTEST) for x in split.micro_batches]
 
@@ -40,7 +44,7 @@ class RollingStatistics:
     def undo_unless(self, is_good: Tensor) -> None:
         torch.where(is_good, self.values, self._before, out=self.values)
 
-    def join_ranks(self, split: BatchSplit, iteration: int, cost: Tensor) -> Tensor:
+    def join_ranks(self, split: BatchSplit, momenta: list[float], cost: Tensor) -> Tensor:
         """Gives every rank the statistics of one process that ran all micro-batches in turn. The
         cost rides along, and its sum is returned.
 
@@ -50,7 +54,7 @@ class RollingStatistics:
         if split.ranks == 1:
             return cost
         own = split.shares[distributed.rank()]
-        later = rolling_momenta(split, iteration)[own[-1].number + 1 :]
+        later = momenta[own[-1].number + 1 :]
         fade = math.prod(1 - momentum for momentum in later)
         message = torch.cat([(self.values - self._before) * fade, cost.view(1)])
         distributed.start_sum(message)()

@@ -170,7 +170,7 @@ class Stepper:
             self._undo()
             self._retreat(iteration, _size(batch))
         assert cost is not None
-        cost = self._rolling.join_ranks(self._memory.split, iteration, cost)
+        cost = self._rolling.join_ranks(self._memory.split, self._momenta(iteration), cost)
         reading = self._streams.end_step(self._update(iteration, cost))
         return PendingStep(lambda: self._result(iteration, *reading()))
 
@@ -190,11 +190,14 @@ class Stepper:
         else:
             self._memory.retreat(iteration, size, lambda smaller: self._fits(smaller, iteration))
 
+    def _momenta(self, iteration: int) -> list[float]:
+        return rolling_momenta(self._memory.split, self.network.graph.net.schedule, iteration)
+
     def _accumulate(self, iteration: int, batch: Batch | DeviceBatch) -> Tensor:
         split = self._memory.split
         seen = (iteration - 1) * self._net.batch
         clocks = np.array([(self._seed, seen + x.start) for x in split.micro_batches], np.int64)
-        momenta = np.array(rolling_momenta(split, iteration))
+        momenta = np.array(self._momenta(iteration))
         if self._backend.on_gpu:
             momenta = momenta.astype(np.float32)
         self._streams.begin_step()  # the batch's upload and augmentation are the GPU's work too
@@ -206,9 +209,10 @@ class Stepper:
         launches = split.launches(distributed.rank(), math.prod(_size(batch)))
         if self._cuda_graph is None:
             return self._accumulator.run(inputs, launches, iteration, keeps, overlap=True)
-        stopped = [spec.stopbackward >= iteration for spec in self.network.graph.layers]
+        graph = self.network.graph
+        stopped = [spec.stopbackward >= iteration for spec in graph.layers]
         return self._cuda_graph.run(
-            (split, keeps, sum(stopped)),
+            (split, keeps, sum(stopped), graph.net.schedule.only_measures(iteration)),
             lambda fixed: self._accumulator.run(StepInputs(*fixed), launches, iteration, keeps),
             inputs,
         )
