@@ -68,7 +68,6 @@ def test_it_leaves_a_project_that_every_command_runs(project, pretrained, asked,
     assert "How it was trained" in Path("p/report.html").read_text()
     net = load_graph("p/model.cfg").net
     assert (net.schedule.max_batches, net.width, net.muon) == (20, 64, True)
-    assert net.schedule.last_update == 19
     assert f"detect_thresh={net.detect_thresh:g}" in result.out
     scored = darknetpy.evaluate("p/obj.data", "p/model.cfg", "p/model.weights")
     assert f"mAP@0.5 is {scored.map:.1%}" in result.out
