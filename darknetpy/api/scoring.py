@@ -165,9 +165,8 @@ def evaluate(
                 assessment = assess_predictor(predictor, images, training, scoring, review)
                 tally = assessment.tally
             else:
-                found = _shown_to(
-                    validation.detect_list(predictor, images.truths), coco_tally, review
-                )
+                results = validation.detect_list(predictor, images.truths, for_coco=coco)
+                found = _shown_to(results, coco_tally, review)
                 classes = len(images.names)
                 tally = match_all(found, images.truths, images.difficult, classes, scoring)
         scores = summarise([tally], scoring)

@@ -64,7 +64,8 @@ def assess_predictor(
     coco = CocoTally(images)
 
     def detections() -> Iterator[tuple[int, Found]]:
-        for image, found in detect_list(predictor, images.truths, keep=shortlist.add):
+        results = detect_list(predictor, images.truths, keep=shortlist.add, for_coco=True)
+        for image, found in results:
             coco.add(image, found)
             if review:
                 review.add(image, found)

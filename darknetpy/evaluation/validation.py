@@ -22,10 +22,12 @@ def detect_list(
     shard: tuple[int, int] = (0, 1),
     with_loss: bool = False,
     keep: Callable[[int, Candidates], None] | None = None,
+    for_coco: bool = False,
 ) -> Iterator[tuple[int, Found]]:
     """Each image's place in the list, and its boxes. Shard (i, n) is the i-th of n parts.
 
-    `keep` is given each image's boxes before NMS.
+    `keep` is given each image's boxes before NMS. COCO's scores follow the model's box voting,
+    which takes another NMS, so that is run only `for_coco`.
     """
     first, last = (len(truths) * part // shard[1] for part in (shard[0], shard[0] + 1))
     labels = (lambda position: truths.boxes_of(first + position)) if with_loss else None
@@ -45,8 +47,8 @@ def detect_list(
                 found = predictor.select(candidates, selection)
                 if selection == FOR_MAP and own != FOR_MAP:
                     found = replace(found, at_own_nms=predictor.select(candidates, own))
-                if selection == FOR_MAP and own.box_voting:
-                    voting = FOR_MAP._replace(box_voting=True)
+                if for_coco and own.box_voting:
+                    voting = selection._replace(box_voting=True)
                     found = replace(found, voted=predictor.select(candidates, voting))
                 yield image, found
             bar.advance()
