@@ -11,4 +11,5 @@ LAYER_VALUES = 1 << 31  # in one layer's output, for one image
 PARAMETERS = 1 << 30
 BATCH_BYTES = 1 << 33  # of one iteration's images
 BATCH = 1 << 16
+QUORUM = 1000  # of box voting
 WINDOW = 181  # a layer's size, stride, padding or dilation; its square fits maxpool's 16-bit taps

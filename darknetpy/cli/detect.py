@@ -185,9 +185,10 @@ class _Session:
         if len(found):
             progress.say("\n".join(results.text_lines(found, self.values.ext_output)))
         elif not len(objects):
+            outvoted = ", before box voting" if score > self.thresh else ""
             progress.aside(
                 f"No detections above -thresh {self.thresh:g} in {path}. "
-                f"The highest score is {score:.3g}, for {name}."
+                f"The highest score is {score:.3g}, for {name}{outvoted}."
             )
         self.count, self.undrawn = self.count + 1, (found, image)
         self.add_frame(results.json_frame(found, self.count, path))

@@ -31,7 +31,7 @@ class OperatingPoint:
     nms_thresh: float
     nms_agnostic: bool
     curve: Curve  # under this NMS, on the images that chose it
-    box_voting: bool = False  # as the model has it
+    box_voting: int = 0  # as the model has it
 
     @property
     def selection(self) -> Selection:

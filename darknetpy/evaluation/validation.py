@@ -48,7 +48,7 @@ def detect_list(
                 if selection == FOR_MAP and own != FOR_MAP:
                     found = replace(found, at_own_nms=predictor.select(candidates, own))
                 if for_coco and own.box_voting:
-                    voting = selection._replace(box_voting=True)
+                    voting = selection._replace(box_voting=own.box_voting)
                     found = replace(found, voted=predictor.select(candidates, voting))
                 yield image, found
             bar.advance()

@@ -31,7 +31,7 @@ def suppress(
     boxes = _rows(boxes, chosen, count, 4)
 
     is_better = np.less.outer(range(count), range(count))[None]
-    ious, overlaps = _overlaps(boxes, count, beta)
+    ious, overlaps = _overlaps(boxes, boxes, count, beta)
     is_close = overlaps.op("Greater", selection.most_overlap)
     covers = is_close.cast(np.float32) * is_better
     if not selection.nms_agnostic:
@@ -41,22 +41,34 @@ def suppress(
         kept = kept.op("MatMul", covers).op("HardSigmoid", alpha=-1.0, beta=1.0)
 
     if selection.box_voting:
-        boxes = _voted(boxes, scores, labels, ious, count)
+        boxes, scores = _voted(boxes, scores, labels, ious, count, selection.box_voting)
     table = join([boxes, scores.reshape(count, 1), labels.reshape(count, 1)], 2)
     scores, order = _best(scores * kept.reshape(count), count)
     table = _rows(table, order, count, 6)
     return join([table.part(2, 0, 4), scores.reshape(count, 1), table.part(2, 5, 6)], 2)
 
 
-def _voted(boxes: Value, scores: Value, labels: Value, ious: Value, count: int) -> Value:
+def _voted(
+    boxes: Value, scores: Value, labels: Value, ious: Value, count: int, quorum: int
+) -> tuple[Value, Value]:
     """As inference.voting, with a row for each box and a column for each voter."""
     own, other = _pairs(scores, count)
-    agrees = ious.op("Greater", VOTER_IOU).cast(np.float32)
-    agrees *= other.op("Greater", own * VOTER_SHARE).cast(np.float32)
-    agrees *= _same_class(labels, count) * own.op("Greater", LEAST_VOTED).cast(np.float32)
+    is_voted = _above(own, LEAST_VOTED)
+    weights = _above(other, own * VOTER_SHARE) * _same_class(labels, count) * is_voted * other
     # A box's faint extra vote for itself keeps it in place when it has no voters.
-    weights = agrees * other + 1e-9 * np.eye(count)[None]
-    return weights.op("MatMul", boxes) / weights.op("MatMul", own * 0 + 1)
+    pulls = weights * _above(ious, VOTER_IOU) + 1e-9 * np.eye(count)[None]
+    moved = pulls.op("MatMul", boxes) / pulls.op("MatMul", own * 0 + 1)
+    if quorum == 1:
+        return moved, scores
+    ious, _ = _overlaps(moved, boxes, count, None)
+    votes = _above(ious, VOTER_IOU) * ious * ious * weights.op("Min", own)
+    best, _ = _best(votes, min(quorum, count), axis=2)
+    support = best.op("ReduceSum", best.integers(2)) + own - own * is_voted
+    return moved, (support / quorum).reshape(count)
+
+
+def _above(values: Value, limit: Value | float) -> Value:
+    return values.op("Greater", limit).cast(np.float32)
 
 
 def _same_class(labels: Value, count: int) -> Value:
@@ -64,9 +76,9 @@ def _same_class(labels: Value, count: int) -> Value:
     return label.op("Equal", other).cast(np.float32)
 
 
-def _best(scores: Value, count: int) -> tuple[Value, Value]:
+def _best(scores: Value, count: int, axis: int = 1) -> tuple[Value, Value]:
     nodes = scores.nodes
-    best, places = nodes.add("TopK", [scores.name, scores.integers(count).name], 2, axis=1)
+    best, places = nodes.add("TopK", [scores.name, scores.integers(count).name], 2, axis=axis)
     return Value(nodes, best, scores.dtype), Value(nodes, places, np.dtype(np.int64))
 
 
@@ -78,17 +90,26 @@ def _pairs(column: Value, count: int) -> tuple[Value, Value]:
     return column.reshape(count, 1), column.reshape(1, count)
 
 
-def _overlaps(boxes: Value, count: int, beta: float | None) -> tuple[Value, Value]:
-    """Of each box with each: the IoU, and that less (d² / c²)^beta if there is a beta."""
+def _overlaps(first: Value, second: Value, count: int, beta: float | None) -> tuple[Value, Value]:
+    """Of each of `first` with each of `second`: the IoU, and that less (d² / c²)^beta, if given."""
+
+    def pairs(column: int) -> tuple[Value, Value]:
+        own, other = (boxes.part(2, column, column + 1) for boxes in (first, second))
+        return own, other.reshape(1, count)
+
     shared, hulls, gaps = [], [], []
-    for axis in (0, 1):
-        centres, sides = boxes.part(2, axis, axis + 1), boxes.part(2, axis + 2, axis + 3)
-        lows, highs = _pairs(centres - sides * 0.5, count), _pairs(centres + sides * 0.5, count)
+    sizes = pairs(2), pairs(3)
+    for axis, sides in enumerate(sizes):
+        centres = pairs(axis)
+        lows, highs = (
+            [centre + side * half for centre, side in zip(centres, sides, strict=True)]
+            for half in (-0.5, 0.5)
+        )
         shared.append((highs[0].op("Min", highs[1]) - lows[0].op("Max", lows[1])).op("Relu"))
         if beta is not None:
             hulls.append(highs[0].op("Max", highs[1]) - lows[0].op("Min", lows[1]))
-            gaps.append(Value.__sub__(*_pairs(centres, count)))
-    area, other = _pairs(boxes.part(2, 2, 3) * boxes.part(2, 3, 4), count)
+            gaps.append(centres[0] - centres[1])
+    area, other = (width * height for width, height in zip(*sizes, strict=True))
     intersections = shared[0] * shared[1]
     ious = intersections / (area + other - intersections)
     if beta is None:

@@ -12,7 +12,7 @@ from darknetpy.inference.exports.sessions import Session
 from darknetpy.inference.found import Found
 from darknetpy.inference.network import NetworkRuntime
 from darknetpy.inference.resize import Floats, fit_planes
-from darknetpy.inference.voting import voted_boxes
+from darknetpy.inference.voting import voted
 from darknetpy.model.network import Network
 from darknetpy.ops.backend import Backend
 
@@ -47,8 +47,8 @@ def difference(
         if len(theirs) > 1:
             errors.append(_of_slots(ours[:, :4], ours[:, 5:], *theirs))
         else:
-            voting = runtime.selection.box_voting
-            errors.append(_of_detections(ours[:, :4], ours[:, 5:], theirs[0], voting))
+            quorum = runtime.selection.box_voting
+            errors.append(_of_detections(ours[:, :4], ours[:, 5:], theirs[0], quorum))
     return float(
         np.quantile(np.nan_to_num(np.concatenate(errors), nan=np.inf), share, method="higher")
     )
@@ -64,31 +64,37 @@ def _of_slots(boxes: Floats, scores: Floats, their_boxes: Floats, their_scores: 
     )
 
 
-def _of_detections(boxes: Floats, scores: Floats, rows: Floats, voting: bool) -> Floats:
+def _of_detections(boxes: Floats, scores: Floats, rows: Floats, quorum: int) -> Floats:
     """Each of the best that the model's NMS kept must be one of ours, our very best included."""
     of_rows, of_scores_alone = [], []
     best = rows[rows[:, 4] > 0][:BEST_SLOTS]
     least = float(np.partition(scores, -len(rows), axis=None)[-len(rows)])  # that enters NMS
+    a_vote = scores / quorum if quorum > 1 else np.zeros_like(scores)  # is worth at most this
     for label in np.unique(best[:, 5]).astype(int):
-        own = _voted(boxes, scores[:, label], least) if voting else boxes
+        own = _voted(boxes, scores[:, label], least, quorum)
         for row in best[best[:, 5] == label]:
-            of_scores = np.abs(scores[:, label] - row[4])
-            of_rows.append(np.maximum(of_scores, _box_errors(own, row[:4])).min())
-            of_scores_alone.append(of_scores.min())
+            of_scores = np.abs(own.scores - row[4])
+            of_rows.append(np.maximum(of_scores, _box_errors(own.boxes, row[:4])).min())
+            of_scores_alone.append((of_scores - a_vote[:, label]).clip(0).min())
     errors = np.array(of_rows, np.float32)
-    if voting:
+    if quorum:
         excused = errors.argsort()[round(VOTED_SHARE * len(errors)) :]
         errors[excused] = np.array(of_scores_alone)[excused]
-    return np.append(errors, np.float32(abs(rows[0, 4] - scores.max())))
+    slot, label = np.unravel_index(scores.argmax(), scores.shape)
+    top = _voted(boxes, scores[:, label], least, quorum).scores[slot]
+    # With a quorum, the box with the best score of its own may no longer be the first.
+    of_top = np.abs((rows[:, 4] if quorum > 1 else rows[:1, 4]) - top).min() - a_vote[slot, label]
+    return np.append(errors, np.float32(max(of_top, 0)))
 
 
-def _voted(boxes: Floats, scores: Floats, least: float) -> Floats:
-    """Each slot's box for one class, when only scores of `least` or more take part."""
-    slots = np.flatnonzero(scores >= least)
-    found = Found(boxes[slots], scores[slots], np.zeros(len(slots), np.int64))
-    boxes = boxes.copy()
-    boxes[slots] = voted_boxes(found, found)
-    return boxes
+def _voted(boxes: Floats, scores: Floats, least: float, quorum: int) -> Found:
+    """Each slot's box and score for one class, when only scores of `least` or more take part."""
+    everyone = Found(boxes.copy(), scores.copy(), np.zeros(len(scores), np.int64))
+    if quorum:
+        slots = np.flatnonzero(scores >= least)
+        found = voted(everyone.only(slots), everyone.only(slots), quorum)
+        everyone.boxes[slots], everyone.scores[slots] = found.boxes, found.scores
+    return everyone
 
 
 def _box_errors(ours: Floats, theirs: Floats) -> Floats:

@@ -77,7 +77,7 @@ class Net:
     detect_thresh: float
     nms_thresh: float
     nms_agnostic: bool
-    box_voting: bool
+    box_voting: int
     place: Place
 
     @property
@@ -135,7 +135,7 @@ def read_net(keys: Keys) -> Net:
         detect_thresh=keys.real("detect_thresh", 0, 1),
         nms_thresh=keys.real("nms_thresh", 0, 1),
         nms_agnostic=keys.flag("nms_agnostic"),
-        box_voting=keys.flag("box_voting"),
+        box_voting=keys.integer("box_voting", least=0, most=limits.QUORUM),
         place=keys.section.place,
     )
     _check_training(keys, net)

@@ -140,7 +140,10 @@ NET = {
     "nms_thresh": Key(0.45, "the overlap with a better box above which NMS removes a box", OURS),
     "nms_agnostic": Key(0, "1 runs NMS across the classes, so that an object gets one class", OURS),
     "box_voting": Key(
-        0, "1 moves each detection to the mean of the boxes that agree with it", OURS
+        0,
+        "1 moves each detection to the mean of the boxes that agree with it. A larger number "
+        "also makes its confidence the mean of that many votes",
+        OURS,
     ),
     "time_steps": Key(1, "sequences of frames for recurrent layers", REFUSED),
     "track": Key(0, "sequences of frames for recurrent layers", UNTRAINABLE),

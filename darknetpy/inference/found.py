@@ -32,7 +32,7 @@ class Found:
     scores: Floats
     classes: NDArray[np.int64]
     size: Size = (1, 1)  # the image's
-    highest: tuple[float, int] = (0, 0)  # the best score and its class, whatever the threshold
+    highest: tuple[float, int] = (0, 0)  # the best score and its class, before NMS and voting
     loss: float = 0  # if the image's labels were given
     at_own_nms: "Found | None" = None  # in scoring, if the model's NMS is not that of mAP
     voted: "Found | None" = None  # in scoring, with mAP's NMS and the model's box voting

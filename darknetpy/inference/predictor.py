@@ -18,7 +18,7 @@ from darknetpy.inference.resize import Size, size_of, unfit_boxes
 from darknetpy.inference.runtime import Runtime
 from darknetpy.inference.selection import Selection
 from darknetpy.inference.views import View, cut, labels_for
-from darknetpy.inference.voting import voted_boxes
+from darknetpy.inference.voting import voted
 
 
 class _Prepared(NamedTuple):
@@ -133,7 +133,9 @@ class Predictor:
         if not selection.box_voting:
             return self._survivors(found, size, selection)
         kept = self._survivors(found.only(found.scores > selection.thresh), size, selection)
-        return replace(kept, boxes=voted_boxes(kept, found))
+        kept = voted(kept, found, selection.box_voting)
+        order = np.lexsort((-kept.scores, kept.classes))
+        return kept.only(order[kept.scores[order] > selection.thresh])
 
     def _survivors(self, found: Found, size: Size, selection: Selection) -> Found:
         if len(found.scores) == 0:

@@ -24,7 +24,7 @@ class Detections:
     classes: NDArray[np.int64]
     names: list[str]  # of each box's class
     size: tuple[int, int]  # the image's width and height
-    highest: tuple[str, float]  # the name and score of the best box, even under the threshold
+    highest: tuple[str, float]  # the name and score of the best box, before thresholds and voting
 
     def __len__(self) -> int:
         return len(self.scores)

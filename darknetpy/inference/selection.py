@@ -16,7 +16,7 @@ class Selection(NamedTuple):
     by_objectness: bool = False  # as one class, and by plain IoU
     in_pixels: bool = False  # NMS sees boxes in the image's proportions, not in a square's
     nms_agnostic: bool = False  # a box suppresses those of other classes too
-    box_voting: bool = False
+    box_voting: int = 0  # the quorum, or 0 for no voting
 
     @classmethod
     def of(cls, net: "Net") -> "Selection":

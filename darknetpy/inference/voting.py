@@ -1,4 +1,9 @@
-"""Box voting: a detection moves to the mean of the boxes that agree with it, weighted by score."""
+"""Box voting: a detection moves to the mean of the boxes that agree with it, weighted by score.
+
+With a quorum above 1, its confidence also follows how many agree, and how closely.
+"""
+
+from dataclasses import replace
 
 import numpy as np
 
@@ -8,20 +13,21 @@ from darknetpy.inference.resize import Floats
 # A voter has the detection's class, and more than this IoU with it and this share of its score.
 VOTER_IOU = 0.6
 VOTER_SHARE = 0.25
-# Only detections above this score move, and only the best of them: an untrained net has millions.
+# Only detections above this score get votes, and only the best of them: an untrained net has
+# millions. The others have their own vote alone.
 LEAST_VOTED = 0.02
 MOST_VOTED = 1000
 BLOCK = 128  # detections that are compared with their voters at once
 
 
 def least_voter(thresh: float) -> float:
-    """Boxes under the threshold vote too, so that where a box lies does not depend on it."""
+    """Boxes under the threshold vote too, so that a detection does not depend on it."""
     return min(thresh, VOTER_SHARE * max(thresh, LEAST_VOTED))
 
 
-def voted_boxes(detections: Found, candidates: Found) -> Floats:
-    """`candidates` are the boxes before NMS, so each detection is among its own voters."""
-    boxes = detections.boxes.copy()
+def voted(detections: Found, candidates: Found, quorum: int) -> Found:
+    """In the order given. `candidates` are the boxes before NMS, the detections among them."""
+    boxes, scores = detections.boxes.copy(), detections.scores / np.float32(quorum)
     best = np.argsort(-detections.scores, kind="stable")[:MOST_VOTED]
     best = best[detections.scores[best] > LEAST_VOTED]
     labels = detections.classes[best]
@@ -30,12 +36,27 @@ def voted_boxes(detections: Found, candidates: Found) -> Floats:
         of_class = np.flatnonzero(candidates.classes == label)
         for start in range(0, len(own), BLOCK):
             rows = own[start : start + BLOCK]
-            least = VOTER_SHARE * detections.scores[rows, None]
-            voters = of_class[candidates.scores[of_class] > least[-1]]
-            scores, others = candidates.scores[voters], candidates.boxes[voters]
-            weights = scores * ((ious(boxes[rows], others) > VOTER_IOU) & (scores > least))
-            totals = weights.sum(axis=1, keepdims=True)
-            # A box that is empty or infinite overlaps nothing, not even itself, and stays.
-            sums = weights @ np.where(weights.any(axis=0)[:, None], others, 0)
-            boxes[rows] = np.divide(sums, totals, out=boxes[rows], where=totals > 0)
-    return boxes
+            own_scores = detections.scores[rows, None]
+            least = VOTER_SHARE * own_scores
+            voters = candidates.only(of_class[candidates.scores[of_class] > least[-1]])
+            weights = voters.scores * (voters.scores > least)
+            boxes[rows] = _moved(boxes[rows], voters.boxes, weights)
+            if quorum > 1:
+                weights = np.minimum(weights, own_scores)
+                scores[rows] = _support(boxes[rows], voters.boxes, weights, quorum)
+    return replace(detections, boxes=boxes, scores=scores)
+
+
+def _moved(boxes: Floats, voters: Floats, weights: Floats) -> Floats:
+    weights = weights * (ious(boxes, voters) > VOTER_IOU)
+    totals = weights.sum(axis=1, keepdims=True)
+    # A box that is empty or infinite overlaps nothing, not even itself, and stays.
+    sums = weights @ np.where(weights.any(axis=0)[:, None], voters, 0)
+    return np.asarray(np.divide(sums, totals, out=boxes, where=totals > 0))
+
+
+def _support(boxes: Floats, voters: Floats, weights: Floats, quorum: int) -> Floats:
+    """The mean of each box's best votes, where a missing one counts as 0."""
+    overlaps = ious(boxes, voters)
+    votes = np.where(overlaps > VOTER_IOU, weights * overlaps * overlaps, 0)
+    return np.asarray(np.sort(votes, axis=1)[:, -quorum:].sum(axis=1) / quorum)

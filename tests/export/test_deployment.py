@@ -75,12 +75,21 @@ def test_detector_follows_the_metadata(export, flags):
 @pytest.mark.parametrize("flags", ["", "-nms", "-nms -format openvino"])
 def test_an_export_votes_once(export, flags):
     name = "m.xml" if "openvino" in flags else "m.onnx"
-    export(f"-out {name} -set box_voting=1 {flags}")
-    expected = darknetpy.Detector("tiny.cfg", "tiny.weights", overrides={"box_voting": 1})(IMAGE)
-    assert_same(darknetpy.Detector(name)(IMAGE), expected)
+    export(f"-out {name} -set box_voting=2 {flags}")
+    expected = darknetpy.Detector("tiny.cfg", "tiny.weights", overrides={"box_voting": 2})
+    assert_same(darknetpy.Detector(name)(IMAGE, thresh=0.13), expected(IMAGE, thresh=0.13))
     if flags:
         with pytest.raises(darknetpy.DarknetError, match="box_voting is fixed"):
             darknetpy.Detector(name, overrides={"box_voting": 0})
+
+
+def test_an_export_without_nms_takes_another_quorum(export):
+    export("-out m.onnx")
+    keys = {"box_voting": 2}
+    expected = darknetpy.Detector("tiny.cfg", "tiny.weights", overrides=keys)(IMAGE, thresh=0.13)
+    assert_same(darknetpy.Detector("m.onnx", overrides=keys)(IMAGE, thresh=0.13), expected)
+    with pytest.raises(darknetpy.DarknetError, match="box_voting must be a whole number"):
+        darknetpy.Detector("m.onnx", overrides={"box_voting": 2.5})
 
 
 def test_the_metadata_of_the_first_release_is_enough(export):

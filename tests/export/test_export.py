@@ -202,14 +202,14 @@ def test_nms_follows_the_cfgs_keys(seeded, export):
     assert_same_detections(detector, [scene(64, 64)], 0)
 
 
-@pytest.mark.parametrize("agnostic", [0, 1])
-def test_boxes_vote_inside_the_model(seeded, export, agnostic):
-    keys = f"[net]\nbox_voting=1\nnms_agnostic={agnostic}"
+@pytest.mark.parametrize(("agnostic", "quorum"), [(0, 1), (1, 1), (0, 3), (1, 8)])
+def test_boxes_vote_inside_the_model(seeded, export, agnostic, quorum):
+    keys = f"[net]\nbox_voting={quorum}\nnms_agnostic={agnostic}"
     detector, image = (
         seeded(TINY_CFG.replace("20,20", "40,40").replace("[net]", keys)),
         scene(64, 64),
     )
-    voted, plain = (detector.detect(image, Selection(0, box_voting=x)) for x in (True, False))
+    voted, plain = (detector.detect(image, Selection(0, box_voting=x)) for x in (1, 0))
     assert np.abs(voted.boxes - plain.boxes).max() > 0.01
     export("-nms")
     assert_same_detections(detector, [image], 0)

@@ -17,5 +17,19 @@ def test_a_tenth_of_the_voted_boxes_may_move_but_no_score(column, wrong, passes)
     scores = np.linspace(0.9, 0.2, 20, dtype=np.float32)[:, None]
     rows = np.column_stack([boxes, scores, 0 * scores])
     rows[5 : 5 + wrong, column] += 0.01
-    errors = proof._of_detections(boxes, scores, rows, voting=True)
+    errors = proof._of_detections(boxes, scores, rows, quorum=1)
+    assert (errors.max() <= proof.FP32.most) == passes
+
+
+@pytest.mark.parametrize(
+    ("wrong", "by", "passes"),
+    [(0, 0, True), (2, 0.003, True), (3, 0.003, False), (1, 0.5, False)],
+)
+def test_with_a_quorum_a_tenth_of_the_scores_may_be_one_vote_out(wrong, by, passes):
+    boxes = np.tile(np.float32([0, 0.5, 0.02, 0.02]), (20, 1))
+    boxes[:, X] = np.linspace(0.1, 0.9, 20)
+    scores = np.linspace(0.9, 0.2, 20, dtype=np.float32)[:, None]
+    rows = np.column_stack([boxes, scores / 4, 0 * scores])
+    rows[5 : 5 + wrong, SCORE] += by
+    errors = proof._of_detections(boxes, scores, rows, quorum=4)
     assert (errors.max() <= proof.FP32.most) == passes

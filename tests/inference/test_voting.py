@@ -1,4 +1,4 @@
-"""box_voting=1: where the boxes move to, and what stays as it was."""
+"""box_voting: where the boxes move to, how their confidences follow, and what stays as it was."""
 
 import json
 from pathlib import Path
@@ -22,7 +22,12 @@ def found_of(rows):
 
 def vote(rows, kept):
     candidates = found_of(rows)
-    return voting.voted_boxes(candidates.only(np.array(kept)), candidates)
+    return voting.voted(candidates.only(np.array(kept)), candidates, 1).boxes
+
+
+def confidence(rows, quorum):
+    candidates = found_of(rows)
+    return voting.voted(candidates.only(np.array([0])), candidates, quorum).scores[0]
 
 
 @pytest.fixture
@@ -42,6 +47,27 @@ def test_only_near_and_likely_boxes_of_the_class_vote():
     of_another_class = (0.5, 0.49, 0.2, 0.2, 0.8, 1)
     boxes = vote([best, voter, far, faint, of_another_class], [0])
     assert boxes[0] == pytest.approx([0.505, 0.5, 0.21, 0.2])
+
+
+@pytest.mark.parametrize(
+    ("scores", "expected"),
+    [
+        ([0.8], 0.2),
+        ([0.8, 0.4, 0.19], 0.3),  # the last is too faint to vote
+        ([0.8, 0.3, 0.7, 0.6, 0.5], 0.65),  # only the best four count
+        ([0.4, 0.9, 0.9, 0.9], 0.4),  # no vote is worth more than its own
+        ([0.02, 0.02], 0.005),  # too faint to get votes
+    ],
+)
+def test_a_confidence_is_the_mean_of_the_quorums_votes(scores, expected):
+    rows = [(0.5, 0.5, 0.2, 0.2, score, 0) for score in scores]
+    assert confidence(rows, 4) == pytest.approx(expected)
+    assert confidence(rows, 1) == np.float32(scores[0])
+
+
+def test_a_vote_counts_by_the_square_of_its_iou_with_the_moved_box():
+    rows = [(0.5, 0.5, width, 0.2, 0.6, 0) for width in (0.16, 0.24)]
+    assert confidence(rows, 2) == pytest.approx(0.6 * (0.8**2 + (5 / 6) ** 2) / 2)
 
 
 def test_empty_and_infinite_boxes_stay_and_spoil_no_other():
@@ -71,10 +97,18 @@ def test_the_same_detections_move(detect, keys):
     assert np.abs(voted.boxes - plain.boxes).max() > 1
 
 
-def test_a_box_does_not_depend_on_the_threshold(detect):
-    many = detect(0.001, box_voting=1)
-    few = detect(float(many.scores[3:5].mean()), box_voting=1)
+@pytest.mark.parametrize("quorum", [1, 3])
+def test_a_detection_does_not_depend_on_the_threshold(detect, quorum):
+    many = detect(0.001, box_voting=quorum)
+    few = detect(float(many.scores[3:5].mean()), box_voting=quorum)
     assert len(few) == 4 and few.boxes == pytest.approx(many.boxes[:4], abs=1e-4)
+    assert few.scores == pytest.approx(many.scores[:4], abs=1e-6)
+
+
+def test_an_image_whose_boxes_all_lack_votes_says_so(project, detect):
+    assert len(detect()) and not len(detect(box_voting=100))
+    result = project.run(f"detector test {ALL_FILES} {IMAGE} -dont_show -set box_voting=100")
+    assert result.status == 0 and ", before box voting." in result.err
 
 
 def test_map_stays_darknets_and_cocos_figures_follow(project, detect):

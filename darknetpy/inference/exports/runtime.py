@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from darknetpy import machine
+from darknetpy import limits, machine
 from darknetpy.errors import FileError, UsageError
 from darknetpy.formats.image import Image
 from darknetpy.inference.exports.sessions import open_session
@@ -18,15 +18,19 @@ from darknetpy.inference.runtime import Runtime
 from darknetpy.inference.selection import Selection
 from darknetpy.inference.views import Framing, View
 
-# The keys of [net] that can still be set, since the exported graph does not depend on them.
-SWITCHES = ("letter_box", "tile", "nms_agnostic", "box_voting")
-SHARES = ("tile_overlap", "detect_thresh", "nms_thresh")
+# The keys of [net] that can still be set, since the exported graph does not depend on them, each
+# with its type and its highest value.
+SETTINGS: dict[str, tuple[type, int]] = {
+    **dict.fromkeys(("letter_box", "tile", "nms_agnostic"), (bool, 1)),
+    **dict.fromkeys(("tile_overlap", "detect_thresh", "nms_thresh"), (float, 1)),
+    "box_voting": (int, limits.QUORUM),
+}
 # For files from before these were recorded.
 DEFAULTS: dict[str, Any] = {
     "pixel_range": None,
     "detect_thresh": 0.25,
     "nms_agnostic": False,
-    "box_voting": False,
+    "box_voting": 0,
     "has_nms": False,
 }
 
@@ -45,7 +49,7 @@ class ExportRuntime(Runtime):
         settings = _settings(overrides or {}, keys["has_nms"])
         if keys["has_nms"] and keys["box_voting"]:
             # Both are done, and NMS must not judge the boxes again now that they have moved.
-            keys |= {"box_voting": False, "nms_thresh": 1}
+            keys |= {"box_voting": 0, "nms_thresh": 1}
         keys |= settings
         try:
             self.names = [str(name) for name in keys["names"]]
@@ -62,7 +66,7 @@ class ExportRuntime(Runtime):
                 keys["detect_thresh"],
                 keys["nms_thresh"],
                 nms_agnostic=keys["nms_agnostic"],
-                box_voting=keys["box_voting"],
+                box_voting=int(keys["box_voting"]),
             )
             super().__init__(framing, keys["nms_beta"], selection)
         except (KeyError, TypeError, ValueError) as error:
@@ -101,13 +105,16 @@ def _over_threshold(boxes: Floats, scores: Floats, thresh: float) -> Found:
 def _settings(overrides: Mapping[str, str], has_nms: bool) -> dict[str, Any]:
     settings: dict[str, Any] = {}
     for key, text in overrides.items():
-        if key not in (*SWITCHES, *SHARES) or (has_nms and key == "box_voting"):
+        if key not in SETTINGS or (has_nms and key == "box_voting"):
             raise UsageError(f"an exported model's {key} is fixed. Export it again with -set.")
+        kind, most = SETTINGS[key]
         try:
             value = float(text)
         except ValueError:
             value = -1
-        if not 0 <= value <= 1:
-            raise UsageError(f"{key} must be from 0 to 1, not {text!r}.")
-        settings[key] = bool(value) if key in SWITCHES else value
+        if not 0 <= value <= most:
+            raise UsageError(f"{key} must be from 0 to {most}, not {text!r}.")
+        if kind is int and not value.is_integer():
+            raise UsageError(f"{key} must be a whole number, not {text!r}.")
+        settings[key] = kind(value)
     return settings

@@ -28,6 +28,7 @@ NET = {
 HEAD = {"jitter": 0.1, "resize": 1.5, "random": 0}
 DROPOUT = {"probability": 0}
 RATE_SHARE = 0.4  # of the tuned recipe's, which is for a net whose neck is untrained
+QUORUM = 8  # of box voting
 MOST_ITERATIONS = 20_000  # beyond these the batch grows instead
 MOST_BATCH = 64
 ANCHOR_SPREAD = 0.3  # boxes are scaled by up to e to this power, as augmentation will scale them
@@ -53,7 +54,7 @@ def fit_cfg(model: str, classes: int, keys: Mapping[str, object], recipe: str = 
     own: dict[str, object] = {}
     if recipe == "tuned":
         own["learning_rate"] = f"{RATE_SHARE * float(net.entries['learning_rate'].value):.2g}"
-        own["box_voting"] = 1
+        own["box_voting"] = QUORUM
     return set_net(editor.text, model, {**NET, **own, **keys})
 
 
