@@ -73,6 +73,11 @@ def run(values: Namespace) -> None:
             _judge_int8(ours, theirs, job.float_milliseconds(target, options))
     if (candidates or 0) > TENSORRT_TOP_K:
         progress.notice(f"TensorRT loads no model with over {TENSORRT_TOP_K:,} -candidates.")
+    if graph.net.box_voting > 1 and not values.nms:
+        progress.notice(
+            "the model's threshold is for scores after box voting, which Detector does. Another "
+            "program needs a higher one, or an export with -nms."
+        )
     if not (values.names or values.data):
         progress.notice("the classes are named by their numbers. Add -names FILE for your own.")
 

@@ -1,7 +1,7 @@
 """All that one pass over the validation list tells of a model: scores, settings and mistakes."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,9 +15,17 @@ from darknetpy.evaluation.mistakes import Review
 from darknetpy.evaluation.operating_point import (
     OperatingPoint,
     choose_operating_point,
+    middle_of_plateau,
     spread,
 )
-from darknetpy.evaluation.precision import Scores, Scoring, Tally, match_all, summarise
+from darknetpy.evaluation.precision import (
+    Scores,
+    Scoring,
+    Tally,
+    match_all,
+    summarise,
+    threshold_curve,
+)
 from darknetpy.evaluation.shortlist import Shortlist
 from darknetpy.evaluation.validation import detect_list
 from darknetpy.inference.found import Found
@@ -49,6 +57,11 @@ class Assessment:
     mistakes: list[Mistake]
     at_darknets: Scores  # but this is at Darknet's threshold and NMS
     on_training: Scores | None  # of a sample
+
+    @property
+    def darknet_thresh(self) -> float:
+        """The best for Darknet, which has its own NMS and no box voting."""
+        return middle_of_plateau(threshold_curve(replace(self.tally, at_own_nms=None)))
 
 
 def assess_predictor(

@@ -25,7 +25,11 @@ def score_lines(result: FitResult, trained: TrainingResult, assessment: Assessme
             final = trained.weights.with_name(f"{result.cfg.stem}_final.weights")
             lines[-1] += f" Nothing beat that. This run's own weights are {final}."
     settings = ", ".join(assessment.point.cfg_lines())
-    return [*lines, f"The best F1, {result.f1:.2f}, is at {settings}."]
+    return [
+        *lines,
+        f"The best F1, {result.f1:.2f}, is at {settings}.",
+        f"Darknet passes over those keys. Give it -thresh {assessment.darknet_thresh:g}.",
+    ]
 
 
 def next_lines(result: FitResult, record: FitRecord, flags: list[str]) -> list[str]:

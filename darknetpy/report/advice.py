@@ -154,7 +154,7 @@ def _confusions(assessment: Assessment) -> Iterator[Suggestion]:
 
 
 def _missing_labels(assessment: Assessment) -> Iterator[Suggestion]:
-    matches = assessment.tally.matches
+    matches = assessment.tally.counted
     right = matches["score"][matches["hit"] & (matches["score"] > assessment.point.thresh)]
     sure = max(float(np.quantile(right, 0.25)) if len(right) else 1, SURE)
     count = sum(mistake.score > sure for mistake in _caused_by(assessment, Cause.BACKGROUND))

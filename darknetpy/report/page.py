@@ -46,6 +46,7 @@ def write_report(
         path,
         "report.html",
         **vars(assessment) | {"images": len(assessment.tally.losses)},
+        darknet_thresh=assessment.darknet_thresh,
         title=title,
         list_path=assessment.images.truths.path,
         advice=suggestions(assessment, run),

@@ -40,6 +40,13 @@ def test_twins_and_second_classes_go(tmp_path):
     assert result.at_point.f1 == 1 and result.at_darknets.false_positives == 3
 
 
+def test_darknet_gets_a_threshold_for_scores_without_voting(tmp_path):
+    predictor, dataset = scripted(tmp_path, [[[0, *LEFT]]], [[[0, *LEFT, 0.8], [0, *LOW, 0.4]]])
+    predictor.selection = predictor.selection._replace(box_voting=4)
+    result = assess_predictor(predictor, ValidationSet(dataset, None, ["a"]), None, Scoring())
+    assert (result.point.thresh, result.darknet_thresh) == (0.15, 0.6)
+
+
 def test_classes_that_share_a_place_both_stay(tmp_path):
     """Even if they are too few to move F1."""
     truths = [[[0, *LEFT], [0, *RIGHT], [0, *LOW]] for _ in range(140)]

@@ -92,6 +92,12 @@ def test_an_export_without_nms_takes_another_quorum(export):
         darknetpy.Detector("m.onnx", overrides={"box_voting": 2.5})
 
 
+def test_other_programs_are_warned_that_the_threshold_needs_voting(project, export):
+    for flags, is_warned in ("1", False), ("8", True), ("8 -nms", False):
+        result = project.run(f"export tiny.cfg tiny.weights -set box_voting={flags}")
+        assert result.status == 0 and ("after box voting" in result.err) == is_warned
+
+
 def test_the_metadata_of_the_first_release_is_enough(export):
     export("-out m.onnx")
     model = onnx.load("m.onnx")
