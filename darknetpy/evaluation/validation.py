@@ -48,7 +48,8 @@ def detect_list(
                 if selection == FOR_MAP and own != FOR_MAP:
                     found = replace(found, at_own_nms=predictor.select(candidates, own))
                 if for_coco and own.box_voting:
-                    voting = selection._replace(box_voting=own.box_voting)
+                    # The same detections count, however far a quorum lowers them.
+                    voting = selection._replace(thresh=0, box_voting=own.box_voting)
                     found = replace(found, voted=predictor.select(candidates, voting))
                 yield image, found
             bar.advance()

@@ -47,6 +47,13 @@ def test_darknet_gets_a_threshold_for_scores_without_voting(tmp_path):
     assert (result.point.thresh, result.darknet_thresh) == (0.15, 0.6)
 
 
+def test_cocos_scores_keep_a_detection_that_the_quorum_takes_under_maps_threshold(tmp_path):
+    predictor, dataset = scripted(tmp_path, [[[0, *LEFT]]], [[[0, *LEFT, 0.01]]])
+    predictor.selection = predictor.selection._replace(box_voting=8)
+    result = assess_predictor(predictor, ValidationSet(dataset, None, ["a"]), None, Scoring())
+    assert result.coco.ap == pytest.approx(1)
+
+
 def test_classes_that_share_a_place_both_stay(tmp_path):
     """Even if they are too few to move F1."""
     truths = [[[0, *LEFT], [0, *RIGHT], [0, *LOW]] for _ in range(140)]
