@@ -51,7 +51,7 @@ def _moved(boxes: Floats, voters: Floats, weights: Floats) -> Floats:
     weights = weights * (ious(boxes, voters) > VOTER_IOU)
     totals = weights.sum(axis=1, keepdims=True)
     # A box that is empty or infinite overlaps nothing, not even itself, and stays.
-    sums = weights @ np.where(weights.any(axis=0)[:, None], voters, 0)
+    sums = weights @ np.where(weights.T.any(axis=1, keepdims=True), voters, 0)
     return np.asarray(np.divide(sums, totals, out=boxes, where=totals > 0))
 
 
