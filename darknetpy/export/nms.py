@@ -32,8 +32,7 @@ def suppress(
 
     is_better = np.less.outer(range(count), range(count))[None]
     ious, overlaps = _overlaps(boxes, boxes, count, beta)
-    is_close = overlaps.op("Greater", selection.most_overlap)
-    covers = is_close.cast(np.float32) * is_better
+    covers = _above(overlaps, selection.most_overlap) * is_better
     if not selection.nms_agnostic:
         covers *= _same_class(labels, count)
     kept = scores.reshape(1, count) * 0 + 1
