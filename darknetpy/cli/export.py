@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from darknetpy import progress
 from darknetpy.api.inputs import read_names
+from darknetpy.cli.commands.deployment import MOST_CANDIDATES
 from darknetpy.cli.inputs import output_file, read_data, read_graph
 from darknetpy.dataset.project import Project
 from darknetpy.errors import DarknetError, FileError, UsageError
@@ -69,6 +70,8 @@ def run(values: Namespace) -> None:
     if lists:
         ours, theirs = job.figures(files)
         _show_figures(ours, theirs)
+        if candidates:
+            _judge_candidates(candidates, job.crowds())
         if values.int8:
             _judge_int8(ours, theirs, job.float_milliseconds(target, options))
     if (candidates or 0) > TENSORRT_TOP_K:
@@ -146,6 +149,16 @@ def _show_figures(*rows: "Figures") -> None:
     for row in rows:
         progress.say(
             f"{100 * row.map:9.2f}{row.bytes / 1e6:8.2f}{row.milliseconds:12.1f}  {row.title}"
+        )
+
+
+def _judge_candidates(candidates: int, crowds: list[int]) -> None:
+    if crowded := sum(crowd > candidates for crowd in crowds):
+        most = max(crowds)
+        fix = f"Add -candidates {most}, or leave" if most <= MOST_CANDIDATES else "Leave"
+        progress.warn(
+            f"NMS takes {candidates:,} boxes, too few for {crowded:,} of the {len(crowds):,} "
+            f"validation images, so the export can miss objects. {fix} out -nms."
         )
 
 

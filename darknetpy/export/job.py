@@ -30,7 +30,7 @@ from darknetpy.inference import tiles
 from darknetpy.inference.exports.runtime import ExportRuntime
 from darknetpy.inference.exports.sessions import OpenCvSession, Session, open_session
 from darknetpy.inference.network import make_predictor
-from darknetpy.inference.predictor import Predictor
+from darknetpy.inference.predictor import Candidates, Predictor
 from darknetpy.inference.resize import fit_planes, size_of
 from darknetpy.inference.views import cut
 from darknetpy.model.network import Network
@@ -106,6 +106,13 @@ class ExportJob:
                 Figures(str(own[0]), score, size, frame_ms(predictor, seconds=LATENCY_SECONDS))
             )
         return rows
+
+    def crowds(self) -> list[int]:
+        """For each validation image, the most boxes that enter one NMS at the model's threshold."""
+        assert self._data is not None
+        images = self._ours.candidates_of(self._data.valid.truths.images, self._ours.selection)
+        readable = (image for image in images if isinstance(image, Candidates))
+        return [max(len(part.scores) for part in image.parts) for image in readable]
 
     def float_milliseconds(self, target: Format, options: Options) -> float:
         """Of the same format without int8."""

@@ -5,11 +5,12 @@ from typing import NamedTuple
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 
 from darknetpy.evaluation.latency import scene
 from darknetpy.formats.image import Image
 from darknetpy.inference.exports.sessions import Session
-from darknetpy.inference.found import Found
+from darknetpy.inference.found import Found, ious
 from darknetpy.inference.network import NetworkRuntime
 from darknetpy.inference.resize import Floats, fit_planes
 from darknetpy.inference.voting import voted
@@ -75,15 +76,18 @@ def _of_detections(boxes: Floats, scores: Floats, rows: Floats, quorum: int) -> 
         for row in best[best[:, 5] == label]:
             of_scores = np.abs(own.scores - row[4])
             of_rows.append(np.maximum(of_scores, _box_errors(own.boxes, row[:4])).min())
-            of_scores_alone.append((of_scores - a_vote[:, label]).clip(0).min())
+            is_near = _is_near(own.boxes, row[:4])
+            of_scores_alone.append((of_scores - a_vote[:, label])[is_near].clip(0).min())
     errors = np.array(of_rows, np.float32)
     if quorum:
         excused = errors.argsort()[round(VOTED_SHARE * len(errors)) :]
         errors[excused] = np.array(of_scores_alone)[excused]
     slot, label = np.unravel_index(scores.argmax(), scores.shape)
-    top = _voted(boxes, scores[:, label], least, quorum).scores[slot]
+    own = _voted(boxes, scores[:, label], least, quorum)
     # With a quorum, the box with the best score of its own may no longer be the first.
-    of_top = np.abs((rows[:, 4] if quorum > 1 else rows[:1, 4]) - top).min() - a_vote[slot, label]
+    is_there = (rows[:, 4] > 0) & _is_near(rows[:, :4], own.boxes[slot])
+    tops = rows[is_there] if quorum > 1 else rows[:1]
+    of_top = np.abs(tops[:, 4] - own.scores[slot]).min(initial=np.inf) - a_vote[slot, label]
     return np.append(errors, np.float32(max(of_top, 0)))
 
 
@@ -95,6 +99,12 @@ def _voted(boxes: Floats, scores: Floats, least: float, quorum: int) -> Found:
         found = voted(everyone.only(slots), everyone.only(slots), quorum)
         everyone.boxes[slots], everyone.scores[slots] = found.boxes, found.scores
     return everyone
+
+
+def _is_near(boxes: Floats, box: Floats) -> NDArray[np.bool_]:
+    """Those that overlap `box`, and the closest in any case."""
+    errors = _box_errors(boxes, box)
+    return np.asarray((ious(box[None], boxes)[0] > 0) | (errors == errors.min()))
 
 
 def _box_errors(ours: Floats, theirs: Floats) -> Floats:

@@ -98,6 +98,14 @@ def test_other_programs_are_warned_that_the_threshold_needs_voting(project, expo
         assert result.status == 0 and ("after box voting" in result.err) == is_warned
 
 
+@pytest.mark.parametrize("quorum", [0, 2])
+def test_too_few_candidates_get_a_warning_that_says_how_many_suffice(export, quorum):
+    flags = f"-data shapes.data -nms -thresh 0.3 -set box_voting={quorum} -candidates"
+    needed = int(re.search(r"Add -candidates (\d+)", export(f"{flags} 4").err)[1])
+    assert "can miss objects" in export(f"{flags} {needed - 1}").err
+    assert "can miss objects" not in export(f"{flags} {needed}").err
+
+
 def test_the_metadata_of_the_first_release_is_enough(export):
     export("-out m.onnx")
     model = onnx.load("m.onnx")

@@ -5,6 +5,8 @@ from dataclasses import replace
 from darknetpy.cli.commands.command import Command
 from darknetpy.cli.flags import COUNT, SELECTION, Flag, choice, number, shared
 
+MOST_CANDIDATES = 4096
+
 COMMANDS = (
     Command(
         "export",
@@ -25,7 +27,7 @@ COMMANDS = (
             "candidates": Flag(
                 "with -nms, how many of an image's best boxes enter it (default: 512)",
                 "N",
-                number(int, 1, 4096),
+                number(int, 1, MOST_CANDIDATES),
             ),
             "fp16": Flag("store and compute in half precision"),
             "dynamic": Flag("take a batch of any size, not of one image"),
