@@ -155,7 +155,9 @@ def _show_figures(*rows: "Figures") -> None:
 def _judge_candidates(candidates: int, crowds: list[int]) -> None:
     if crowded := sum(crowd > candidates for crowd in crowds):
         most = max(crowds)
-        fix = f"Add -candidates {most}, or leave" if most <= MOST_CANDIDATES else "Leave"
+        fix = f"Add -candidates {most}, which is slower, or leave"
+        if most > MOST_CANDIDATES:
+            fix = "Leave"
         progress.warn(
             f"NMS takes {candidates:,} boxes, too few for {crowded:,} of the {len(crowds):,} "
             f"validation images, so the export can miss objects. {fix} out -nms."
