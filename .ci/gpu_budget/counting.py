@@ -13,6 +13,7 @@ from darknetpy.ops.backend import Backend
 
 OURS, CUDNN, TORCH = "ours", "cuDNN", "torch"
 META = torch.device("meta")
+MULTIPROCESSORS = 132  # an H100's
 aten = torch.ops.aten
 NO_LAUNCH = {aten.empty, aten.empty_like, aten.empty_strided, aten.new_empty, aten._unsafe_view}
 ONLY_WRITE = {aten.copy_, aten.fill_, aten.zero_}
@@ -89,7 +90,7 @@ class CountingKernels(EmulatedKernels):
     workspace_floats = CudaKernels.workspace_floats
 
     def __init__(self, gpu):
-        super().__init__()
+        super().__init__(multiprocessors=MULTIPROCESSORS)
         self.gpu = gpu
         self.device = META
 
@@ -103,7 +104,7 @@ class CountingKernels(EmulatedKernels):
     def call(self, kernel, *arguments):
         self.gpu.queue(kernel, tensors_in(arguments))
         before = self.target.launches()
-        self.target.set_architecture(self.architecture)
+        self.target.set_card(*self.card)
         self.target.set_counting(True)
         try:
             getattr(self.target, kernel)(*self.describe((self.launch(), *arguments)))

@@ -1,4 +1,4 @@
-// The only file that launches kernels or names shared memory. The emulator in tests/ replaces it.
+// With cooperative.cuh, the only file that launches kernels or names shared memory. The emulator in tests/ replaces it.
 #pragma once
 
 #include <cuda_runtime.h>

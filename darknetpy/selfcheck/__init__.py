@@ -20,6 +20,7 @@ from darknetpy.graph.graph import Graph
 from darknetpy.ops.backend import Backend
 from darknetpy.selfcheck.layers import compare_layers
 from darknetpy.selfcheck.others import compare_others
+from darknetpy.selfcheck.persistent import compare_persistent
 
 CHILD = child.module(__name__)
 TIMEOUT = 300  # seconds; a card newer than the build first has to compile the kernels
@@ -126,7 +127,8 @@ def first_mismatch(graph: Graph, backend: Backend) -> str | None:
         with torch.cuda.device(backend.device):
             torch.cuda.manual_seed(0)
     with backend.library_settings():
-        for what, *pair in chain(compare_layers(graph, backend), compare_others(backend)):
+        parts = compare_layers(graph, backend), compare_others(backend), compare_persistent(backend)
+        for what, *pair in chain(*parts):
             if not (error := error_of(*pair)) <= TOLERANCES[backend.dtype]:
                 return f"{what} differs from the reference by {error:.1%}."
     return None

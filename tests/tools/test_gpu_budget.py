@@ -9,15 +9,12 @@ from darknetpy.ops.conv import Block, Norm, conv_block
 from darknetpy.ops.conv_library import ConvShape
 from darknetpy.ops.source import Source
 
-# The budgets for traffic are not met (docs/scaling.md says why), so what has been reached is held.
-GIGABYTES_REACHED = {"yolov4-tiny": 7.92, "yolov4": 126.05}
-
 
 @pytest.mark.parametrize("budget", budgets.BUDGETS, ids=lambda budget: budget.net)
-def test_the_launches_are_within_budget_and_the_traffic_does_not_grow(budget):
+def test_the_launches_and_the_traffic_are_within_budget(budget):
     gpu, _ = budgets.count_step(budget.net, budget.size)
     assert gpu.total(OURS, CUDNN, TORCH).launches <= budget.launches
-    assert gpu.total(OURS).bytes <= GIGABYTES_REACHED[budget.net] * 1e9
+    assert gpu.total(OURS).bytes <= budget.gigabytes * 1e9
 
 
 def test_inputs_are_kept_only_where_there_is_room_and_the_estimate_covers_them():
@@ -38,15 +35,17 @@ def test_it_exits_with_1_over_either_budget(capsys, launches, gigabytes, status)
     assert f"launches of {launches}, " in last and last.endswith("OVER") == bool(status)
 
 
-def test_one_layer_is_counted_as_by_hand(monkeypatch):
+# Statistics and gradient sums take two launches each, and dz one. They pass over z, z and dy, and
+# z, dy and dz. Where the card can hold z and dy, one launch does the last two, in three passes.
+@pytest.mark.parametrize(("side", "launches", "passes"), [(300, 5, 6), (100, 3, 4)])
+def test_one_layer_is_counted_as_by_hand(monkeypatch, side, launches, passes):
     with CountingGpu(monkeypatch) as gpu:
         backend = gpu.backend()
-        x = backend.kernels.empty((4, 100, 100, 64), torch.bfloat16).requires_grad_()
+        x = backend.kernels.empty((4, side, side, 64), torch.bfloat16).requires_grad_()
         weights = backend.kernels.empty((64, 1, 1, 64)).requires_grad_()
         norm = Norm(*(backend.kernels.empty((64,)) for _ in range(4)), 0.1)
         z = conv_block(backend, Source(x), weights, norm, Block(ConvShape(), 1, True, x.dtype))
         torch.autograd.grad(z.values, [x, weights], torch.empty_like(x))
-    # Statistics and gradient sums take two launches each, and dz one. They pass over z, z and dy,
-    # and z, dy and dz. torch casts the weights twice and their gradient once.
-    assert [gpu.total(origin).launches for origin in (OURS, CUDNN, TORCH)] == [5, 3, 3]
-    assert gpu.total(OURS).bytes == pytest.approx(6 * x.nbytes, rel=0.01)
+    # torch casts the weights twice and their gradient once.
+    assert [gpu.total(origin).launches for origin in (OURS, CUDNN, TORCH)] == [launches, 3, 3]
+    assert gpu.total(OURS).bytes == pytest.approx(passes * x.nbytes, rel=0.01)
