@@ -10,9 +10,9 @@
 namespace dn::DN_TARGET {
 namespace {
 
-constexpr int HOLDERS = 512, WARPS = HOLDERS / 32;                      // a block's threads
-constexpr int LANES = STRIP_BYTES / sizeof(Words), DEPTH = HOLDERS / LANES;  // across a strip, and along the pixels
-constexpr int IN_FLIGHT = 8;                                            // a thread's copies, which make 64 KiB for a block
+constexpr int HOLDERS = 512, WARPS = HOLDERS / 32;  // in a block
+// Its threads lie across a strip, and along the pixels.
+constexpr int LANES = STRIP_BYTES / sizeof(Words), DEPTH = HOLDERS / LANES;
 // With less than an A100's shared memory, a round would move too little to pay for its barrier.
 constexpr int LEAST_BYTES = 160 << 10;
 
@@ -29,6 +29,7 @@ struct Rounds {
 };
 
 // A thread's part of a slab: one pack of channels of `count` pixels. No other thread touches its slots.
+template <class T>
 struct Share {
     int c, group, first, stride, count;
     Words* slots;
@@ -37,9 +38,9 @@ struct Share {
     __device__ __forceinline__ Words& slot(int i) const { return slots[i * HOLDERS]; }
 
     // Brings pixel k of tensor t to slot k * TENSORS + t, and calls use(k) once they are all there.
-    template <class T, int TENSORS, class Use>
+    template <int TENSORS, class Use>
     __device__ __forceinline__ void load(const View* const (&tensors)[TENSORS], Use use) const {
-        constexpr int AHEAD = IN_FLIGHT / TENSORS;
+        constexpr int AHEAD = 8 / TENSORS;  // so that a block has 64 KiB in flight
         const auto fetch = [&](int k) {
             if (k < count) {
                 DN_UNROLL for (int t = 0; t < TENSORS; ++t)
@@ -60,16 +61,17 @@ struct Share {
 template <class T>
 struct Forward {
     using P = Packed<T>;
+    using Element = T;
     static constexpr int N = P::N, TENSORS = 1;
     Source y;
     View out;
     FinishMoments finish;
 
-    __device__ __forceinline__ PairSums<N> sum(const Share& share) const {
+    __device__ __forceinline__ PairSums<N> sum(const Share<T>& share) const {
         const View& z = y.values;
         const Floats<N> pivot = P::unpack(z, P::load(z, pivot_pixel(z, y.table.n, share.group), share.c));
         PairSums<N> sums;
-        share.load<T, TENSORS>({&z}, [&](int k) {
+        share.template load<TENSORS>({&z}, [&](int k) {
             Floats<N> x = P::unpack(z, share.slot(k));
             DN_UNROLL for (int i = 0; i < N; ++i) x[i] -= pivot[i];
             sums.add_moments(x);
@@ -77,7 +79,7 @@ struct Forward {
         return sums;
     }
 
-    __device__ __forceinline__ void write(const Share& share) const {
+    __device__ __forceinline__ void write(const Share<T>& share) const {
         if (!out) return;
         const Reader<P> reader(y, share.c, share.group);
         for (int k = 0; k < share.count; ++k) put<P>(out, share.pixel(k), share.c, reader.output(share.slot(k)));
@@ -88,16 +90,17 @@ struct Forward {
 template <class T>
 struct Backward {
     using P = Packed<T>;
+    using Element = T;
     static constexpr int N = P::N, TENSORS = 2;
     Source dz;
     View out;
     FinishGradients finish;
 
-    __device__ __forceinline__ PairSums<N> sum(const Share& share) const {
+    __device__ __forceinline__ PairSums<N> sum(const Share<T>& share) const {
         const Reader<P> reader(dz, share.c, share.group);
         const Floats<N> mean = table_row<N>(dz.table, MEAN, share.c, share.group);
         PairSums<N> sums;
-        share.load<T, TENSORS>({&dz.values, &dz.gradient}, [&](int k) {
+        share.template load<TENSORS>({&dz.values, &dz.gradient}, [&](int k) {
             const Floats<N> z = reader.unpack(share.slot(2 * k)), g = reader.through_activation(z, share.slot(2 * k + 1));
             share.slot(2 * k + 1) = P::pack(out, g);
             sums.add_gradients(g, z, mean);
@@ -105,7 +108,7 @@ struct Backward {
         return sums;
     }
 
-    __device__ __forceinline__ void write(const Share& share) const {
+    __device__ __forceinline__ void write(const Share<T>& share) const {
         const GradientReader<P> reader(dz, share.c, share.group);
         for (int k = 0; k < share.count; ++k)
             put<P>(out, share.pixel(k), share.c, reader.through_norm(reader.unpack(share.slot(2 * k)), reader.unpack(share.slot(2 * k + 1))));
@@ -159,10 +162,11 @@ __global__ void __launch_bounds__(HOLDERS, 1) persistent_kernel(Rounds rounds, P
     constexpr int N = Pass::N, WIDTH = LANES * N;
     const int member = blockIdx.x % rounds.team, start = member * DEPTH + threadIdx.x / LANES, stride = rounds.team * DEPTH;
     const int count = (rounds.pixels - start + stride - 1) / stride;
+    Words* const slots = shared_after<Scratch, Words>() + threadIdx.x;
     for (int first = 0; first < rounds.slabs; first += rounds.teams) {
         const int slab = first + blockIdx.x / rounds.team, group = slab / rounds.strips, channel = slab % rounds.strips * WIDTH;
-        const Share share{channel + int(threadIdx.x) % LANES * N,      group, group * rounds.pixels + start, stride, count,
-                          shared_after<Scratch, Words>() + threadIdx.x};
+        const int c = channel + threadIdx.x % LANES * N;
+        const Share<typename Pass::Element> share{c, group, group * rounds.pixels + start, stride, count, slots};
         if (slab < rounds.slabs) write_partials(pass.sum(share), rounds.partials, group, member, channel);
         sync_grid();
         if (slab >= rounds.slabs) continue;
