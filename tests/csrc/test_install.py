@@ -174,8 +174,8 @@ def test_the_sdist_has_all_that_its_build_needs(on, tmp_path):
     for path in (*(ROOT / "csrc").rglob("*.*"), *(ROOT / "darknetpy").rglob("*.*")):
         assert path.suffix in (".pyc", ".so") or (source / path.relative_to(ROOT)).exists()
     on("580.65", [T4], None)
-    has_wheels = any(os.path.exists(f"{entry}/nvidia/cu13/bin/nvcc") for entry in sys.path)
-    assert ("cuda-toolkit[" in backend(source, "get_requires_for_build_wheel()")) != has_wheels
+    # If this Python has NVIDIA's wheels, their nvcc is passed over: that machine has no gcc for it.
+    assert "cuda-toolkit[" in backend(source, "get_requires_for_build_wheel()")
 
 
 # These share this file with the sdist's test, since both write darknetpy.egg-info.
