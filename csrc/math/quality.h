@@ -2,6 +2,8 @@
 //   obj_normalizer BCE(objectness, IoU) + iou_normalizer (1 - DIoU) + cls_normalizer BCE(classes),
 // times its box's class weight. The IoU counts as a constant. A slot without a box has only the
 // first term, with an IoU of 0.
+// With joint_score, the first term is instead the sum over the classes of BCE(objectness * class,
+// target), where the target is the IoU for the box's class, and 0 for the others.
 #pragma once
 
 #include "math/head.h"
@@ -40,15 +42,15 @@ class QualitySlot {
             const float fit = BoxPair(box, truth).iou();
             if (best < 0 || fit > iou) iou = fit, best = t;
         }
+        for (int i = 0; i < 5 + head.classes; ++i) slot.out[i] = 0;
         if (best < 0) {
-            for (int i = 0; i < 5 + head.classes; ++i) slot.out[i] = 0;
-            sums.other_squares += cross_entropy(4, 0, head.obj_normalizer);
+            sums.other_squares += score_loss(0, 0, head.obj_normalizer);
             return;
         }
         const int label = truths.label(best, head.classes);
         const float weight = rule.class_weights[label];
         sums.iou_loss += box_loss(BoxPair(box, truths.box(best)), weight * head.iou_normalizer);
-        sums.other_squares += cross_entropy(4, iou, weight * head.obj_normalizer);
+        sums.other_squares += score_loss(label, iou, weight * head.obj_normalizer);
         for (int i = 0; i < head.classes; ++i)
             sums.other_squares += cross_entropy(5 + i, i == label, weight * head.cls_normalizer);
     }
@@ -107,15 +109,33 @@ class QualitySlot {
         return weight * (1 - pair.iou() + pair.distance2() / pair.diagonal2());
     }
 
-    // Writes output i's gradient, and returns its cost.
+    // These add to the gradients of the outputs that they read, and return their cost.
+    DN_INLINE float score_loss(int label, float iou, float weight) const {
+        if (!rule.joint_score) return cross_entropy(4, iou, weight);
+        const float objectness = score(4);
+        float cost = 0, pull = 0;
+        for (int i = 0; i < head.classes; ++i) {
+            const float own = score(5 + i), p = objectness * own, target = i == label ? iou : 0;
+            // As torch's BCE of a probability, floors included.
+            const float slope = head.delta_normalizer * weight * (p - target) / most(p * (1 - p), 1e-12f);
+            slot.out[5 + i] += slope * (head.new_coords ? objectness : p * (1 - own));
+            pull += slope * own;
+            // Nearly every score is so small that two terms of the series are exact, and far cheaper.
+            cost += (1 - target) * (p < 4e-4f ? p + p * p / 2 : least(-log1pf(-p), 100.f));
+            if (target > 0) cost -= target * most(logf(p), -100.f);
+        }
+        slot.out[4] += pull * (head.new_coords ? 1 : objectness * (1 - objectness));
+        return weight * cost;
+    }
+
     DN_INLINE float cross_entropy(int i, float target, float weight) const {
         const float x = slot.in[i], p = score(i), slope = head.delta_normalizer * weight * (p - target);
         if (!head.new_coords) {
-            slot.out[i] = slope;
+            slot.out[i] += slope;
             return weight * (most(x, 0.f) - x * target + log1pf(expf(-fabsf(x))));
         }
         // Backward multiplies by p (1 - p) again. The floors are torch's.
-        slot.out[i] = slope / most(p * (1 - p), 1e-12f);
+        slot.out[i] += slope / most(p * (1 - p), 1e-12f);
         return -weight * (target * most(logf(p), -100.f) + (1 - target) * most(log1pf(-p), -100.f));
     }
 };

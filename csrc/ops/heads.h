@@ -70,8 +70,9 @@ struct Quality {
     Yolo yolo;
     float anchor_ratio;
     Span<const float> class_weights;
+    bool joint_score;
     int classes;  // the same as the head's, where the heads' drivers look for it
-    DN_FIELDS(yolo, anchor_ratio, class_weights, classes)
+    DN_FIELDS(yolo, anchor_ratio, class_weights, joint_score, classes)
 };
 
 // Writes the cost, and its gradient times delta_normalizer.

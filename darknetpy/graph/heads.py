@@ -13,7 +13,7 @@ DARKNET_LOSS_KEYS = (
     *("ignore_thresh", "truth_thresh", "iou_thresh", "iou_thresh_kind", "iou_loss", "max_delta"),
     *("objectness_smooth", "label_smooth_eps", "focal_loss", "counters_per_class", "show_details"),
 )
-QUALITY_LOSS_KEYS = ("anchor_ratio", "class_balance")
+QUALITY_LOSS_KEYS = ("anchor_ratio", "class_balance", "joint_score")
 
 # A new class starts at a score of 0.12: under the usual threshold, but quick to learn.
 NEW_CLASS_LOGIT = -2.0
@@ -101,6 +101,7 @@ class Yolo(Head):
     loss: str = "darknet"
     anchor_ratio: float = 4
     class_balance: float = 0
+    joint_score: bool = False
     objectness_prior: float = 0
 
     @classmethod
@@ -154,6 +155,7 @@ class Yolo(Head):
             "loss": _loss(keys),
             "anchor_ratio": keys.real("anchor_ratio", 1.01),
             "class_balance": keys.real("class_balance", 0, 1),
+            "joint_score": keys.flag("joint_score"),
             "objectness_prior": keys.real("objectness_prior", 0, 0.5),
         }
 

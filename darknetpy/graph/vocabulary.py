@@ -297,6 +297,12 @@ _YOLO = {
         "power",
         OURS,
     ),
+    "joint_score": Key(
+        0,
+        "with loss=quality, 1 teaches each class's score, which is the objectness times the "
+        "class's probability, in place of the objectness alone",
+        OURS,
+    ),
     "objectness_prior": Key(
         0, "if above 0, a new head starts out with this objectness, and even class scores", OURS
     ),

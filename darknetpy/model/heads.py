@@ -90,7 +90,8 @@ class QualityHead(YoloHead):
         self.class_weights.copy_(class_weights(counts, self.spec.class_balance))
 
     def loss(self, x: Tensor, truths: Truths, run: Pass, groups: int = 1) -> Loss:
-        rule = Quality(self._parameters_for(run), self.spec.anchor_ratio, self.class_weights)
+        spec, yolo = self.spec, self._parameters_for(run)
+        rule = Quality(yolo, spec.anchor_ratio, self.class_weights, spec.joint_score)
         return quality_loss(run.backend, x, rule, truths, groups)
 
 

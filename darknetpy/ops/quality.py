@@ -20,6 +20,7 @@ class Quality(NamedTuple):
     yolo: YoloParameters
     anchor_ratio: float
     class_weights: Tensor
+    joint_score: bool = False
 
 
 def class_weights(counts: Sequence[int], balance: float) -> Tensor:
@@ -56,12 +57,15 @@ def _cost(x: Tensor, rule: Quality, truths: Labelled) -> Tensor:
     labels, outputs = truths.labels[rows], x.reshape(len(boxes), -1)
     weights = rule.class_weights[labels]
     entropy = F.binary_cross_entropy if head.new_coords else F.binary_cross_entropy_with_logits
-    objectness = entropy(
-        outputs[:, 4],
-        x.new_zeros(len(boxes)).index_put_((slots,), ious),
-        x.new_ones(len(boxes)).index_put_((slots,), weights),
-        reduction="sum",
-    )
+    slot_weights = x.new_ones(len(boxes)).index_put_((slots,), weights)
+    if rule.joint_score:
+        factors = outputs[:, 4:] if head.new_coords else outputs[:, 4:].sigmoid()
+        scores = factors[:, :1] * factors[:, 1:]
+        wanted = torch.zeros_like(scores).index_put_((slots, labels), ious)
+        objectness = F.binary_cross_entropy(scores, wanted, slot_weights[:, None], reduction="sum")
+    else:
+        wanted = x.new_zeros(len(boxes)).index_put_((slots,), ious)
+        objectness = entropy(outputs[:, 4], wanted, slot_weights, reduction="sum")
     targets = F.one_hot(labels, head.classes).float()
     classes = entropy(outputs[slots, 5:], targets, weights[:, None], reduction="sum")
     misses = weights * (1 - BoxPair(boxes[slots], truths.boxes[rows]).diou(1))

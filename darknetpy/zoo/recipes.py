@@ -59,7 +59,7 @@ def tuned(text: str, path: str) -> tuple[str, list[str]]:
     cfg.change(cfg.net, TUNED_NET | pace, unused)
     for head, section in cfg.heads:
         if type(head) is Yolo:
-            cfg.change(section, TUNED_HEAD, DARKNET_LOSS_KEYS)
+            cfg.change(section, TUNED_HEAD, (*DARKNET_LOSS_KEYS, "joint_score"))
         else:
             note = f"line {head.place.line}: this head keeps its loss; the tuned one is for [yolo]"
             cfg.editor.changes.append(note)
@@ -75,8 +75,10 @@ def darknet(text: str, path: str) -> tuple[str, list[str]]:
         cfg.change(cfg.net, DARKNET_NET | steps, ("adamw", "muon", "b2", "cooldown", "precise_bn"))
     for head, section in cfg.heads:
         if isinstance(head, Yolo) and head.loss == "quality":
-            ours = "loss", "anchor_ratio", "class_balance", "objectness_prior"
-            cfg.change(section, DARKNET_HEAD, ours)
+            ours = "loss", "anchor_ratio", "class_balance", "joint_score", "objectness_prior"
+            # With joint_score the classes' own term has less to do, and so a lower weight.
+            weights = {"cls_normalizer": 1} if head.joint_score else {}
+            cfg.change(section, DARKNET_HEAD | weights, ours)
     return cfg.editor.text, cfg.editor.changes
 
 

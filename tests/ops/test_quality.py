@@ -31,10 +31,10 @@ delta_normalizer=0.5
 SHAPE = (5, 7, 16)
 
 
-def loss(backend, x, boxes, keys="scale_x_y=2"):
+def loss(backend, x, boxes, keys="scale_x_y=2", joint=False):
     head = YoloHead(graph_of(CFG + keys).last_head).to(backend.device)
     weights = torch.tensor([1, 2.5, 0.5], device=backend.device)
-    rule = Quality(head._parameters_for(Pass(backend, 112, 80)), 4, weights)
+    rule = Quality(head._parameters_for(Pass(backend, 112, 80)), 4, weights, joint)
     truths = Truths.of([np.reshape(rows, (-1, 5)) for rows in boxes], backend.device)
     return [part.cpu() for part in quality_loss(backend, x.to(backend.device), rule, truths)]
 
@@ -46,7 +46,8 @@ def taken(backend, box, keys):
 
 
 @pytest.mark.parametrize("keys", ["", "scale_x_y=2", "scale_x_y=3.2", "scale_x_y=2\nnew_coords=1"])
-def test_the_kernels_give_the_true_gradient(any_backend, keys):
+@pytest.mark.parametrize("joint", [False, True], ids=["objectness", "joint score"])
+def test_the_kernels_give_the_true_gradient(any_backend, keys, joint):
     random = np.random.default_rng(0)
     boxes = [
         np.hstack([random.integers(3, size=(n, 1)), random.random((n, 4)) ** [1, 1, 2, 2]])
@@ -54,9 +55,8 @@ def test_the_kernels_give_the_true_gradient(any_backend, keys):
     ]
     x = torch.randn(3, *SHAPE, generator=torch.Generator().manual_seed(0))
     x = x.sigmoid() if "new_coords" in keys else x
-    for ours, reference in zip(
-        loss(any_backend, x, boxes, keys), loss(make_backend("torch"), x, boxes, keys), strict=True
-    ):
+    results = (loss(each, x, boxes, keys, joint) for each in (any_backend, make_backend("torch")))
+    for ours, reference in zip(*results, strict=True):
         assert_near(ours, reference, 2e-5)
 
 
@@ -76,11 +76,22 @@ def test_objectness_is_pulled_towards_the_iou(any_backend):
     assert gradient[0, 0, 0, 4] == pytest.approx(0.5 * 0.7 * 0.5)
 
 
-def test_images_without_boxes_and_saturated_scores_stay_finite(any_backend):
+def test_the_joint_score_is_pulled_towards_the_iou_for_its_class_alone(any_backend):
+    # The IoU is a quarter, as above, and so is each untrained score. (p - t) / (1 - p) is 0 for
+    # the box's class, and a third for any other. A logit's share of that is a half.
+    box = [1, 2.5 / 7, 2.5 / 5, 16 / 112, 16 / 80]
+    gradient, _ = loss(any_backend, torch.zeros(1, *SHAPE), [box], "", joint=True)
+    push, own_terms = 0.5 * 0.7 / 6, 0.5 * 1.5 * torch.tensor([0, 0.5, -0.5, 0.5])
+    assert_near(gradient[0, 0, 0, 4:8], push * torch.tensor([3, 1, 1, 1]), 1e-6)
+    assert_near(gradient[0, 2, 2, 4:8], 2.5 * (push * torch.tensor([2, 1, 0, 1]) + own_terms), 1e-6)
+
+
+@pytest.mark.parametrize("joint", [False, True], ids=["objectness", "joint score"])
+def test_images_without_boxes_and_saturated_scores_stay_finite(any_backend, joint):
     x = torch.tensor([0.0, 1.0]).repeat_interleave(560).view(2, *SHAPE)
     for boxes in ([[], []], [[0, 0.5, 0.5, 0.2, 0.2]] * 2):
         with torch.inference_mode():
-            found = loss(any_backend, x, boxes, "scale_x_y=2\nnew_coords=1")
+            found = loss(any_backend, x, boxes, "scale_x_y=2\nnew_coords=1", joint)
         assert all(part.isfinite().all() for part in found)
 
 

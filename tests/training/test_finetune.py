@@ -10,7 +10,7 @@ import torch
 from runs import TRAIN, metrics, plant_scores, saved
 from simulated_cuda import Gpu
 from stepping import CFG, batch_for
-from support import TINY_CFG, graph_of
+from support import TINY_CFG, graph_of, make_backend
 from untrained import ALL_FILES, write_weights
 
 import darknetpy
@@ -18,8 +18,11 @@ from darknetpy.dataset.index import Dataset
 from darknetpy.dataset.partial import oversampled
 from darknetpy.formats.weights import read_weights
 from darknetpy.loader.plan import Planner
+from darknetpy.model.heads import QualityHead
+from darknetpy.model.layers import Pass
 from darknetpy.model.network import Network
 from darknetpy.model.parameters import gather
+from darknetpy.ops.head import Truths
 from darknetpy.training.step.partial_labels import PartialLabels
 from darknetpy.training.step.stepper import Stepper
 
@@ -147,6 +150,21 @@ def test_only_an_unlabelled_object_is_spared_being_taught_as_background(mosaic):
     slots = np.arange(16).repeat(np.diff(draws.starts))
     pushes = gradient[slots, 7 * (draws.ranks // 2), 7 * (draws.ranks % 2), 0, 4]
     np.testing.assert_allclose(pushes, labelled[draws.images, 2], atol=1e-3)
+
+
+def test_with_the_joint_score_background_learns_as_if_the_unlabelled_class_were_not_there():
+    graph = graph_of(TINY_CFG + "loss=quality\njoint_score=1\n")
+    partial = PartialLabels(np.array([[True, True, False]]), Planner(graph, 1, seed=0))
+    partial.use(torch.from_numpy(partial.table_for(1, range(1))))
+    head, run = QualityHead(graph.last_head), Pass(make_backend("torch"), 64, 64)
+    truths = Truths.of([np.array([[0, 0.55, 0.55, 0.2, 0.2]])], torch.device("cpu"))
+    x = torch.randn(1, 8, 8, 16)
+    without = x.clone()
+    without[..., 7::8] = -60
+    gradient, expected = (head.loss(each, truths, run).gradient for each in (x, without))
+    expected[0, 4, 4] = gradient[0, 4, 4]  # the box's own slots stay as they are
+    partial.weigh(graph.last_head, x, gradient, 0)
+    torch.testing.assert_close(gradient, expected)
 
 
 def test_a_cuda_graph_follows_each_steps_labelled_classes(monkeypatch):

@@ -9,6 +9,7 @@ from support import ROOT, TINY_CFG, graph_of, make_backend
 
 import darknetpy
 from darknetpy.model.network import Network
+from darknetpy.project.fit.recipe import fit_cfg
 from darknetpy.training.optim.optimiser import Optimiser
 from darknetpy.zoo.models import MODELS, model_cfg
 from darknetpy.zoo.recipes import darknet, tuned
@@ -32,6 +33,17 @@ def test_each_model_keeps_its_network_under_either_recipe(name):
     else:
         assert {head.loss for head in after.heads} == {"quality"}
         assert {head.loss for head in back.heads} == {"darknet"}
+
+
+@pytest.mark.parametrize("recipe", [tuned, darknet])
+def test_fits_joint_score_goes_with_its_weight_under_another_recipe(recipe):
+    def settings(text):
+        return {(head.joint_score, head.cls_normalizer) for head in graph_of(text).heads}
+
+    text = fit_cfg("yolo-fastest", 3, {})
+    assert settings(text) == {(True, 0.25)}
+    assert settings(recipe(text, "net.cfg")[0]) == {(False, 1)}
+    assert "joint_score" not in fit_cfg("yolo-fastest", 3, {}, "darknet")
 
 
 def test_wider_nets_get_lower_rates():

@@ -4,6 +4,8 @@ A slot that matches no box is taught an objectness of 0. In such an image it may
 object of an unlabelled class. So its gradient is weighted by the chance that it does not, given
 that it has no box: (1 - p) s / (1 - p s), where p is its objectness, and s is the labelled classes'
 share of its class scores. Each class still learns its background from its own images.
+
+With joint_score each class has its own term in such a slot, and an unlabelled one's is dropped.
 """
 
 from collections.abc import Sequence
@@ -46,9 +48,12 @@ class PartialLabels:
         shape = *x.shape[:3], len(head.mask), -1
         objectness, scores = _activated(head, x.reshape(shape))
         is_unlabelled = 1 - self._labelled_at(start, *x.shape[:3])[:, :, :, None]
+        slots = gradient.view(shape)
+        if isinstance(head, Yolo) and head.joint_score:
+            _drop_terms(slots, objectness, scores, is_unlabelled)
+            return
         share = (scores * is_unlabelled).sum(dim=4) / scores.sum(dim=4).clamp(min=TINY)
         excused = share / (1 - objectness + objectness * share).clamp(min=TINY)
-        slots = gradient.view(shape)
         is_background = (slots[..., head.VALUES :] == 0).all(dim=4)
         push = slots[..., head.VALUES - 1]
         push.mul_(1 - excused * (is_background & (push > 0)))
@@ -64,6 +69,15 @@ class PartialLabels:
         is_lower = (torch.arange(rows, device=device) + 0.5) / rows >= table[:, 1:2]
         quarters = 2 * is_lower[:, :, None] + is_right[:, None, :]
         return table[:, 2:].view(images, QUARTERS, -1)[owners[:, None, None], quarters]
+
+
+def _drop_terms(slots: Tensor, objectness: Tensor, scores: Tensor, is_unlabelled: Tensor) -> None:
+    """A slot without a box has no gradient for its place and size."""
+    kept = 1 - is_unlabelled * (slots[..., :4] == 0).all(dim=4, keepdim=True)
+    # What each class adds to the gradient of the objectness, but for a factor that all share.
+    pushes = scores / (1 - objectness[..., None] * scores).clamp(min=TINY)
+    slots[..., 4] *= 1 - (pushes * (1 - kept)).sum(dim=4) / pushes.sum(dim=4).clamp(min=TINY)
+    slots[..., 5:] *= kept
 
 
 def _activated(head: Head, slots: Tensor) -> tuple[Tensor, Tensor]:
