@@ -44,6 +44,7 @@ def test_fits_joint_score_goes_with_its_weight_under_another_recipe(recipe):
     assert settings(text) == {(True, 0.25)}
     assert settings(recipe(text, "net.cfg")[0]) == {(False, 1)}
     assert "joint_score" not in fit_cfg("yolo-fastest", 3, {}, "darknet")
+    assert settings(fit_cfg("yolo-fastest", 1, {})) == {(False, 1)}
 
 
 def test_wider_nets_get_lower_rates():

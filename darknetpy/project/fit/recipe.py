@@ -26,7 +26,7 @@ NET = {
     "mosaic": 0,
 }
 HEAD = {"jitter": 0.1, "resize": 1.5, "random": 0}
-QUALITY_HEAD = {"joint_score": 1, "cls_normalizer": 0.25}
+SEVERAL_CLASSES = {"joint_score": 1, "cls_normalizer": 0.25}
 DROPOUT = {"probability": 0}
 RATE_SHARE = 0.4  # of the tuned recipe's, which is for a net whose neck is untrained
 QUORUM = 8  # of box voting
@@ -50,8 +50,9 @@ def fit_cfg(model: str, classes: int, keys: Mapping[str, object], recipe: str = 
         if section.name in HEAD_VALUES or section.name == "dropout":
             for key, value in (DROPOUT if section.name == "dropout" else HEAD).items():
                 editor.set(section, key, value)
-        if "loss" in section.entries and section.entries["loss"].value == "quality":
-            for key, value in QUALITY_HEAD.items():
+        loss = section.entries.get("loss")
+        if classes > 1 and loss and loss.value == "quality":
+            for key, value in SEVERAL_CLASSES.items():
                 editor.set(section, key, value)
     for key in {"steps", "scales", "ema_alpha"}.intersection(net.entries):
         editor.comment_out(net, key, "being of another schedule")
