@@ -46,6 +46,7 @@ __device__ __forceinline__ void store_floats(float* to, const Floats<N>& all) {
 template <class T>
 struct Packed {
     static constexpr int N = 16 / sizeof(T);
+    using Element = T;
     using Raw = Words;
 
     static __device__ __forceinline__ Raw load(const View& view, int pixel, int c) { return load_vector<Raw>(view.at<T>(pixel) + c); }

@@ -207,13 +207,14 @@ void run_rounds(const Launch& launch, const View& z, int groups, const Pass& pas
     run_cooperative<Scratch>(launch, persistent_kernel<Pass>, teams * team, HOLDERS, bytes, rounds, pass);
 }
 
+// These kernels take only whole packs.
 template <class Use>
 void with_type(std::initializer_list<View> views, const View& table, Use use) {
-    for (const View& view : views) REQUIRE(!view || is_packed(view));
-    REQUIRE(is_aligned(table));
-    const Dtype dtype = views.begin()->dtype;
-    if (dtype == Dtype::f32) return use(float{});
-    return dtype == Dtype::bf16 ? use(bf16{}) : use(f16{});
+    with_pack(views, {table}, [&](auto pack) {
+        constexpr bool IS_WHOLE_PACK = decltype(pack)::N > 1;
+        REQUIRE(IS_WHOLE_PACK);
+        if constexpr (IS_WHOLE_PACK) use(typename decltype(pack)::Element{});
+    });
 }
 
 }  // namespace

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 
 from darknetpy.formats.cfg import Section, parse_cfg
 from darknetpy.graph.graph import Graph, build_graph
-from darknetpy.graph.heads import DARKNET_LOSS_KEYS, Yolo
+from darknetpy.graph.heads import DARKNET_LOSS_KEYS, QUALITY_LOSS_KEYS, Yolo
 from darknetpy.graph.layers import Convolutional
 from darknetpy.zoo.retarget import Editor
 
@@ -75,7 +75,7 @@ def darknet(text: str, path: str) -> tuple[str, list[str]]:
         cfg.change(cfg.net, DARKNET_NET | steps, ("adamw", "muon", "b2", "cooldown", "precise_bn"))
     for head, section in cfg.heads:
         if isinstance(head, Yolo) and head.loss == "quality":
-            ours = "loss", "anchor_ratio", "class_balance", "joint_score", "objectness_prior"
+            ours = "loss", *QUALITY_LOSS_KEYS, "objectness_prior"
             # With joint_score the classes' own term has less to do, and so a lower weight.
             weights = {"cls_normalizer": 1} if head.joint_score else {}
             cfg.change(section, DARKNET_HEAD | weights, ours)
