@@ -18,8 +18,8 @@ from filelock import FileLock
 
 from csrc import toolchain
 from csrc.toolchain import BF16, Toolchain
-from darknetpy import machine, nvidia
 from darknetpy.errors import DeviceError
+from darknetpy.system import machine, nvidia
 
 CSRC = Path(__file__).resolve().parent
 

@@ -3,7 +3,7 @@
 import importlib
 from typing import TYPE_CHECKING
 
-from darknetpy import forks
+from darknetpy.system import forks
 
 __version__ = "0.1.0"
 

@@ -9,9 +9,9 @@ from typing import Any, TypeVar
 import torch
 from torch import Tensor
 
-from darknetpy import openmp
 from darknetpy.errors import DeviceError
 from darknetpy.extension import load, load_cpu
+from darknetpy.system import openmp
 
 Result = TypeVar("Result")
 

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import pytest
 import torch
+from importing import init, pictures  # noqa: F401
 from support import PATHS, TYPED_PATHS, Project, make_backend
 
 from darknetpy.training.logs import chart

@@ -8,7 +8,7 @@ from statistics import fmean
 import darknetpy
 from benchmarks import SOURCES, parser, remembered
 from benchmarks.thresholds import held_out_f1
-from darknetpy import machine
+from darknetpy.system import machine
 
 RUNS = {
     "aquarium": ("aquarium", 30),

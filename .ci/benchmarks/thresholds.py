@@ -4,7 +4,7 @@ from statistics import fmean
 
 import numpy as np
 
-from darknetpy.dataset.project import Project
+from darknetpy.dataset.lists import ImageLists
 from darknetpy.evaluation.operating_point import choose_operating_point
 from darknetpy.evaluation.precision import Scoring, match_all, threshold_curve
 from darknetpy.evaluation.shortlist import LEAST_SCORE, Shortlist
@@ -22,7 +22,7 @@ HALVINGS = 10
 def held_out_f1(folder):
     """A random half of the validation images chooses, and the other half is scored."""
     data = DataFile(str(folder / "obj.data"))
-    project = Project(data, len(project_names(data)))
+    project = ImageLists(data, len(project_names(data)))
     training = project.training()
     valid = project.validation()
     network = Network(load_graph(str(folder / "model.cfg")), seed=None)

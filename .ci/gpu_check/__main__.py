@@ -5,7 +5,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from darknetpy import nvidia
+from darknetpy.system import nvidia
 from gpu_check import HERE, ROOT
 from gpu_check.report import Report
 from gpu_check.runner import run_waves

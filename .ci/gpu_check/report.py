@@ -5,8 +5,8 @@ import shlex
 import time
 from importlib import metadata
 
-from darknetpy import machine
 from darknetpy.formats.atomic import write_atomically
+from darknetpy.system import machine
 
 TAIL = {"build": 15, "tests": 60, "sanitizer": 40, "demo": 40}  # lines; the others show all
 LOG_CHARACTERS = 400_000  # of one task

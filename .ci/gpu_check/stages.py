@@ -4,7 +4,7 @@ import shutil
 import sys
 from pathlib import Path
 
-from darknetpy import nvidia
+from darknetpy.system import nvidia
 from gpu_check import ROOT
 from gpu_check.runner import Task, Wave
 

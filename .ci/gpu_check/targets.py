@@ -18,12 +18,12 @@ from pathlib import Path
 
 import torch
 
-from darknetpy import machine
 from darknetpy.bench import images
 from darknetpy.bench.eager import EagerTrainer
 from darknetpy.loader.batches import Loader
 from darknetpy.model.network import Network
 from darknetpy.ops.devices import synchronise
+from darknetpy.system import machine
 from darknetpy.training.step.stepper import Stepper
 from gpu_check.nets import TARGETS, backend_on, graph_of
 

@@ -6,7 +6,7 @@ import shutil
 import sys
 
 from csrc import toolchain
-from darknetpy import nvidia
+from darknetpy.system import nvidia
 from platforms import ROOT, WORK, run
 from platforms.installing import GLIBC, PYTHON, gnu_tool, python_for
 

@@ -12,7 +12,7 @@ from darknetpy import limits, progress
 from darknetpy.anchors import Sizes
 from darknetpy.api.inputs import PathLike, read_both, read_data
 from darknetpy.dataset.files import project_files
-from darknetpy.dataset.project import Project
+from darknetpy.dataset.lists import ImageLists
 from darknetpy.errors import FileError, UsageError
 from darknetpy.formats.atomic import write_atomically
 from darknetpy.formats.cfg import parse_cfg
@@ -20,7 +20,7 @@ from darknetpy.formats.outputs import PICTURE, prepare_output
 from darknetpy.formats.text import read_text
 from darknetpy.graph.graph import Graph, build_graph
 from darknetpy.graph.heads import Region
-from darknetpy.project.boxes import box_sizes
+from darknetpy.recipe.boxes import box_sizes
 from darknetpy.zoo.retarget import set_anchors
 
 DARKNETS_COUNT = 5
@@ -62,7 +62,7 @@ def calc_anchors(
             raise UsageError("-write needs the cfg to change, as in -cfg yolo.cfg.")
         file, graph = (read_data(data), None) if cfg is None else read_both(data, cfg, None, False)
         count, size = _settings(graph, num_of_clusters, width, height)
-        project = Project(file, graph.last_head.classes if graph else None)
+        project = ImageLists(file, graph.last_head.classes if graph else None)
         dataset = project.training(decode=bool(graph and (graph.net.tile or graph.net.letter_box)))
         project.settle(skip_bad)
         if plot is not None:

@@ -4,7 +4,7 @@ import os
 from collections import Counter
 from typing import TYPE_CHECKING
 
-from darknetpy import progress, shell
+from darknetpy import progress
 from darknetpy.api.inputs import Overrides, PathLike, read_data, read_trained
 from darknetpy.curate.audit.findings import (
     COLUMNS,
@@ -17,10 +17,11 @@ from darknetpy.curate.audit.page import write_audit_page
 from darknetpy.curate.audit.ranking import KINDS, rank
 from darknetpy.curate.audit.survey import Duplicate, survey
 from darknetpy.curate.files import ProjectFiles
-from darknetpy.dataset.project import Project
+from darknetpy.dataset.lists import ImageLists
 from darknetpy.errors import UsageError
 from darknetpy.formats.outputs import OutputKind, make_folder, prepare_output, starting
 from darknetpy.project.trained import data_file_of
+from darknetpy.system import shell
 
 if TYPE_CHECKING:
     import torch
@@ -53,7 +54,7 @@ def audit(
     """
     with progress.quiet(not verbose):
         file, graph, trained = read_trained(data, cfg, weights, overrides)
-        project = Project(file, graph.last_head.classes, graph.last_head.classes_place)
+        project = ImageLists(file, graph.last_head.classes, graph.last_head.classes_place)
         splits = project.splits()
         difficult = project.validation().difficult if "valid" in splits else None
         names = project.names()

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 from darknetpy import progress
 from darknetpy.api.inputs import Overrides, PathLike, check_shares, read_data, read_graph
-from darknetpy.dataset.project import Project
+from darknetpy.dataset.lists import ImageLists
 from darknetpy.errors import FileError
 from darknetpy.evaluation.comparison import (
     CONFIDENCE,
@@ -52,7 +52,7 @@ def compare(
         ]
         names = project_names(file)
         own_names = [_names_of(graph, weights, names) for graph, weights in models]
-        project = Project(file, len(names))
+        project = ImageLists(file, len(names))
         images = project.validation()
         project.settle(skip_bad)
 

@@ -8,14 +8,15 @@ from dataclasses import asdict, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from darknetpy import progress, shell
+from darknetpy import progress
 from darknetpy.api.inputs import Overrides, PathLike, as_text, names_of
 from darknetpy.errors import FileError, UsageError
 from darknetpy.fitting.opening import opened
 from darknetpy.fitting.record import FitRecord
 from darknetpy.fitting.results import FitResult, result_of
-from darknetpy.project.fit.choices import Wishes
-from darknetpy.project.importing import Import
+from darknetpy.importers.importing import Import
+from darknetpy.recipe.choices import Wishes
+from darknetpy.system import shell
 from darknetpy.zoo.starting import check_model
 
 if TYPE_CHECKING:

@@ -14,7 +14,7 @@ from darknetpy.inference.exports.sessions import is_export
 from darknetpy.inference.views import Framing
 
 if TYPE_CHECKING:
-    from darknetpy.project.sources.source import Names
+    from darknetpy.importers.source import Names
 
 PathLike = str | os.PathLike[str]
 Overrides = Mapping[str, str | float]  # keys of [net], as -set takes them
@@ -139,8 +139,8 @@ def read_names(names: PathLike | Sequence[str] | None, model: Graph | ModelFacts
 
 def names_of(names: PathLike | Sequence[str] | None) -> "Names | None":
     """As init's -names takes them, or as a list."""
-    from darknetpy.project.sources.names import names_given
-    from darknetpy.project.sources.source import Names
+    from darknetpy.importers.names import names_given
+    from darknetpy.importers.source import Names
 
     if isinstance(names, str | os.PathLike):
         return names_given(os.fspath(names))

@@ -5,11 +5,12 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from darknetpy import progress, shell
+from darknetpy import progress
 from darknetpy.api.inputs import Overrides, PathLike, read_trained
 from darknetpy.curate.files import ProjectFiles
 from darknetpy.curate.labelling import FOLDER, Labeller, find_media
 from darknetpy.errors import FileError, UsageError
+from darknetpy.system import shell
 
 if TYPE_CHECKING:
     import torch

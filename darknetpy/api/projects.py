@@ -12,8 +12,8 @@ from darknetpy.curate.classes import plan_classes
 from darknetpy.curate.files import ProjectFiles
 from darknetpy.curate.journal import undo_last
 from darknetpy.curate.standalone import plan_standalone
-from darknetpy.project.importing import Import
-from darknetpy.project.sources.source import Store
+from darknetpy.importers.importing import Import
+from darknetpy.importers.source import Store
 from darknetpy.project.trained import data_file_of
 
 

@@ -20,7 +20,7 @@ from darknetpy.api.inputs import (
 )
 from darknetpy.dataset.files import project_files
 from darknetpy.dataset.index import Dataset
-from darknetpy.dataset.project import Project, ValidationSet
+from darknetpy.dataset.lists import ImageLists, ValidationSet
 from darknetpy.drawing.captions import class_captions
 from darknetpy.errors import UsageError
 from darknetpy.evaluation import validation
@@ -136,7 +136,7 @@ def evaluate(
             file.use_valid(os.fspath(valid))
         if split is not None:
             file.use_split(os.fspath(split))
-        project = Project(file, len(facts.names), facts.place)
+        project = ImageLists(file, len(facts.names), facts.place)
         images = project.validation()
         training = None if report is None else _training_if_any(project)
         project.settle(skip_bad)
@@ -194,7 +194,7 @@ def evaluate(
         return result
 
 
-def _training_if_any(project: Project) -> Dataset | None:
+def _training_if_any(project: ImageLists) -> Dataset | None:
     entry = project.data.file("train")
     if entry is None or not os.path.isfile(entry.value):
         progress.notice("there is no training list, so the report cannot judge the training data.")

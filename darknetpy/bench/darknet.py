@@ -14,10 +14,10 @@ from pathlib import Path
 
 import numpy as np
 
-from darknetpy import usage
 from darknetpy.bench.trainers import Job
 from darknetpy.errors import FileError
 from darknetpy.formats.cfg import read_cfg
+from darknetpy.system import usage
 
 MOST_IMAGES = 1000
 SWITCHED_OFF = {"random", "stopbackward"}  # as for the other trainers

@@ -10,7 +10,6 @@ from typing import Any, NamedTuple
 import cv2
 import numpy as np
 
-from darknetpy import child
 from darknetpy.errors import FileError
 from darknetpy.formats.image import Image
 from darknetpy.formats.weights import write_weights
@@ -18,6 +17,7 @@ from darknetpy.graph.layers import Shape
 from darknetpy.inference.resize import Floats
 from darknetpy.model.network import Network
 from darknetpy.model.parameters import snapshot
+from darknetpy.system import child
 
 # From a frame to each head's input, as channels x height x width.
 Infer = Callable[[Image], list[Any]]
@@ -39,9 +39,9 @@ class Rival(NamedTuple):
 
 def write_model(network: Network, folder: Path) -> Path:
     """Our ONNX export, cut off before the heads decode their boxes."""
-    from darknetpy.export.layers import layer_outputs
-    from darknetpy.export.model import assemble, read_stored
-    from darknetpy.export.nodes import Nodes, Value
+    from darknetpy.exporters.layers import layer_outputs
+    from darknetpy.exporters.model import assemble, read_stored
+    from darknetpy.exporters.nodes import Nodes, Value
 
     graph = network.graph
     weights = folder / "net.weights"

@@ -13,7 +13,6 @@ from typing import Any, Protocol
 
 import torch
 
-from darknetpy import machine, usage
 from darknetpy.bench.eager import EagerMode, EagerTrainer
 from darknetpy.bench.profile import best_seconds
 from darknetpy.dataset.index import Dataset
@@ -23,6 +22,7 @@ from darknetpy.loader.batches import Loader
 from darknetpy.model.network import Network
 from darknetpy.ops.backend import Backend
 from darknetpy.ops.devices import DTYPES, Hardware, choose_backend, synchronise
+from darknetpy.system import machine, usage
 from darknetpy.training.step.stepper import Stepper
 
 

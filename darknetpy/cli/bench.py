@@ -10,7 +10,7 @@ from darknetpy.bench.results import Earlier
 from darknetpy.bench.run import OVERRIDES, Benchmark
 from darknetpy.cli.compute import hardware
 from darknetpy.cli.inputs import output_file, read_data, read_graph
-from darknetpy.dataset.project import Project
+from darknetpy.dataset.lists import ImageLists
 from darknetpy.errors import UsageError
 from darknetpy.formats.atomic import write_atomically
 from darknetpy.formats.image import read_image
@@ -55,7 +55,7 @@ def _time_training(values: Namespace) -> int:
     values.set = [*(values.set or ()), *OVERRIDES.items()]
     graph, dataset = read_graph(values, training=True), None
     if values.data:
-        project = Project(read_data(values), graph.last_head.classes)
+        project = ImageLists(read_data(values), graph.last_head.classes)
         dataset = project.training()
         project.settle(values.skip_bad)
     benchmark = Benchmark(graph, hardware(values))

@@ -18,10 +18,10 @@ from darknetpy.graph.graph import Graph
 from darknetpy.graph.heads import Yolo
 from darknetpy.loader.sheet import MOST_SIDE, draw_sheet
 from darknetpy.loader.windows import Windows
-from darknetpy.project.advice.classes import augmentation, balance
-from darknetpy.project.advice.schedule import schedule_topic
-from darknetpy.project.advice.sizes import anchor_topic, size_topic
-from darknetpy.project.advice.topic import Topic
+from darknetpy.recipe.advice.classes import augmentation, balance
+from darknetpy.recipe.advice.schedule import schedule_topic
+from darknetpy.recipe.advice.sizes import anchor_topic, size_topic
+from darknetpy.recipe.advice.topic import Topic
 from darknetpy.training.options import TrainOptions
 
 if TYPE_CHECKING:
@@ -35,9 +35,9 @@ def run(values: Namespace) -> None:
     data, graph = read_both(values, training=True)
     options = TrainOptions.from_keywords(keywords(values) | {"map": _can_be_scored(data)})
 
+    from darknetpy.fitting.forecast import forecast
     from darknetpy.model.table import layer_table
     from darknetpy.ops.devices import choose_backend, describe
-    from darknetpy.project.forecast import forecast
     from darknetpy.training.plan import plan_run
     from darknetpy.training.setup import SHEET
 

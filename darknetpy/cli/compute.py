@@ -3,9 +3,10 @@
 from argparse import Namespace
 from typing import TYPE_CHECKING, Any
 
-from darknetpy import machine, progress, usage
+from darknetpy import progress
 from darknetpy.cli.inputs import overrides
 from darknetpy.graph.graph import Graph
+from darknetpy.system import machine, usage
 
 if TYPE_CHECKING:
     from darknetpy.api.detector import Detector

@@ -3,9 +3,10 @@
 from argparse import Namespace
 from collections.abc import Iterator
 
-from darknetpy import child, progress
+from darknetpy import progress
 from darknetpy.doctor.facts import CUDA, Facts, examine, summary
 from darknetpy.doctor.faults import Fault, gpu_faults, installation_faults, kernel_fault
+from darknetpy.system import child
 
 TIMEOUT = 600  # seconds; a card newer than the build first has to compile the kernels
 

@@ -6,10 +6,10 @@ from pathlib import Path
 
 from darknetpy import progress
 from darknetpy.errors import UsageError
+from darknetpy.fitting.download import cached, fetch
 from darknetpy.formats.atomic import write_atomically
 from darknetpy.formats.outputs import prepare_output, same_as
 from darknetpy.graph.graph import load_graph
-from darknetpy.project.download import cached, fetch
 from darknetpy.zoo.backbones import BACKBONES, backbone_for, published_graph
 from darknetpy.zoo.detectors import DETECTORS, detector_for
 from darknetpy.zoo.models import MODELS

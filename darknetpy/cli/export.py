@@ -9,10 +9,10 @@ from darknetpy import progress
 from darknetpy.api.inputs import read_names
 from darknetpy.cli.commands.deployment import MOST_CANDIDATES
 from darknetpy.cli.inputs import output_file, read_data, read_graph
-from darknetpy.dataset.project import Project
+from darknetpy.dataset.lists import ImageLists
 from darknetpy.errors import DarknetError, FileError, UsageError
-from darknetpy.export import wheel
-from darknetpy.export.formats import FORMATS, Format
+from darknetpy.exporters import wheel
+from darknetpy.exporters.formats import FORMATS, Format
 from darknetpy.formats.atomic import write_atomically
 from darknetpy.formats.outputs import OutputKind, starting
 from darknetpy.graph.graph import Graph
@@ -20,7 +20,7 @@ from darknetpy.graph.graph import Graph
 if TYPE_CHECKING:
     from onnx import ModelProto
 
-    from darknetpy.export.job import Figures
+    from darknetpy.exporters.job import Figures
 
 CANDIDATES = 512
 TENSORRT_TOP_K = 3840
@@ -47,12 +47,12 @@ def run(values: Namespace) -> None:
     _prepare_files(values, files, target)
     lists = None
     if data:
-        project = Project(data, len(names), graph.last_head.classes_place)
+        project = ImageLists(data, len(names), graph.last_head.classes_place)
         lists = project.training() if values.int8 else None, project.validation()
         project.settle(values.skip_bad)
 
-    from darknetpy.export.job import ExportData, ExportJob
-    from darknetpy.export.model import Options
+    from darknetpy.exporters.job import ExportData, ExportJob
+    from darknetpy.exporters.model import Options
     from darknetpy.ops.devices import Hardware, choose_backend
 
     backend = choose_backend(Hardware(-1, values.threads, "fp32", "auto"), training=False)

@@ -2,9 +2,10 @@
 
 from argparse import Namespace
 
-from darknetpy import progress, shell
+from darknetpy import progress
 from darknetpy.api.fitting import fit
 from darknetpy.cli.compute import options
+from darknetpy.system import shell
 from darknetpy.training.interrupts import Interrupted, owning_the_process
 
 SAME_NAMES = (

@@ -3,17 +3,18 @@
 from argparse import Namespace
 from pathlib import Path
 
-from darknetpy import progress, shell
+from darknetpy import progress
 from darknetpy.dataset.index import Dataset
+from darknetpy.importers.gather import Gathered
+from darknetpy.importers.importing import Import, dataset_lines
+from darknetpy.importers.names import names_given
+from darknetpy.importers.source import TRAIN
 from darknetpy.loader.windows import Windows, epoch_size
-from darknetpy.project.advice.sizes import small_box_advice
-from darknetpy.project.configure import Configured, configure
-from darknetpy.project.depth import with_pixel_range
 from darknetpy.project.folder import DATA, NAMES, STORE, is_kept_in, new_project, write_project
-from darknetpy.project.gather import Gathered
-from darknetpy.project.importing import Import, dataset_lines
-from darknetpy.project.sources.names import names_given
-from darknetpy.project.sources.source import TRAIN
+from darknetpy.recipe.advice.sizes import small_box_advice
+from darknetpy.recipe.configure import Configured, configure
+from darknetpy.recipe.depth import with_pixel_range
+from darknetpy.system import shell
 from darknetpy.zoo.backbones import backbone_for
 from darknetpy.zoo.models import MODELS
 from darknetpy.zoo.retarget import set_net

@@ -13,8 +13,9 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, redirect_stderr, redirect_stdout
 from typing import NamedTuple, NoReturn
 
-from darknetpy import machine, progress
+from darknetpy import progress
 from darknetpy.errors import UsageError
+from darknetpy.system import machine
 
 MEETING_PLACE = "DARKNETPY_MEETING_PLACE"  # set for the ranks that -gpus starts
 

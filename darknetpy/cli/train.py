@@ -4,10 +4,11 @@ from argparse import Namespace
 from dataclasses import fields
 from typing import Any
 
-from darknetpy import progress, shell
+from darknetpy import progress
 from darknetpy.api.training import train
 from darknetpy.cli.compute import options
 from darknetpy.errors import UsageError
+from darknetpy.system import shell
 from darknetpy.training.interrupts import Interrupted, owning_the_process
 from darknetpy.training.options import TrainOptions
 

@@ -18,11 +18,11 @@ from darknetpy.formats.labels import Boxes, have_same_boxes, label_lines, parse_
 from darknetpy.formats.model_labelled import read_model_labelled
 from darknetpy.formats.names import match_classes
 from darknetpy.formats.text import read_text
+from darknetpy.importers.gather import Gathered
+from darknetpy.importers.importing import Import
+from darknetpy.importers.labelled import BY_NUMBER, Example
+from darknetpy.importers.source import TEST, TRAIN, VALID, Store
 from darknetpy.project.folder import is_kept_in, link_names
-from darknetpy.project.gather import Gathered
-from darknetpy.project.importing import Import
-from darknetpy.project.labelled import BY_NUMBER, Example
-from darknetpy.project.sources.source import TEST, TRAIN, VALID, Store
 
 SIDES = {TRAIN: "to train on", VALID: "to score", TEST: "kept apart"}
 

@@ -5,12 +5,13 @@ import shutil
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
-from darknetpy import progress, shell
+from darknetpy import progress
 from darknetpy.curate.journal import Maker, commit
 from darknetpy.errors import FileError
+from darknetpy.importers.source import PROJECT_MARK
 from darknetpy.project.folder import STORE
-from darknetpy.project.links import Linker
-from darknetpy.project.sources.source import PROJECT_MARK
+from darknetpy.system import shell
+from darknetpy.system.links import Linker
 
 Name = str | os.PathLike[str]
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
-from darknetpy import machine, progress
+from darknetpy import progress
 from darknetpy.dataset import problems as kinds
 from darknetpy.dataset.doubts import warn_of_poses, warn_of_rivals
 from darknetpy.dataset.listing import Listed, label_places, read_listing
@@ -21,6 +21,7 @@ from darknetpy.formats.depth import Levels
 from darknetpy.formats.image import Probe, probe
 from darknetpy.formats.labels import Boxes
 from darknetpy.formats.text import read_text
+from darknetpy.system import machine
 
 CHUNK = 256  # files that are read and parsed together
 IMAGES_PER_JOB = 16

@@ -6,10 +6,11 @@ import zipfile
 
 import numpy as np
 
-from darknetpy import __version__, machine, progress
+from darknetpy import __version__, progress
 from darknetpy.dataset.listing import Listed
 from darknetpy.errors import FileError
 from darknetpy.formats.atomic import atomic_file
+from darknetpy.system import machine
 
 LEAST_IMAGES = 2000  # smaller lists are read again in a moment
 

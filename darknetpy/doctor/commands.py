@@ -10,10 +10,10 @@ from pathlib import Path
 from urllib.parse import urlsplit
 from urllib.request import url2pathname
 
-from darknetpy import nvidia, shell
 from darknetpy.doctor.facts import Facts
 from darknetpy.doctor.systems import this_system
 from darknetpy.errors import DeviceError
+from darknetpy.system import nvidia, shell
 
 OLDEST_TORCH = (2, 11)
 CLONE = Path(__file__).resolve().parents[2]

@@ -7,9 +7,11 @@ import shutil
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
-from darknetpy import __version__, child, machine, nvidia, usage
+from darknetpy import __version__
+from darknetpy.system import child, machine, nvidia, usage
 
 CPU, CUDA = "darknetpy._cpu", "darknetpy._cuda"
 # By the name that is imported, with the name that is installed.
@@ -84,7 +86,7 @@ def summary(facts: Facts) -> list[tuple[str, str]]:
     )
     compilers = (f"{compiler.version} at {compiler.path}" for compiler in facts.compilers)
     return [
-        ("darknetpy", f"{__version__}, in {os.path.dirname(machine.__file__)}"),
+        ("darknetpy", f"{__version__}, in {Path(__file__).parents[1]}"),
         ("Python", f"{platform.python_version()}, {sys.executable}"),
         ("system", f"{platform.system()} {platform.release()}, {platform.machine()}"),
         ("CPU", f"{machine.processor_name()}, {machine.cores()} usable cores"),

@@ -5,10 +5,10 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from darknetpy import machine, nvidia
 from darknetpy.doctor.commands import OLDEST_TORCH, install_torch, pip, rebuild
 from darknetpy.doctor.facts import CPU, CUDA, NEEDED, WANTED, Facts
 from darknetpy.doctor.systems import GET_VISUAL_CPP_RUNTIME, this_system
+from darknetpy.system import machine, nvidia
 
 LITTLE_MEMORY, LITTLE_DISK = 2e9, 1e9
 TRAIN = "darknetpy detector train obj.data yolo.cfg"

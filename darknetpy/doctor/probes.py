@@ -6,7 +6,7 @@ import sys
 import warnings
 from typing import Any
 
-from darknetpy import nvidia
+from darknetpy.system import nvidia
 
 ATTRIBUTES = {"darknetpy._cpu": ["targets"], "darknetpy._cuda": ["toolkit", "architectures"]}
 

@@ -3,7 +3,7 @@
 import platform
 from dataclasses import dataclass
 
-from darknetpy import nvidia
+from darknetpy.system import nvidia
 
 
 @dataclass(frozen=True)

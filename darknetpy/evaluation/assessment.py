@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from darknetpy.dataset.index import Dataset
-from darknetpy.dataset.project import ValidationSet
+from darknetpy.dataset.lists import ValidationSet
 from darknetpy.errors import FileError
 from darknetpy.evaluation.coco import CocoScores, CocoTally
 from darknetpy.evaluation.diagnosis import Mistake, diagnose

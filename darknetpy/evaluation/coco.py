@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from darknetpy.dataset.project import ValidationSet
+from darknetpy.dataset.lists import ValidationSet
 from darknetpy.evaluation.precision import Doubles, precision_at
 from darknetpy.formats.coco_ids import CocoId
 from darknetpy.inference.found import Found, ious

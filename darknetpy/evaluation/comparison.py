@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from darknetpy import progress
-from darknetpy.dataset.project import ValidationSet
+from darknetpy.dataset.lists import ValidationSet
 from darknetpy.errors import FileError
 from darknetpy.evaluation import matching
 from darknetpy.evaluation.precision import Counts, Doubles

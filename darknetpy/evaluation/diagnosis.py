@@ -9,7 +9,7 @@ from enum import Enum
 import numpy as np
 from numpy.typing import NDArray
 
-from darknetpy.dataset.project import ValidationSet
+from darknetpy.dataset.lists import ValidationSet
 from darknetpy.evaluation.matching import match_image
 from darknetpy.formats.labels import Boxes
 from darknetpy.inference.found import Found, ious

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from darknetpy.dataset.project import ValidationSet
+from darknetpy.dataset.lists import ValidationSet
 from darknetpy.evaluation.matching import match_image
 from darknetpy.evaluation.precision import Scoring
 from darknetpy.formats.labels import Boxes

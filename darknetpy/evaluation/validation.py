@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from darknetpy import progress
 from darknetpy.dataset.index import Dataset
-from darknetpy.dataset.project import ValidationSet
+from darknetpy.dataset.lists import ValidationSet
 from darknetpy.errors import FileError
 from darknetpy.evaluation.precision import Scores, Scoring, Tally, match_all, summarise
 from darknetpy.inference.found import Found

@@ -2,12 +2,12 @@
 
 import torch
 
-from darknetpy import shell
 from darknetpy.evaluation.assessment import Assessment
 from darknetpy.evaluation.validation import unscored_remark
 from darknetpy.fitting.record import FitRecord
 from darknetpy.fitting.results import FitResult
 from darknetpy.project.trained import START
+from darknetpy.system import shell
 from darknetpy.training.results import TrainingResult
 
 

@@ -9,12 +9,13 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from darknetpy import progress, shell
+from darknetpy import progress
 from darknetpy.errors import FileError, TrainingError, UsageError
 from darknetpy.fitting.record import FitRecord
+from darknetpy.importers.importing import Import, dataset_lines
+from darknetpy.importers.source import PROJECT_MARK
 from darknetpy.project.folder import DATA, new_project, write_project
-from darknetpy.project.importing import Import, dataset_lines
-from darknetpy.project.sources.source import PROJECT_MARK
+from darknetpy.system import shell
 from darknetpy.training.checkpoint.lock import LockedError, RunLock
 
 DEFAULT_FOLDER = "project"

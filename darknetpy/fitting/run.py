@@ -10,12 +10,14 @@ import torch
 
 from darknetpy import progress
 from darknetpy.dataset.index import Dataset
-from darknetpy.dataset.project import Project, ValidationSet
+from darknetpy.dataset.lists import ImageLists, ValidationSet
 from darknetpy.errors import FileError, UsageError
 from darknetpy.evaluation.assessment import Assessment, assess_predictor
 from darknetpy.evaluation.precision import Scoring
 from darknetpy.fitting.closing import next_lines, score_lines
+from darknetpy.fitting.onward import plan_onward
 from darknetpy.fitting.pace import Pacer
+from darknetpy.fitting.plan import FitPlanner
 from darknetpy.fitting.record import FitRecord
 from darknetpy.fitting.results import PAGE, FitResult, result_of
 from darknetpy.formats.atomic import write_atomically
@@ -29,11 +31,9 @@ from darknetpy.model.network import Network
 from darknetpy.model.parameters import load_weights
 from darknetpy.ops.backend import Backend
 from darknetpy.ops.devices import describe
-from darknetpy.project.fit.choices import Wishes
-from darknetpy.project.fit.onward import plan_onward
-from darknetpy.project.fit.plan import FitPlanner
 from darknetpy.project.folder import DATA
 from darknetpy.project.trained import CFG, START, WEIGHTS, trained_model
+from darknetpy.recipe.choices import Wishes
 from darknetpy.report.history import metrics_beside
 from darknetpy.report.page import write_report
 from darknetpy.training.options import TrainOptions
@@ -75,7 +75,7 @@ class FitRun:
         return self._finish(trained)
 
     def _read_lists(self) -> tuple[Dataset, ValidationSet]:
-        project = Project(self._data, len(project_names(self._data)))
+        project = ImageLists(self._data, len(project_names(self._data)))
         lists = project.training(), project.validation()
         project.settle(self._skip_bad)
         return lists

@@ -11,7 +11,6 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from darknetpy import usage
 from darknetpy.dataset.index import Dataset
 from darknetpy.formats.image import Image
 from darknetpy.formats.labels import Boxes
@@ -24,6 +23,7 @@ from darknetpy.loader.focus import BoxFocus
 from darknetpy.loader.plan import Draws, Planner
 from darknetpy.loader.staging import ResidentImages, StagedImages, Stager
 from darknetpy.loader.windows import MIXED_PIXELS, Windows
+from darknetpy.system import usage
 
 PREFETCH = 2  # batches
 MOST_JOBS_IN_A_TASK = 8  # handing a task to a thread costs a tenth as much as drawing an image

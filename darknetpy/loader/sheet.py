@@ -7,7 +7,6 @@ from collections.abc import Sequence
 import cv2
 import numpy as np
 
-from darknetpy import machine
 from darknetpy.dataset.index import Dataset
 from darknetpy.drawing.captions import caption, class_captions
 from darknetpy.drawing.colours import Colour, colour_of
@@ -17,6 +16,7 @@ from darknetpy.formats.labels import Boxes
 from darknetpy.graph.graph import Graph
 from darknetpy.loader.batches import Loader
 from darknetpy.loader.custom import Augment
+from darknetpy.system import machine
 
 COLUMNS, COUNT = 4, 16
 LEAST_SIDE, MOST_SIDE = 320, 640  # of a cell; between them an image keeps its own pixels

@@ -8,11 +8,12 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from darknetpy import native, usage
+from darknetpy import native
 from darknetpy.errors import FileError
 from darknetpy.formats.weights import Weights, read_weights
 from darknetpy.model.layers import Convolution, Counterpart, Weighted
 from darknetpy.model.network import Network
+from darknetpy.system import usage
 
 Floats = NDArray[np.float32]
 

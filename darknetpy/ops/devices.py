@@ -8,9 +8,10 @@ from dataclasses import dataclass
 
 import torch
 
-from darknetpy import machine, native, nvidia, progress, usage
+from darknetpy import native, progress
 from darknetpy.errors import DeviceError
 from darknetpy.ops.backend import Backend
+from darknetpy.system import machine, nvidia, usage
 
 USE_CPU = "Add -nogpu to run on the CPU."
 DOCTOR = "`darknetpy doctor` gives the command that mends this."

@@ -1,1 +1,1 @@
-"""Setting a project up: init, download and check."""
+"""A project's folder: its files, its images and its models."""

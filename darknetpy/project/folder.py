@@ -11,10 +11,10 @@ from darknetpy import progress
 from darknetpy.errors import FileError
 from darknetpy.formats.coco_ids import CocoFile, coco_ids_text
 from darknetpy.formats.labels import label_lines
-from darknetpy.project.labelled import Example
-from darknetpy.project.links import Linker
-from darknetpy.project.sources.source import PROJECT_MARK, TEST, TRAIN, VALID, Store
-from darknetpy.project.sources.tree import is_within
+from darknetpy.importers.labelled import Example
+from darknetpy.importers.source import PROJECT_MARK, TEST, TRAIN, VALID, Store
+from darknetpy.importers.tree import is_within
+from darknetpy.system.links import Linker
 
 DATA = "obj.data"
 NAMES = "obj.names"

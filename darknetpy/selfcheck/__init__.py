@@ -14,13 +14,14 @@ from pathlib import Path
 import torch
 from torch import Tensor
 
-from darknetpy import child, machine, native, progress
+from darknetpy import native, progress
 from darknetpy.errors import DeviceError
 from darknetpy.graph.graph import Graph
 from darknetpy.ops.backend import Backend
 from darknetpy.selfcheck.layers import compare_layers
 from darknetpy.selfcheck.others import compare_others
 from darknetpy.selfcheck.persistent import compare_persistent
+from darknetpy.system import child, machine
 
 CHILD = child.module(__name__)
 TIMEOUT = 300  # seconds; a card newer than the build first has to compile the kernels

@@ -8,11 +8,11 @@ import secrets
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from darknetpy import distributed, machine, progress
+from darknetpy import distributed, progress
 from darknetpy.dataset.depth import depth_warnings
 from darknetpy.dataset.index import Dataset
+from darknetpy.dataset.lists import ImageLists, ValidationSet
 from darknetpy.dataset.partial import oversampled
-from darknetpy.dataset.project import Project, ValidationSet
 from darknetpy.errors import FileError
 from darknetpy.formats.datafile import DataFile
 from darknetpy.graph.graph import Graph, nearest_multiples
@@ -20,6 +20,7 @@ from darknetpy.loader.plan import Planner
 from darknetpy.loader.windows import epoch_size
 from darknetpy.model.network import Network
 from darknetpy.ops.backend import Backend
+from darknetpy.system import machine
 from darknetpy.training.checkpoint.folder import BackupFolder, backup_folder
 from darknetpy.training.checkpoint.write_limit import (
     ROW_BYTES,
@@ -117,7 +118,7 @@ class RunPlan:
 def plan_run(data: DataFile, graph: Graph, backend: Backend, options: TrainOptions) -> RunPlan:
     _check_window(graph)
     _check_random_sizes(graph)
-    project = Project(data, graph.last_head.classes, graph.last_head.classes_place)
+    project = ImageLists(data, graph.last_head.classes, graph.last_head.classes_place)
     dataset = project.training()
     validation = project.validation() if options.map else None
     names_file = data.file("names")

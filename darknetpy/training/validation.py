@@ -9,7 +9,7 @@ import torch
 
 from darknetpy import distributed, progress
 from darknetpy.dataset.index import Dataset
-from darknetpy.dataset.project import ValidationSet
+from darknetpy.dataset.lists import ValidationSet
 from darknetpy.errors import TrainingError
 from darknetpy.evaluation.operating_point import OperatingPoint, find_operating_point
 from darknetpy.evaluation.precision import Scoring, Tally, summarise

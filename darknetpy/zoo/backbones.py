@@ -4,10 +4,10 @@ from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
-from darknetpy import machine
 from darknetpy.formats.cfg import parse_cfg
 from darknetpy.graph.graph import Graph, build_graph
 from darknetpy.graph.layers import Convolutional
+from darknetpy.system import machine
 from darknetpy.zoo.models import model_cfg
 
 ALEXEYAB = "https://github.com/AlexeyAB/darknet/releases/download"

@@ -11,8 +11,8 @@ import pytest
 from untrained import ALL_FILES, FILES, write_weights
 
 import darknetpy
+from darknetpy.fitting import trial
 from darknetpy.graph.graph import load_graph
-from darknetpy.project import trial
 
 RANGE = "pixel_range=29000,30020"
 

@@ -13,9 +13,10 @@ from support import ROOT, graph_of
 import darknetpy
 from darknetpy import anchors
 from darknetpy.evaluation.untrained import stand_in_network
-from darknetpy.export import job
+from darknetpy.exporters import job
+from darknetpy.fitting import trial
 from darknetpy.model.parameters import gather
-from darknetpy.project import sizing, trial
+from darknetpy.recipe import sizing
 from darknetpy.zoo.backbones import published_graph
 from darknetpy.zoo.models import model_cfg
 from darknetpy.zoo.retarget import set_net

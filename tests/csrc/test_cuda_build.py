@@ -8,7 +8,7 @@ from importlib import metadata
 import pytest
 from support import ROOT
 
-from darknetpy import nvidia
+from darknetpy.system import nvidia
 
 NVCC = next((compiler for compiler in nvidia.find_compilers() if compiler.major >= 12), None)
 TENSOR_CORES = ["conv_mma", "conv_mma_weights"]

@@ -21,9 +21,9 @@ from machines import GT_710, GTX_1080, H100, RTX_3060, RTX_5090, T4, put_nvcc, s
 from support import ROOT
 
 from csrc import build, toolchain
-from darknetpy import machine, nvidia
+from darknetpy.fitting.download import cached
 from darknetpy.formats.weights import Weights, write_weights
-from darknetpy.project.download import cached
+from darknetpy.system import machine, nvidia
 from darknetpy.zoo.backbones import backbone_for, published_graph
 
 

@@ -12,8 +12,8 @@ import pytest
 from PIL import Image
 
 from darknetpy.dataset import index, memo
+from darknetpy.dataset.lists import ImageLists
 from darknetpy.dataset.problems import DatasetError
-from darknetpy.dataset.project import Project
 from darknetpy.formats import paths
 from darknetpy.formats.datafile import DataFile
 from darknetpy.formats.image import read_image
@@ -39,7 +39,7 @@ def write(files):
 
 def load(files, data="obj.data"):
     write({data: "train = list", **files})
-    project = Project(DataFile(data), 2)
+    project = ImageLists(DataFile(data), 2)
     dataset = project.training()
     project.settle(skip_bad=False)
     return dataset

@@ -12,10 +12,11 @@ import torch
 from machines import GT_710, GTX_1080, H100, RTX_3060, RTX_5090, T4, simulate
 from support import ROOT, make_backend, run_cli
 
-from darknetpy import child, machine, native, nvidia, selfcheck
+from darknetpy import native, selfcheck
 from darknetpy.doctor import commands, facts, kernels, probes
 from darknetpy.doctor.faults import installation_faults
 from darknetpy.graph.graph import load_graph
+from darknetpy.system import child, machine, nvidia
 
 BUILDS = {
     "cpu": (None, []),

@@ -8,7 +8,7 @@ from scripted import scripted
 from untrained import ALL_FILES, write_weights
 
 import darknetpy
-from darknetpy.dataset.project import ValidationSet
+from darknetpy.dataset.lists import ValidationSet
 from darknetpy.evaluation.comparison import Renumbered, compare_rankings, rank_detections
 
 BOX = [0, 0.5, 0.5, 0.2, 0.2]

@@ -10,7 +10,7 @@ from untrained import write_weights
 
 import darknetpy
 from darknetpy.api import scoring
-from darknetpy.dataset.project import ValidationSet
+from darknetpy.dataset.lists import ValidationSet
 from darknetpy.evaluation.assessment import assess_predictor
 from darknetpy.evaluation.diagnosis import Cause
 from darknetpy.evaluation.matching import THRESHOLDS

@@ -19,7 +19,7 @@ from darknetpy.api.compute import load_predictor
 from darknetpy.api.inputs import read_both
 from darknetpy.dataset.index import Dataset
 from darknetpy.dataset.listing import label_of
-from darknetpy.dataset.project import Project, ValidationSet
+from darknetpy.dataset.lists import ImageLists, ValidationSet
 from darknetpy.evaluation.coco import CocoTally
 from darknetpy.evaluation.mistakes import Review
 from darknetpy.evaluation.precision import Scoring, summarise
@@ -142,7 +142,7 @@ def detector_and_images(**overrides):
     data, graph = read_both("shapes.data", "tiny.cfg", overrides, training=False)
     detector = load_predictor(graph, "tiny.weights", make_backend("torch"))
     detector.runtime.batch = 1
-    return detector, Project(data, 3).validation()
+    return detector, ImageLists(data, 3).validation()
 
 
 @pytest.mark.parametrize("parts", [3, 6])

@@ -12,13 +12,12 @@ from runs import after_step, plant_scores
 import darknetpy
 from darknetpy.cli import main
 from darknetpy.evaluation.untrained import stand_in_network
-from darknetpy.fitting import opening
+from darknetpy.fitting import models, opening
+from darknetpy.fitting.download import DownloadError
 from darknetpy.fitting.pace import Pacer
 from darknetpy.formats.weights import read_weights, write_weights
 from darknetpy.graph.graph import load_graph
 from darknetpy.model.parameters import snapshot
-from darknetpy.project.download import DownloadError
-from darknetpy.project.fit import models
 from darknetpy.zoo.backbones import published_graph
 
 SMALL = "-nogpu -threads 1 -seed 1 -minutes 0.01 -width 64 -height 64"
@@ -157,7 +156,7 @@ def test_set_overrules_the_choices(project):
 
 
 def test_latency_shrinks_the_input(project, monkeypatch):
-    from darknetpy.project.fit import plan
+    from darknetpy.fitting import plan
 
     monkeypatch.setattr(plan, "cfg_latency_ms", lambda graph, *_: graph.net.width**2 / 1000)
     line = "fit shapes.data -out p -nogpu -threads 1 -minutes 0.01 -model tiny.cfg -latency"

@@ -4,12 +4,12 @@ import struct
 import pytest
 from support import ROOT
 
-from darknetpy import usage
 from darknetpy.errors import FileError
 from darknetpy.formats.weights import read_weights, write_weights
 from darknetpy.graph.graph import load_graph
 from darknetpy.model.network import Network
 from darknetpy.model.parameters import load_weights, snapshot
+from darknetpy.system import usage
 
 CASE = ROOT / "tests/parity/steps/v4"
 WHOLE = (CASE / "after.weights").read_bytes()

@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from darknetpy.dataset.project import Project
+from darknetpy.dataset.lists import ImageLists
 from darknetpy.formats.datafile import DataFile
 from darknetpy.graph.graph import load_graph
 
@@ -15,7 +15,9 @@ SIZE = 200, 120
 
 def read_back(folder="project"):
     """As training reads it: the names, and each part's corners in pixels by image name."""
-    project = Project(DataFile(f"{folder}/obj.data"), load_graph(cfg_in(folder)).last_head.classes)
+    project = ImageLists(
+        DataFile(f"{folder}/obj.data"), load_graph(cfg_in(folder)).last_head.classes
+    )
     parts = {"train": project.training(), "valid": project.validation().truths}
     project.settle(skip_bad=False)
     found = {}

@@ -5,7 +5,7 @@ from types import SimpleNamespace
 
 import psutil
 
-from darknetpy import machine, nvidia
+from darknetpy.system import machine, nvidia
 
 H100, RTX_3060, RTX_5090 = "NVIDIA H100, 9.0", "NVIDIA RTX 3060, 8.6", "NVIDIA RTX 5090, 12.0"
 T4, GTX_1080, GT_710 = "Tesla T4, 7.5", "NVIDIA GeForce GTX 1080, 6.1", "NVIDIA GT 710, 3.5"

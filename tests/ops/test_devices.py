@@ -7,13 +7,14 @@ import pytest
 import torch
 from support import ROOT, TINY_CFG, graph_of, make_backend
 
-from darknetpy import machine, native, nvidia, selfcheck, usage
+from darknetpy import native, selfcheck
 from darknetpy.api.compute import backend_for
 from darknetpy.doctor.kernels import every_layer
 from darknetpy.errors import DeviceError
 from darknetpy.graph.graph import load_graph
 from darknetpy.ops import devices
 from darknetpy.ops.devices import Hardware, choose_backend
+from darknetpy.system import machine, nvidia, usage
 
 
 def write(root, files):

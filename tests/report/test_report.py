@@ -12,7 +12,7 @@ from untrained import ALL_FILES, write_weights
 
 import darknetpy
 from darknetpy.dataset.listing import label_of
-from darknetpy.dataset.project import ValidationSet
+from darknetpy.dataset.lists import ValidationSet
 from darknetpy.evaluation.assessment import assess_predictor
 from darknetpy.evaluation.precision import Scoring
 from darknetpy.report.advice import suggestions

@@ -14,9 +14,9 @@ from machines import script, simulate
 from simulated_cuda import Gpu
 from support import ROOT, TINY_CFG, graph_of, make_backend
 
-from darknetpy import usage
 from darknetpy.bench import images
 from darknetpy.model.network import Network
+from darknetpy.system import usage
 
 LACKING = ("bs4", "lxml", "tqdm", "hypothesis", "PIL", "matplotlib", "yaml", "onnx")
 ALSO_LACKING = ("onnxruntime", "tensorboard", "pycocotools")

@@ -32,7 +32,8 @@ sys.exit(main())
 MEASURED = """
 import os, sys, torch
 from stepping import make_stepper, train
-from darknetpy import machine, usage
+from darknetpy.system import machine
+from darknetpy.system import usage
 from darknetpy.ops.devices import Hardware, choose_backend
 backend = choose_backend(Hardware(-1, 1, "fp32", "auto"), training=True)
 cfg, side = open(sys.argv[1]).read(), sys.argv[2]

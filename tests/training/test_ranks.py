@@ -16,10 +16,10 @@ import pytest
 import torch
 from support import assert_near
 
-from darknetpy import usage
 from darknetpy.cli import ranks
 from darknetpy.cli.parsing import parse
 from darknetpy.formats.resume import read_checkpoint
+from darknetpy.system import usage
 
 TRAIN = "-m darknetpy detector train shapes.data tiny.cfg -precision fp32 -seed 3"
 ENDLESS = f"{TRAIN} -nogpu -gpus 0,1 -set max_batches=1000000 -quiet"

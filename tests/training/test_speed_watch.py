@@ -6,9 +6,9 @@ from types import SimpleNamespace
 
 import pytest
 
-from darknetpy import machine, usage
 from darknetpy.loader import cache
 from darknetpy.loader.cache import Effort, ImageCache
+from darknetpy.system import machine, usage
 from darknetpy.training.logs import speed
 from darknetpy.training.logs.speed import Evidence, SpeedWatch
 

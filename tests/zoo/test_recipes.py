@@ -9,7 +9,7 @@ from support import ROOT, TINY_CFG, graph_of, make_backend
 
 import darknetpy
 from darknetpy.model.network import Network
-from darknetpy.project.fit.recipe import fit_cfg
+from darknetpy.recipe.recipe import fit_cfg
 from darknetpy.training.optim.optimiser import Optimiser
 from darknetpy.zoo.models import MODELS, model_cfg
 from darknetpy.zoo.recipes import darknet, tuned

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from darknetpy import limits, machine
+from darknetpy import limits
 from darknetpy.errors import FileError, UsageError
 from darknetpy.formats.image import Image
 from darknetpy.inference.exports.sessions import open_session
@@ -17,6 +17,7 @@ from darknetpy.inference.resize import Floats, fit_planes
 from darknetpy.inference.runtime import Runtime
 from darknetpy.inference.selection import Selection
 from darknetpy.inference.views import Framing, View
+from darknetpy.system import machine
 
 # The keys of [net] that can still be set, since the exported graph does not depend on them, each
 # with its type and its highest value.

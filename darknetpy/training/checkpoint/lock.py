@@ -10,8 +10,8 @@ from typing import BinaryIO
 
 from filelock import lock_descriptor
 
-from darknetpy import usage
 from darknetpy.errors import TrainingError
+from darknetpy.system import usage
 
 
 class LockedError(TrainingError):

@@ -9,7 +9,6 @@ from pathlib import Path
 
 import numpy as np
 
-from darknetpy import shell
 from darknetpy.errors import FileError, UsageError
 from darknetpy.formats.datafile import listed_names
 from darknetpy.formats.names import match_classes
@@ -18,6 +17,7 @@ from darknetpy.formats.run_record import RunRecord
 from darknetpy.formats.weights import Weights, read_weights
 from darknetpy.model.network import Network
 from darknetpy.model.parameters import Floats, fill_weights, layers_filled
+from darknetpy.system import shell
 from darknetpy.training.checkpoint.folder import BackupFolder
 from darknetpy.training.checkpoint.restore import BackupReader
 from darknetpy.training.initial import transfer

@@ -5,10 +5,11 @@ from collections.abc import Mapping
 from dataclasses import fields
 from datetime import datetime
 
-from darknetpy import __version__, progress, shell
+from darknetpy import __version__, progress
 from darknetpy.formats.atomic import write_atomically
 from darknetpy.formats.run_record import RunRecord
 from darknetpy.formats.text import read_text
+from darknetpy.system import shell
 from darknetpy.training.options import TrainOptions
 from darknetpy.zoo.retarget import set_net
 

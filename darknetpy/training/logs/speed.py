@@ -5,9 +5,9 @@ import time
 from collections import deque
 from dataclasses import astuple, dataclass
 
-from darknetpy import machine, usage
 from darknetpy.loader.batches import Loader
 from darknetpy.loader.cache import Effort
+from darknetpy.system import machine, usage
 from darknetpy.training.logs.console import Times
 
 # Speed is judged over windows of at least this length, so that one slow step raises no alarm.

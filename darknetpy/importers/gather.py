@@ -1,0 +1,180 @@
+"""From init's sources to checked examples, each in its part of the split."""
+
+import os
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from darknetpy import progress
+from darknetpy.dataset.index import Dataset
+from darknetpy.dataset.listing import path_on
+from darknetpy.errors import FileError, Place
+from darknetpy.formats.text import read_list
+from darknetpy.importers.labelled import Example, choose_names, examples_of
+from darknetpy.importers.leftovers import count_leftovers
+from darknetpy.importers.recognise import read_source
+from darknetpy.importers.source import (
+    TEST,
+    TRAIN,
+    VALID,
+    Findings,
+    ImportOptions,
+    Item,
+    Names,
+    SourceDataset,
+)
+from darknetpy.importers.split import DRAWN, split, with_validation
+from darknetpy.importers.tree import is_image
+from darknetpy.recipe.advice.classes import stray_advice, stray_classes
+
+
+@dataclass(frozen=True)
+class Gathered:
+    examples: list[Example]
+    names: Names
+    split_by: str
+    strays: list[str]  # a sentence for each class with one box
+
+    @property
+    def is_drawn(self) -> bool:
+        """Whether chance made the split."""
+        return self.split_by.startswith(DRAWN)
+
+    def part(self, part: str) -> Dataset:
+        examples = [example for example in self.examples if example.part == part]
+        return Dataset(
+            f"{part}.txt",
+            [example.image for example in examples],
+            np.concatenate([np.empty((0, 5), np.float32), *(x.boxes for x in examples)]),
+            np.cumsum([0, *(len(x.boxes) for x in examples)], dtype=np.int64),
+            sizes=np.array([example.size for example in examples], np.int64),
+        )
+
+
+def gather(
+    path: str,
+    options: ImportOptions,
+    valid: float | str | None,
+    names: Names | None,
+    seed: int,
+    skip_bad: bool,
+    is_whole: bool = True,
+) -> Gathered:
+    """`valid` is a share, a list of the source's images, or a second source.
+
+    A whole dataset needs boxes to train on and images to score. An addition to one needs neither.
+    """
+    findings = Findings()
+    source = _read(path, options, findings)
+    source.items = _without_blank_test(source.items, findings)
+    has_training = TRAIN in findings.parts | {item.part for item in source.items}
+    second: list[Item] = []
+    if isinstance(valid, str) and not (second := _listed(valid, source.items)):
+        second = _join(source, _read(valid, replace(options, format=None), findings))
+    names = choose_names(replace(source, items=source.items + second), names, findings)
+    count_leftovers(source.files, findings)
+    taken = {os.path.realpath(item.image) for item in second}
+    first = [item for item in source.items if os.path.realpath(item.image) not in taken]
+    examples = examples_of(first, names, findings)
+    scored = examples_of(second, names, findings)
+    for line in findings.account():
+        progress.say(line)
+    findings.problems.settle(skip_bad)
+    if has_training and examples and not any(x.part in (None, TRAIN) for x in examples):
+        raise FileError(
+            path,
+            "none of its training images can be used, and the others are for scoring. Mend the "
+            "training part, or give the part that you mean to train on as the source.",
+        )
+    strays = _strays(first + second, examples + scored, names)
+    if isinstance(valid, str):
+        gathered = Gathered(with_validation(examples, scored), names, f"-valid {valid}", strays)
+    else:
+        parted, split_by = split(examples, valid, seed)
+        gathered = Gathered(parted, names, split_by, strays)
+    if len(gathered.part(TRAIN).boxes) == 0 and is_whole:
+        problem = "no image to train on has a box. Check that the labels came with the images."
+        raise FileError(path, problem)
+    if len(gathered.part(VALID)) == 0 and valid != 0 and is_whole:
+        raise FileError(
+            path,
+            "there are too few images to set any aside for validation. Give the whole dataset's "
+            "folder, or add -valid 0 to score the training images.",
+        )
+    return gathered
+
+
+def _read(path: str, options: ImportOptions, findings: Findings) -> SourceDataset:
+    source = read_source(path, options, findings)
+    items = {item.image: item for item in source.items}.values()
+    boxes = sum(len(item.boxes) for item in items)
+    progress.say(f"Found {source.kind} in {path}: {len(items):,} images with {boxes:,} boxes.")
+    return source
+
+
+def _without_blank_test(items: list[Item], findings: Findings) -> list[Item]:
+    """A test part with no box at all has had its labels withheld."""
+    if any(item.boxes for item in items if item.part == TEST):
+        return items
+    for item in items:
+        if item.part == TEST:
+            findings.leave_out_unlabelled(item)
+    return [item for item in items if item.part != TEST]
+
+
+def _strays(items: list[Item], examples: list[Example], names: Names) -> list[str]:
+    unique = list({example.image: example for example in examples}.values())
+    labels = np.concatenate([np.empty(0), *(example.boxes[:, 0] for example in unique)])
+    counts = np.bincount(labels.astype(np.int64), minlength=len(names.names))
+    places = {item.image: item.place.file for item in items}
+    sentences = []
+    for label in stray_classes(counts):
+        image = next(example.image for example in unique if label in example.boxes[:, 0])
+        sentences.append(stray_advice(names.names[label], image, places[image]))
+    return sentences
+
+
+def _join(source: SourceDataset, other: SourceDataset) -> list[Item]:
+    """Gives `source` any classes that only the other has, and returns the other's items."""
+    source.files += other.files
+    ours, theirs = (x.names.names if x.names else [] for x in (source, other))
+    if source.names and theirs:
+        source.names = replace(source.names, names=ours + [x for x in theirs if x not in ours])
+    for item in other.items if ours else ():
+        # Its numbers count through its own names.
+        item.boxes = [
+            box._replace(label=theirs[box.label])
+            if isinstance(box.label, int) and box.label < len(theirs)
+            else box
+            for box in item.boxes
+        ]
+    return other.items
+
+
+def _listed(path: str, items: list[Item]) -> list[Item]:
+    """The items that a text file lists, by any end of their paths, with or without the ending."""
+    if not path.lower().endswith(".txt"):
+        return []
+    by_end: dict[str, dict[str, Item]] = {}
+    for item in items:
+        steps = os.path.splitext(os.path.abspath(item.image))[0].split(os.sep)
+        for first in range(len(steps)):
+            by_end.setdefault("/".join(steps[first:]), {})[item.image] = item
+    found: list[Item] = []
+    missing = []
+    for number, line in read_list(path, "validation list"):
+        if written := path_on(line):
+            steps = (os.path.splitext(written)[0] if is_image(written) else written).split("/")
+            ends = (by_end.get("/".join(steps[first:])) for first in range(len(steps)))
+            matches = next(filter(None, ends), {})
+            if len(matches) == 1:
+                found += matches.values()
+            else:
+                missing.append((number, written))
+    if missing and all(is_image(written) for _, written in missing):
+        return []  # images from elsewhere, so this is a source of its own
+    if missing:
+        number, written = missing[0]
+        problem = f"{written} does not name one of the source's images. Correct it or delete it."
+        raise FileError(Place(path, number), problem)
+    return found

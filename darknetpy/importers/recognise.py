@@ -1,0 +1,92 @@
+"""Telling which format a source is in."""
+
+import os
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+from darknetpy.errors import FileError, Place
+from darknetpy.importers import archives, coco, darknet, labelme, tables, ultralytics, voc
+from darknetpy.importers.parts import part_of_set
+from darknetpy.importers.source import TRAIN, Findings, ImportOptions, SourceDataset
+from darknetpy.importers.tree import Tree, is_image, is_within, sample_of
+
+
+class Format(NamedTuple):
+    flag: str  # for -format
+    kind: str
+    find: Callable[[Tree], Iterator[str]]
+    read: Callable[[list[str], Tree], SourceDataset]
+
+
+# In a folder that holds several, the first is read: those that describe a whole dataset lead.
+FORMATS = (
+    Format("darknet", darknet.KIND, darknet.find_data, darknet.read_data),
+    Format("ultralytics", ultralytics.KIND, ultralytics.find, ultralytics.read),
+    Format("coco", coco.KIND, coco.find, coco.read),
+    Format("voc", voc.KIND, voc.find, voc.read),
+    Format("labelme", labelme.KIND, labelme.find, labelme.read),
+    Format("csv", tables.KIND, tables.find, tables.read),
+    Format("darknet", darknet.KIND, darknet.find, darknet.read),
+)
+DOCUMENTS = (".json", ".xml", ".csv", ".tsv", ".yaml", ".yml", ".data")
+EMPTY = "Empty annotation files: {}. They are passed over."
+ELSEWHERE = "Images outside the source's folder: {}. Check that they are the ones labelled."
+OTHER_EXPORTS = {  # by a pattern in their text
+    r"<annotations>": "CVAT's own XML",
+    r'"(rectanglelabels|polygonlabels|original_width)"': "Label Studio's own JSON",
+    r'"coordinates"\s*:\s*\{': "CreateML's JSON",
+    r'"boundingBox"': "VoTT's own JSON",
+    r'"shape_attributes"': "VIA's own JSON",
+}
+
+
+def read_source(path: str, options: ImportOptions, findings: Findings) -> SourceDataset:
+    tree = Tree(archives.opened(path, options.store), options, findings)
+    wanted = options.format
+    present = [x for x in FORMATS if wanted in (None, x.flag) and next(x.find(tree), None)]
+    empty = [file for file in tree.ending(*DOCUMENTS) if _is_empty(file)]
+    if not present and empty:
+        raise FileError(empty[0], "this file is empty, and no other has labels. Export it again.")
+    if not present:
+        raise FileError(path, _nothing_found(tree, wanted))
+    chosen = present[0]
+    # Darknet's labels are part of Ultralytics' format.
+    same = {chosen.flag, "darknet" if chosen.flag == "ultralytics" else ""}
+    findings.notes += [
+        f"{path} holds {other.kind} too. To read that instead, add -format {other.flag}."
+        for other in present
+        if other.flag not in same
+    ]
+    files = list(chosen.find(tree))
+    for file in empty:
+        is_alike = os.path.splitext(file)[1].lower() == os.path.splitext(files[0])[1].lower()
+        if is_alike and chosen.flag in ("coco", "csv") and part_of_set(file, tree.root) == TRAIN:
+            raise FileError(file, "this file is empty. Export it again, or delete it.")
+        if is_alike or file.lower().endswith((".yaml", ".yml", ".data")):
+            findings.change(EMPTY, Place(file))
+    dataset = chosen.read(files, tree)
+    dataset.files = tree.files
+    homes = tree.top, str(options.store.folder)
+    for item in dataset.items:
+        if not any(is_within(item.image, home) for home in homes):
+            findings.change(ELSEWHERE, Place(item.image))
+    return dataset
+
+
+def _is_empty(file: str) -> bool:
+    return os.path.isfile(file) and os.path.getsize(file) < 16 and not sample_of(file).strip()
+
+
+def _nothing_found(tree: Tree, wanted: str | None) -> str:
+    if not any(map(is_image, tree.files)):
+        if zipped := tree.ending(".zip"):
+            return f"this holds only an archive. Give {zipped[0]} as the source."
+        if tree.ending(".tar", ".tgz", ".gz", ".xz", ".7z", ".rar"):
+            return "this holds only an archive that is no .zip. Unpack it, and give the folder."
+    for pattern, kind in OTHER_EXPORTS.items():
+        if next(tree.matching(pattern, ".xml", ".json"), None):
+            return f"this is {kind}. Export the task as YOLO, COCO or PASCAL VOC instead."
+    kinds = ", ".join(dict.fromkeys(x.kind for x in FORMATS if wanted in (None, x.flag)))
+    images = sum(map(is_image, tree.files))
+    held = f"there are {images:,} images here, but" if images > 1 else "there are"
+    return f"{held} no labels in a known format. Those are: {kinds}."
