@@ -7,7 +7,7 @@ export PATH := $(CURDIR)/$(VENV)/bin:$(PATH)
 BIN := "$(CURDIR)/$(VENV)/bin"
 
 .PHONY: build demo test lint wheels test-wheel test-arm64 test-windows compile-macos
-.PHONY: gpu-check gpu-budget sanitize bench accuracy loop-accuracy cfgs clean
+.PHONY: gpu-check sanitize bench accuracy loop-accuracy cfgs clean
 .NOTPARALLEL:
 
 build: $(VENV)/.installed
@@ -56,10 +56,6 @@ LIMIT ?= 470
 gpu-check:
 	PYTHONPATH=".ci$${PYTHONPATH:+:$$PYTHONPATH}" $(PYTHON) -m gpu_check --report "$(REPORT)" \
 		--seconds $(LIMIT) $(if $(REHEARSE),--rehearse) $(if $(STAGES),build $(STAGES))
-
-# A training step's launches and bytes on a GPU, counted without one. See docs/scaling.md.
-gpu-budget: build
-	PYTHONPATH=.ci $(BIN)/python -m gpu_budget
 
 # The CPU kernels' tests under AddressSanitizer and UBSan, on a copy of the package.
 SANITIZED := build/sanitize

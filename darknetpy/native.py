@@ -42,19 +42,11 @@ class Kernels:
     @cached_property
     def has_mma(self) -> bool:
         """Whether the code that runs here has the tensor-core convolutions."""
-        return bool(self._ask_gpu("has_mma"))
-
-    @cached_property
-    def persistent_strips(self) -> int:
-        """How much persistent batch norm can hold here: see ops.persistent."""
-        return self._ask_gpu("persistent_strips")
-
-    def _ask_gpu(self, question: str) -> int:
         if not self.on_gpu:
-            return 0
+            return False
         index = self.device.index or 0
         with torch.cuda.device(index):
-            return int(getattr(self.target, question)(index))
+            return bool(self.target.has_mma(index))
 
     def call(self, kernel: str, *arguments: object) -> None:
         getattr(self.target, kernel)(self.launch(), *arguments)

@@ -14,7 +14,6 @@ from unittest.mock import patch
 
 from darknetpy.bench import images
 from darknetpy.model.placement import Placement
-from darknetpy.ops import persistent
 from darknetpy.training.memory.planner import MemoryPlanner
 from darknetpy.training.optim.optimiser import Optimiser
 from darknetpy.training.step import accumulation
@@ -30,7 +29,6 @@ SWITCHES = {
     "without 16-bit weights": (Optimiser, "_round_weights", {}),
     "without joint gradient sums": (accumulation, "_reached_once", []),
     "without pooled routes": (Placement, "_fuse_pools", None),
-    "without persistent batch norm": (persistent, "fits", False),
 }
 CORES = 2
 ON_HOST = "augmenting on the CPU"

@@ -73,9 +73,6 @@ __device__ __forceinline__ float quick_reciprocal(float x) {
     return y;
 }
 
-// What the lane whose number differs by these bits gave. The whole warp must come here.
-__device__ __forceinline__ float shuffle_xor(float value, int bits) { return __shfl_xor_sync(0xffffffffu, value, bits); }
-
 // Only for code under DN_AMPERE from here on.
 
 __device__ __forceinline__ uint32_t shared_address(const void* pointer) { return uint32_t(__cvta_generic_to_shared(pointer)); }

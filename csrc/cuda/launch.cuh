@@ -1,4 +1,4 @@
-// With cooperative.cuh, the only file that launches kernels or names shared memory. The emulator in tests/ replaces it.
+// The only file that launches kernels or names shared memory. The emulator in tests/ replaces it.
 #pragma once
 
 #include <cuda_runtime.h>

@@ -1,6 +1,7 @@
 // Batch norm's sums for each group of images, NHWC. Forward: the mean and variance of z, reading z once.
 // Backward: the sums of g and g (z - mean), reading z and dy once. See math/norm.h.
-#include "cuda/norm.cuh"
+#include "cuda/reader.cuh"
+#include "cuda/sums.cuh"
 
 namespace dn::DN_TARGET {
 namespace {
@@ -9,6 +10,11 @@ struct FixedColumn {
     Norm norm;
     __device__ void operator()(int64_t c) const { fixed_column(norm, int(c)); }
 };
+
+// Sums about a value of the channel's own do not cancel when the mean dwarfs the spread.
+__device__ __forceinline__ int pivot_pixel(const View& z, int groups, int group) {
+    return pixel_at(z, z.n / groups * group, z.h / 2, z.w / 2);
+}
 
 template <class P>
 struct SumMoments {
@@ -50,10 +56,47 @@ struct SumGradients {
             }
             DN_UNROLL for (int u = 0; u < UNROLL; ++u) {
                 const Floats<N> z = reader.unpack(raw[u]), g = reader.through_activation(z, dy[u]);
-                if (walk.has(base, u)) sums.add_gradients(g, z, mean);
+                if (!walk.has(base, u)) continue;
+                DN_UNROLL for (int i = 0; i < N; ++i) {
+                    sums.first[i] += g[i];
+                    sums.second[i] += g[i] * (z[i] - mean[i]);
+                }
             }
         }
         sums.write(shared<LineSums>(), walk.lanes, walk.lines, partials);
+    }
+};
+
+// A Finish fills a group's column of the table from its sums, and then folds the groups' results, in
+// order, into two floats that it starts and ends.
+struct FinishMoments {
+    View z;
+    Norm norm;
+    bool about_pivot;
+
+    __device__ Pair column(int c, int group, Pair sums) const {
+        const double count = double(pixel_at(z, z.n / norm.table.n, 0, 0));
+        const double centre = about_pivot ? read(z, pivot_pixel(z, norm.table.n, group), c) : 0;
+        return batch_column(norm, c, group, sums.first + count * centre, sums.second + centre * (2 * sums.first + count * centre), count);
+    }
+    __device__ Floats<2> start(int c) const { return {{norm.rolling_mean[c], norm.rolling_variance[c]}}; }
+    __device__ void fold(Floats<2>& rolling, int group, Pair batch) const { roll(rolling[0], rolling[1], norm.momentum[group], batch); }
+    __device__ void end(int c, Floats<2> rolling) const { norm.rolling_mean[c] = rolling[0], norm.rolling_variance[c] = rolling[1]; }
+};
+
+struct FinishGradients {
+    Source dz;
+    bool batch_statistics;
+    Span<float> dscales, dbiases;
+
+    __device__ Pair column(int c, int group, Pair sums) const {
+        return backward_column(dz, c, group, sums.first, sums.second, batch_statistics);
+    }
+    __device__ Floats<2> start(int) const { return {}; }
+    __device__ void fold(Floats<2>& totals, int, Pair part) const { totals[0] += float(part.first), totals[1] += float(part.second); }
+    __device__ void end(int c, Floats<2> totals) const {
+        dbiases[c] = totals[0];
+        if (dscales) dscales[c] = totals[1];
     }
 };
 

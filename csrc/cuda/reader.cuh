@@ -82,10 +82,7 @@ class GradientReader : public Reader<P> {
 
     __device__ __forceinline__ Floats<N> dz(typename P::Raw raw_z, typename P::Raw raw_dy) const {
         const Floats<N> z = this->unpack(raw_z);
-        return through_norm(z, this->through_activation(z, raw_dy));
-    }
-
-    __device__ __forceinline__ Floats<N> through_norm(const Floats<N>& z, Floats<N> g) const {
+        Floats<N> g = this->through_activation(z, raw_dy);
         DN_UNROLL for (int i = 0; i < N; ++i) g[i] = this->gain[i] * g[i] + (slope[i] * z[i] + offset[i]);
         return g;
     }

@@ -59,13 +59,6 @@ struct PairSums {
         }
     }
 
-    __device__ __forceinline__ void add_gradients(const Floats<N>& g, const Floats<N>& z, const Floats<N>& mean) {
-        DN_UNROLL for (int i = 0; i < N; ++i) {
-            first[i] += g[i];
-            second[i] += g[i] * (z[i] - mean[i]);
-        }
-    }
-
     // For a grid of channel tiles, splits and groups.
     __device__ __forceinline__ void write(LineSums& sums, int lanes, int lines, const Partials& partials) const {
         const Floats<2> totals{{sum_lines(sums, first, lanes, lines), sum_lines(sums, second, lanes, lines)}};

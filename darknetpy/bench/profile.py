@@ -25,8 +25,6 @@ OTHER = "Python, autograd, gradient sums"
 TITLES = {
     "store": "route, shortcut, stored activations",
     "norm_backward": "batch-norm gradient sums",
-    "persistent_forward": "persistent batch norm forward",
-    "persistent_backward": "persistent batch norm backward",
 }
 
 
@@ -81,7 +79,6 @@ class _TimedKernels(Kernels):
         self.inner = inner
         self.on_gpu = inner.on_gpu
         self.has_mma = inner.has_mma
-        self.persistent_strips = inner.persistent_strips
         self.ops: dict[str, Op] = {}
 
     def call(self, kernel: str, *arguments: Any) -> None:

@@ -8,7 +8,6 @@ import torch
 from torch import Tensor, nn
 
 from darknetpy.graph import layers as specs
-from darknetpy.graph.heads import Head
 from darknetpy.ops.activation import Activation
 from darknetpy.ops.avgpool import MeanWindow, avgpool
 from darknetpy.ops.backend import Backend
@@ -65,16 +64,10 @@ class ConvSettings(NamedTuple):
     fused: Activation
     after: str  # the activation that needs a pass of its own, or "linear"
     feeds_head: bool
-    feeds_convolution: bool  # with no pass of its own between them
 
     @staticmethod
-    def of(spec: specs.Convolutional, readers: Sequence[specs.Layer]) -> "ConvSettings":
-        fused, after = split(spec.activation)
-        feeds_head = any(isinstance(x, Head) for x in readers)
-        feeds_convolution = any(isinstance(x, specs.Convolutional) for x in readers)
-        return ConvSettings(
-            conv_shape(spec), fused, after, feeds_head, feeds_convolution and after == "linear"
-        )
+    def of(spec: specs.Convolutional, feeds_head: bool) -> "ConvSettings":
+        return ConvSettings(conv_shape(spec), *split(spec.activation), feeds_head)
 
 
 class Weighted(nn.Module):
@@ -94,12 +87,10 @@ class Convolution(Weighted):
     rolling_mean: Tensor | None
     rolling_variance: Tensor | None
 
-    def __init__(
-        self, spec: specs.Convolutional, channels: int, readers: Sequence[specs.Layer]
-    ) -> None:
+    def __init__(self, spec: specs.Convolutional, channels: int, feeds_head: bool) -> None:
         super().__init__()
         self.spec = spec
-        self.settings = ConvSettings.of(spec, readers)
+        self.settings = ConvSettings.of(spec, feeds_head)
         filters = spec.filters
         normalised = spec.batch_normalize
         self.weights = nn.Parameter(
@@ -130,9 +121,7 @@ class Convolution(Weighted):
         batch_statistics = run.clock is not None and self.spec.batch_normalize
         # In bf16 the logistic of 6.5 is exactly 1, which would silence a head.
         dtype = torch.float32 if settings.feeds_head else run.backend.dtype
-        block = Block(
-            settings.shape, settings.fused, batch_statistics, dtype, settings.feeds_convolution
-        )
+        block = Block(settings.shape, settings.fused, batch_statistics, dtype)
         z = conv_block(run.backend, x, self.weights, norm, block)
         return activate(run.backend, z, settings.after)
 
@@ -140,12 +129,10 @@ class Convolution(Weighted):
 class SharedConvolution(nn.Module):
     """A convolution with share_index. It owns nothing."""
 
-    def __init__(
-        self, spec: specs.Convolutional, owner: Convolution, readers: Sequence[specs.Layer]
-    ) -> None:
+    def __init__(self, spec: specs.Convolutional, owner: Convolution, feeds_head: bool) -> None:
         super().__init__()
         self.spec = spec
-        self.settings = ConvSettings.of(spec, readers)
+        self.settings = ConvSettings.of(spec, feeds_head)
         self._owner = (owner,)  # in a tuple, so that torch does not list its parameters twice
 
     @property

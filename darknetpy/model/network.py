@@ -28,13 +28,13 @@ def build_layer(graph: Graph, spec: Layer, earlier: Sequence[nn.Module] = ()) ->
     """Without the `earlier` modules, a convolution with share_index gets parameters of its own."""
     match spec:
         case Convolutional():
-            readers = [other for other in graph.layers if spec.index in other.inputs]
+            feeds_head = any(spec.index in head.inputs for head in graph.heads)
             if spec.share_index is None or not earlier:
-                return Convolution(spec, graph.input_channels(spec), readers)
+                return Convolution(spec, graph.input_channels(spec), feeds_head)
             other = earlier[spec.share_index]
             owner = other.owner if isinstance(other, SharedConvolution) else other
             assert isinstance(owner, Convolution)
-            return SharedConvolution(spec, owner, readers)
+            return SharedConvolution(spec, owner, feeds_head)
         case Shortcut() if spec.weights_type != "none":
             return WeightedShortcut(spec, graph.input_channels(spec))
         case head_specs.GaussianYolo():

@@ -25,7 +25,6 @@ class Backend:
     rounded: Mapping[int, Tensor] | None = None  # weights in `dtype`, by the id of the fp32 ones
     sums: GradientSums | None = None
     keeps_inputs: bool = False  # a convolution's activated input stays until backward
-    beside_nccl: bool = False  # whose kernels may run, so that ours cannot have the whole card
 
     @property
     def precision(self) -> str:

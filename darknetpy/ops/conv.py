@@ -1,8 +1,7 @@
 """Convolution with its batch norm or bias, and its activation.
 
 Weights are filters x size x size x (channels / groups). The kernels keep only the convolution's
-raw output z: the result is a Source, and backward recomputes what it needs from z. Only persistent
-batch norm gives the activated y, and only where a convolution would make and keep that anyway.
+raw output z: the result is a Source, and backward recomputes what it needs from z.
 """
 
 from typing import Any, NamedTuple
@@ -13,7 +12,7 @@ from torch import Tensor
 
 from darknetpy.errors import UsageError
 from darknetpy.native import as_pixels
-from darknetpy.ops import conv_library, conv_operands, persistent
+from darknetpy.ops import conv_library, conv_operands
 from darknetpy.ops.accumulate import Vectors
 from darknetpy.ops.activation import REFERENCE_ACTIVATIONS, Activation
 from darknetpy.ops.backend import Backend
@@ -46,7 +45,6 @@ class Block(NamedTuple):
     activation: Activation
     batch_statistics: bool  # normalise by the batch's statistics, and update the rolling ones
     dtype: torch.dtype  # of the output
-    feeds_convolution: bool = False
 
 
 def conv_block(backend: Backend, x: Source, weights: Tensor, norm: Norm, block: Block) -> Source:
@@ -57,23 +55,14 @@ def conv_block(backend: Backend, x: Source, weights: Tensor, norm: Norm, block: 
         return Source(reference(x.values, weights, norm, block))
     table = backend.kernels.empty((groups, 1, TABLE_ROWS, weights.shape[0]))
     vectors = backend.sums.vectors_of(weights) if backend.sums else None
-    in_library = conv_library.is_faster(backend, weights.shape, block.shape)
-    persists = in_library and _persists(backend, x.values, weights, block, groups)
-    layer = backend, weights, norm, table, block, vectors, in_library, persists
+    layer = backend, weights, norm, table, block, vectors
     if vectors is None:
         z = _ConvBlock.apply(x.values, weights, norm.biases, norm.scales, x, layer)
     else:
         # Autograd is spared the parameters, unless nothing else would bring it to this layer.
         leaf = None if x.values.requires_grad else weights
         z = _apply_directly(x.values, leaf, None, None, x, layer)
-    return Source(z) if persists and backend.keeps_inputs else Source(z, table, block.activation)
-
-
-def _persists(backend: Backend, x: Tensor, weights: Tensor, block: Block, groups: int) -> bool:
-    """Whether or not inputs are kept, so that running short of memory changes no bit."""
-    if not (block.feeds_convolution and block.batch_statistics and block.dtype == backend.dtype):
-        return False
-    return persistent.fits(backend, block.shape.output(x.shape, weights.shape), groups, tensors=1)
+    return Source(z, table, block.activation)
 
 
 def reference(x: Tensor, weights: Tensor, norm: Norm, block: Block) -> Tensor:
@@ -110,7 +99,7 @@ def _normalise_group(z: Tensor, norm: Norm, momentum: Tensor) -> Tensor:
 
 
 # With Vectors, the backend's GradientSums get the parameters' gradients, in autograd's place.
-_Layer = tuple[Backend, Tensor, Norm, Tensor, Block, Vectors | None, bool, bool]
+_Layer = tuple[Backend, Tensor, Norm, Tensor, Block, Vectors | None]
 
 
 class _ConvBlock(torch.autograd.Function):
@@ -124,22 +113,19 @@ class _ConvBlock(torch.autograd.Function):
         x: Source,
         layer: _Layer,
     ) -> Tensor:
-        backend, weights, norm, table, block, _, in_library, persists = layer
+        backend, weights, norm, table, block, _ = layer
         kernels = backend.kernels
         assert kernels is not None
         shape = block.shape
         statistics = (table, *norm) if block.batch_statistics else None
-        y = None
+        in_library = conv_library.is_faster(backend, weights.shape, shape)
         if backend.keeps_inputs and (in_library or (kernels.on_gpu and x.table is not None)):
             x = Source(store(kernels, x, backend.dtype))
         if in_library:
             operands = store(kernels, x, backend.dtype), backend.rounded_weights(weights)
             z = kernels.delegate(conv_library.forward, *operands, shape)
             z = store(kernels, Source(z), block.dtype)
-            if persists:
-                y = kernels.empty(z.shape, z.dtype) if backend.keeps_inputs else None
-                kernels.call("persistent_forward", z, statistics, block.activation, y)
-            elif statistics:
+            if statistics:
                 kernels.call("norm_statistics", z, statistics)
         else:
             z = kernels.empty(shape.output(values.shape, weights.shape), block.dtype)
@@ -148,20 +134,19 @@ class _ConvBlock(torch.autograd.Function):
         if not statistics:
             kernels.call("norm_fixed", (table, *norm))
         ctx.save_for_backward(x.values, z, weights_leaf)
-        ctx.rest = x.table, x.activation, values.dtype, layer
-        return z if y is None else y
+        ctx.rest = x.table, x.activation, values.dtype, in_library, layer
+        return z
 
     @staticmethod
     def backward(ctx: Any, dy: Tensor) -> tuple[Tensor | None, ...]:
         values, z, _ = ctx.saved_tensors
-        x_table, x_activation, x_dtype, layer = ctx.rest
-        backend, weights, norm, table, block, vectors, in_library, _ = layer
+        x_table, x_activation, x_dtype, in_library, layer = ctx.rest
+        backend, weights, norm, table, block, vectors = layer
         kernels = backend.kernels
         needs_dx = ctx.needs_input_grad[0]
         needs_dweights = vectors is not None or ctx.needs_input_grad[1]
         x = Source(values, x_table, x_activation)
-        dy = as_pixels(dy)
-        dz = Source(z, table, block.activation, dy)
+        dz = Source(z, table, block.activation, as_pixels(dy))
 
         if vectors is None:
             dbiases = kernels.empty(norm.biases.shape)
@@ -169,16 +154,7 @@ class _ConvBlock(torch.autograd.Function):
         else:
             dbiases = vectors.dbiases
             dscales = vectors.dscales
-        if (
-            in_library
-            and block.batch_statistics
-            and persistent.takes_gradient(backend, dy, len(table))
-        ):
-            stored = kernels.empty(z.shape, z.dtype)
-            kernels.call("persistent_backward", dz, dscales, dbiases, stored)
-            dz = Source(stored)
-        else:
-            kernels.call("norm_backward", dz, block.batch_statistics, dscales, dbiases)
+        kernels.call("norm_backward", dz, block.batch_statistics, dscales, dbiases)
         if in_library:
             dx, dweights = kernels.delegate(
                 conv_library.backward,

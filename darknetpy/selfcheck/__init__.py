@@ -20,7 +20,6 @@ from darknetpy.graph.graph import Graph
 from darknetpy.ops.backend import Backend
 from darknetpy.selfcheck.layers import compare_layers
 from darknetpy.selfcheck.others import compare_others
-from darknetpy.selfcheck.persistent import compare_persistent
 from darknetpy.system import child, machine
 
 CHILD = child.module(__name__)
@@ -128,8 +127,7 @@ def first_mismatch(graph: Graph, backend: Backend) -> str | None:
         with torch.cuda.device(backend.device):
             torch.cuda.manual_seed(0)
     with backend.library_settings():
-        parts = compare_layers(graph, backend), compare_others(backend), compare_persistent(backend)
-        for what, *pair in chain(*parts):
+        for what, *pair in chain(compare_layers(graph, backend), compare_others(backend)):
             if not (error := error_of(*pair)) <= TOLERANCES[backend.dtype]:
                 return f"{what} differs from the reference by {error:.1%}."
     return None

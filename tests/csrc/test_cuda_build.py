@@ -16,7 +16,6 @@ PASSES = ["store", "norm", "maxpool", "conv_first", "conv_depthwise"]
 BUILDS = [
     *((source, architecture) for source in TENSOR_CORES for architecture in (80, 90)),
     *((source, architecture) for source in PASSES for architecture in (75, 90)),
-    *(("persistent", architecture) for architecture in (75, 80, 90)),
 ]
 if NVCC and 120 in NVCC.architectures:
     BUILDS.append(("conv_mma_weights", 120))
@@ -74,14 +73,6 @@ def test_passes_move_16_bytes_at_a_time(kernels_of, build):
     assert packed
     for name, code in packed.items():
         assert re.search(r"(LDG|STG)\.E\.128", code), name
-
-
-@pytest.mark.parametrize("architecture", [80, 90])
-def test_persistent_batch_norm_copies_past_the_l1_cache(kernels_of, architecture):
-    kernels = kernels_of["persistent", architecture]
-    assert len(kernels) == 6
-    for name, (_, code) in kernels.items():
-        assert re.search(r"LDGSTS\.E\.BYPASS\S*\.128", code) and "STG.E.128" in code, name
 
 
 def test_the_flags_get_round_a_c_library_that_declares_rsqrt(tmp_path, monkeypatch):

@@ -7,8 +7,7 @@ from emulator import EmulatedKernels
 BUGS = [
     *("none", "missing barrier", "overrun", "shared overrun", "early exit", "too many threads"),
     *("unwritten", "overread", "none async", "short wait", "misaligned", "async overread"),
-    *("bank conflict", "divergent warp", "none cooperative", "missing grid barrier"),
-    *("block leaves", "thread strays", "too many blocks", "not cooperative"),
+    *("bank conflict", "divergent warp"),
 ]
 
 
@@ -19,7 +18,7 @@ def rotate(bug):
     return out
 
 
-@pytest.mark.parametrize("bug", ["none", "none async", "none cooperative"])
+@pytest.mark.parametrize("bug", ["none", "none async"])
 def test_a_sound_kernel_passes(bug):
     assert rotate(bug).equal(torch.arange(64.0).roll(-1))
 
@@ -36,11 +35,6 @@ def test_a_sound_kernel_passes(bug):
         ("async overread", "outside every buffer"),
         ("bank conflict", "bank conflict"),
         ("divergent warp", "only part of a warp"),
-        ("missing grid barrier", "order of its threads"),
-        ("block leaves", "some blocks left"),
-        ("thread strays", "only part of a block"),
-        ("too many blocks", "cannot hold at once"),
-        ("not cooperative", "not cooperative"),
     ],
 )
 def test_a_bug_is_reported(bug, message):

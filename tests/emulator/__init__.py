@@ -11,7 +11,6 @@ import os
 import sys
 from functools import cache
 from pathlib import Path
-from typing import NamedTuple
 
 import torch
 
@@ -28,19 +27,13 @@ class EmulatorError(RuntimeError):
     pass
 
 
-class Card(NamedTuple):
-    architecture: int = 80  # what the kernels count as compiled for
-    multiprocessors: int = 2  # so few that the kernels' loops run at the tests' sizes
-    block_bytes: int = 227 << 10  # the most shared memory that a block can have: an H100's
-
-
 @cache
 def _module():
     os.environ["PATH"] = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"  # ninja
     tools = toolchain.current()
     project = build.Project(ROOT / "build/ninja/emulated", tools)
     project.compile_bindings(HERE / "module.cpp")
-    # This folder comes before csrc/ on the include path, which swaps three headers in cuda/.
+    # This folder comes before csrc/ on the include path, which swaps cuda/launch.cuh.
     flags = ["-O2", "-Wno-unknown-pragmas", "-DDN_TARGET=emulated", f"-I{HERE}", "-x", "c++"]
     sources = [*build.kernel_sources("cuda/*.cu"), HERE / "fibers.cpp", HERE / "planted.cu"]
     project.compile("kernels", sources, tools.command(*flags))
@@ -58,12 +51,11 @@ def _bytes(tensor):
 class EmulatedKernels(CudaKernels):
     workspace_floats = 1 << 17
 
-    def __init__(self, architecture=80, **card):
+    def __init__(self, architecture=80):
         super().__init__("emulated", _module(), torch.device("cpu"))
-        self.card = Card(architecture, **card)
-        self.target.set_card(*self.card)
+        self.architecture = architecture
+        self.target.set_architecture(architecture)
         self.has_mma = self.target.has_mma(0)
-        self.persistent_strips = self.target.persistent_strips(0)
 
     def stream(self):
         return 0
@@ -95,7 +87,7 @@ class EmulatedKernels(CudaKernels):
 
     def call(self, kernel, *arguments):
         _bytes(self.launch()[3]).fill_(POISON)
-        self.target.set_card(*self.card)
+        self.target.set_architecture(self.architecture)
         runs = []
         for backwards in (False, True):
             self._copies = {}

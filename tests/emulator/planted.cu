@@ -1,5 +1,4 @@
 // A kernel that rotates 64 floats through shared memory, with a choice of bugs for the emulator to catch.
-#include "cuda/cooperative.cuh"
 #include "cuda/intrinsics.cuh"
 
 namespace dn::DN_TARGET {
@@ -7,8 +6,7 @@ namespace {
 
 // clang-format off
 enum Bug { NONE, MISSING_BARRIER, OVERRUN, SHARED_OVERRUN, EARLY_EXIT, TOO_MANY_THREADS, UNWRITTEN, OVERREAD,
-           NONE_ASYNC, SHORT_WAIT, MISALIGNED, ASYNC_OVERREAD, BANK_CONFLICT, DIVERGENT_WARP,
-           NONE_COOPERATIVE, MISSING_GRID_BARRIER, BLOCK_LEAVES, THREAD_STRAYS, TOO_MANY_BLOCKS, NOT_COOPERATIVE };
+           NONE_ASYNC, SHORT_WAIT, MISALIGNED, ASYNC_OVERREAD, BANK_CONFLICT, DIVERGENT_WARP };
 // clang-format on
 
 struct alignas(16) Ring {
@@ -39,23 +37,9 @@ __global__ void rotate_kernel(int bug, const float* in, float* out) {
     if (bug != UNWRITTEN || i > 0) out[i + (bug == OVERRUN)] = ring[(i + 1) % 64];
 }
 
-// The same through the workspace, by two blocks.
-__global__ void rotate_cooperative_kernel(int bug, const float* in, float* ring, float* out) {
-    const int i = blockIdx.x * 32 + threadIdx.x;
-    ring[i] = in[i];
-    if (bug == BLOCK_LEAVES && blockIdx.x == 1) return;
-    if (bug == THREAD_STRAYS && i == 5) __syncthreads();
-    if (bug != MISSING_GRID_BARRIER) sync_grid();
-    out[i] = ring[(i + 1) % 64];
-}
-
 }  // namespace
 
 void rotate(const Launch& launch, int bug, const Span<const float>& in, const Span<float>& out) {
-    if (bug == NOT_COOPERATIVE) return run(launch, rotate_cooperative_kernel, dim3(2), 32, bug, in.data, launch.workspace.data, out.data);
-    if (bug >= NONE_COOPERATIVE)
-        return run_cooperative<Ring>(launch, rotate_cooperative_kernel, 2 + (bug == TOO_MANY_BLOCKS), 32, 0, bug, in.data,
-                                     launch.workspace.data, out.data);
     run<Ring>(launch, bug < NONE_ASYNC ? rotate_kernel : rotate_async_kernel, dim3(1), bug == TOO_MANY_THREADS ? 2048 : 64, bug, in.data,
               out.data);
 }

@@ -33,7 +33,6 @@ POOLED_ROUTE = (
     + "[route]\nlayers=0,2\n[maxpool]\nsize=2\nstride=2\n"
     + CFG[CFG.index("[convolutional]\nfilters=6") :]
 )
-PERSISTENT = CFG.replace("filters=8", "filters=32")  # whole strips of channels
 
 
 def run(backend, training, cfg=CFG):
@@ -53,9 +52,7 @@ def run(backend, training, cfg=CFG):
 @pytest.mark.parametrize("path", GPU_PATHS)
 @pytest.mark.parametrize("library", [False, True], ids=["ours", "library"])
 @pytest.mark.parametrize("training", [True, False], ids=["training", "inference"])
-@pytest.mark.parametrize(
-    "cfg", [CFG, POOLED_ROUTE, PERSISTENT], ids=["places", "pooled route", "persistent"]
-)
+@pytest.mark.parametrize("cfg", [CFG, POOLED_ROUTE], ids=["places", "pooled route"])
 def test_the_results_are_the_references(path, library, training, cfg):
     backend = replace(make_backend(path), use_cudnn=library)
     results = [run(each, training, cfg) for each in (backend, backend.references())]
@@ -65,10 +62,9 @@ def test_the_results_are_the_references(path, library, training, cfg):
 
 @pytest.mark.parametrize("path", GPU_PATHS)
 @pytest.mark.parametrize("library", [False, True], ids=["ours", "library"])
-@pytest.mark.parametrize("cfg", [CFG, PERSISTENT], ids=["two passes", "persistent"])
-def test_keeping_the_activated_inputs_changes_no_bit(path, library, cfg):
+def test_keeping_the_activated_inputs_changes_no_bit(path, library):
     backend = replace(make_backend(path, torch.bfloat16), use_cudnn=library)
-    results = [run(replace(backend, keeps_inputs=keeps), True, cfg) for keeps in (False, True)]
+    results = [run(replace(backend, keeps_inputs=keeps), True) for keeps in (False, True)]
     assert all(map(torch.equal, *results))
 
 

@@ -233,24 +233,6 @@ def test_the_check_finds_a_wrong_kernel(kernel, output, what, monkeypatch):
     assert selfcheck.first_mismatch(graph_of(TINY_CFG), backend).startswith(what)
 
 
-@pytest.mark.parametrize(
-    ("kernel", "what"), [("persistent_forward", "output"), ("persistent_backward", "gradient")]
-)
-def test_the_check_finds_wrong_persistent_batch_norm(kernel, what, monkeypatch):
-    """No layer of this net is wide enough for it."""
-    backend = replace(make_backend("emulated"), use_cudnn=True)
-    call = backend.kernels.call
-
-    def faulty(name, *arguments):
-        call(name, *arguments)
-        if name == kernel:
-            arguments[-1].mul_(1.01)
-
-    monkeypatch.setattr(backend.kernels, "call", faulty)
-    fault = selfcheck.first_mismatch(graph_of(TINY_CFG), backend)
-    assert fault.startswith(f"the {what} of persistent batch norm")
-
-
 def check(script, cfg=TINY_CFG, timeout=60):
     child = [sys.executable, "-c", script]
     selfcheck.check_once(graph_of(cfg), make_backend("torch"), "a card", child, timeout)

@@ -66,7 +66,7 @@ class GradientAccumulator:
                 on_added = reducer.arrived
                 most = all_reduce.BUCKET  # so that a full bucket does not wait for later gradients
             self._sums = GradientSums(backend.kernels, layers, on_added, most)
-        self._backend = replace(backend, sums=self._sums, beside_nccl=distributed.size() > 1)
+        self._backend = replace(backend, sums=self._sums)
         taken = {id(part) for layer in summed for part in layer.parameters()}
         reducer.watch(x for x in network.parameters() if x.requires_grad and id(x) not in taken)
 

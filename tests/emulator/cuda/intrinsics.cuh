@@ -55,7 +55,7 @@ inline float quick_exp2(float x) { return flushed(std::exp2(x)); }
 inline float quick_reciprocal(float x) { return flushed(1 / flushed(x)); }
 
 inline void require_ampere() {
-    if (emulator::card.architecture < 80) emulator::fail("an instruction that this architecture lacks");
+    if (emulator::architecture < 80) emulator::fail("an instruction that this architecture lacks");
 }
 
 template <bool REREAD>
@@ -92,8 +92,6 @@ class Lanes {
   private:
     const emulator::Offer* all;
 };
-
-inline float shuffle_xor(float value, int bits) { return Lanes<float>(value)[threadIdx.x % 32 ^ bits]; }
 
 // ldmatrix.m8n8.x4: lanes 8 m to 8 m + 7 name the rows of matrix m. Each four lanes in turn get a
 // whole row of every matrix, or with .trans a whole column.

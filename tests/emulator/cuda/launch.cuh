@@ -35,15 +35,9 @@ inline uint32_t __float_as_uint(float value) {
 
 namespace emulator {
 
-struct Card {
-    int architecture;  // what the kernels count as compiled for
-    int multiprocessors;
-    int block_bytes;  // the most shared memory that a cooperative launch can have
-};
-
-extern Card card;
-extern bool reversed;  // run blocks and threads last to first
-extern bool counting;  // launches are only checked and counted
+extern bool reversed;     // run blocks and threads last to first
+extern int architecture;  // what the kernels count as compiled for
+extern bool counting;     // launches are only checked and counted
 extern int64_t launches;
 
 // Ends the launch with this error once the block has run.
@@ -64,14 +58,6 @@ void finish_copies(size_t batches_left);
 
 void* shared_memory(size_t bytes);
 void run_grid(dim3 blocks, int threads, size_t shared_bytes, const std::function<void()>& thread);
-void run_cooperative(int blocks, int threads, size_t shared_bytes, size_t extra_bytes, const std::function<void()>& thread);
-void sync_grid();
-
-template <class... Parameters>
-void require_passable() {
-    static_assert((sizeof(Parameters) + ... + 0) <= 4096, "CUDA passes at most 4 KiB of arguments");
-    static_assert((std::is_trivially_copyable_v<Parameters> && ...), "kernel arguments are copied as bytes");
-}
 
 }  // namespace emulator
 
@@ -84,16 +70,18 @@ Shared& shared() {
     return *static_cast<Shared*>(emulator::shared_memory(sizeof(Shared)));
 }
 
-inline int multiprocessors(const Launch&) { return emulator::card.multiprocessors; }
+// So few that the kernels' loops over tiles and pixels run at the tests' sizes.
+inline int multiprocessors(const Launch&) { return 2; }
 
 template <class... Parameters>
 int architecture_of(int, void (*)(Parameters...)) {
-    return emulator::card.architecture;
+    return emulator::architecture;
 }
 
 template <class Shared = NoSharedMemory, class... Parameters, class... Arguments>
 void run(const Launch&, void (*kernel)(Parameters...), dim3 blocks, int threads, Arguments... arguments) {
-    emulator::require_passable<Parameters...>();
+    static_assert((sizeof(Parameters) + ... + 0) <= 4096, "CUDA passes at most 4 KiB of arguments");
+    static_assert((std::is_trivially_copyable_v<Parameters> && ...), "kernel arguments are copied as bytes");
     emulator::run_grid(blocks, threads, sizeof(Shared), [&] { kernel(arguments...); });
 }
 

@@ -1,7 +1,4 @@
-"""Counting each launch on the simulated card, and the bytes that it reads and writes."""
-
-from collections import defaultdict
-from dataclasses import dataclass
+"""Counting the launches of a training step on the simulated card."""
 
 import torch
 from emulator import EmulatedKernels
@@ -11,22 +8,9 @@ from torch.utils._pytree import tree_map_only
 from darknetpy.native import CudaKernels
 from darknetpy.ops.backend import Backend
 
-OURS, CUDNN, TORCH = "ours", "cuDNN", "torch"
 META = torch.device("meta")
-MULTIPROCESSORS = 132  # an H100's
 aten = torch.ops.aten
 NO_LAUNCH = {aten.empty, aten.empty_like, aten.empty_strided, aten.new_empty, aten._unsafe_view}
-ONLY_WRITE = {aten.copy_, aten.fill_, aten.zero_}
-
-
-@dataclass
-class Count:
-    launches: int = 0
-    bytes: int = 0  # as if no cache kept any from one launch to the next
-
-
-def _bytes(*values):
-    return sum(tensor.nbytes for tensor in tensors_in(values))
 
 
 def _is_channels_last(tensor):
@@ -40,26 +24,17 @@ def _channels_last(tensor):
 
 
 class CountingGpu(Gpu):
-    """`counts` is by origin and name. A copy to or from the host is a launch too."""
+    """A copy to or from the host is a launch too."""
 
     def __init__(self, monkeypatch):
         super().__init__(monkeypatch)
-        self.counts = defaultdict(Count)
+        self.launches = 0
 
     def backend(self, dtype=torch.bfloat16):
         return Backend(META, dtype, CountingKernels(self), use_cudnn=True)
 
-    def add(self, origin, name, launches, size):
-        count = self.counts[origin, name]
-        count.launches += launches
-        count.bytes += size
-
-    def total(self, *origins):
-        counts = [count for (origin, _), count in self.counts.items() if origin in origins]
-        return Count(sum(x.launches for x in counts), sum(x.bytes for x in counts))
-
     def on_copy(self, what, tensor):
-        self.add(TORCH, what, 1, tensor.nbytes)
+        self.launches += 1
 
     def run_op(self, op, arguments, keywords):
         result = op(*arguments, **keywords)
@@ -74,14 +49,8 @@ class CountingGpu(Gpu):
         kind = op.overloadpacket
         if kind in NO_LAUNCH or not any(x.is_meta for x in tensors_in(arguments, result)):
             return
-        size = _bytes(arguments[1:] if kind in ONLY_WRITE else arguments, result)
         # One for each product. cuDNN may add kernels of its own, which only a real card can show.
-        if kind is aten.convolution:
-            self.add(CUDNN, "forward", 1, size)
-        elif kind is aten.convolution_backward:
-            self.add(CUDNN, "gradients", sum(arguments[-1]), size)
-        else:
-            self.add(TORCH, kind.__name__, 1, size)
+        self.launches += sum(arguments[-1]) if kind is aten.convolution_backward else 1
 
 
 class CountingKernels(EmulatedKernels):
@@ -90,7 +59,7 @@ class CountingKernels(EmulatedKernels):
     workspace_floats = CudaKernels.workspace_floats
 
     def __init__(self, gpu):
-        super().__init__(multiprocessors=MULTIPROCESSORS)
+        super().__init__()
         self.gpu = gpu
         self.device = META
 
@@ -104,28 +73,10 @@ class CountingKernels(EmulatedKernels):
     def call(self, kernel, *arguments):
         self.gpu.queue(kernel, tensors_in(arguments))
         before = self.target.launches()
-        self.target.set_card(*self.card)
+        self.target.set_architecture(self.architecture)
         self.target.set_counting(True)
         try:
             getattr(self.target, kernel)(*self.describe((self.launch(), *arguments)))
         finally:
             self.target.set_counting(False)
-        size = _bytes(arguments, _both_read_and_written(kernel, arguments))
-        self.gpu.add(OURS, _title(kernel, arguments), self.target.launches() - before, size)
-
-
-def _both_read_and_written(kernel, arguments):
-    if kernel in ("sgd", "adam"):
-        return arguments[1:-1]
-    return [total for total, _ in arguments[0]] if kernel == "accumulate" else []
-
-
-def _title(kernel, arguments):
-    if kernel != "store":
-        return kernel
-    source, term, _ = arguments
-    if source.gradient is not None:
-        return "store: gradient"
-    if term is not None:
-        return "store: sum"
-    return "store: copy" if source.table is None else "store: activation"
+        self.gpu.launches += self.target.launches() - before

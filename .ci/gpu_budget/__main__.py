@@ -1,5 +1,0 @@
-import sys
-
-from gpu_budget.budgets import main
-
-sys.exit(main())
