@@ -7,6 +7,7 @@ from pathlib import Path
 from darknetpy import progress
 from darknetpy.api import inputs
 from darknetpy.api.inputs import ModelFacts
+from darknetpy.api.models import read_trained_graph
 from darknetpy.dataset.files import project_files
 from darknetpy.formats.datafile import DataFile
 from darknetpy.formats.outputs import Name, OutputKind, prepare_output
@@ -34,7 +35,13 @@ def read_graph(values: Namespace, training: bool) -> Graph:
 
 
 def read_both(values: Namespace, training: bool) -> tuple[DataFile, Graph]:
-    data, graph = inputs.read_both(values.data, values.cfg, overrides(values), training)
+    if training:
+        data, graph = inputs.read_both(values.data, values.cfg, overrides(values), training)
+    else:
+        data = read_data(values)
+        graph = read_trained_graph(values.cfg, values.weights, overrides(values))
+        if warning := data.classes_warning(graph.last_head.classes):
+            progress.warn(warning)
     if valid := getattr(values, "valid", None):
         data.use_valid(valid)
     return data, graph

@@ -10,6 +10,7 @@ from darknetpy.cli.commands import ALIASES, COMMANDS
 from darknetpy.cli.commands.command import Command
 from darknetpy.cli.flags import IDLE_FLAGS, Flag
 from darknetpy.errors import UsageError, suggestion
+from darknetpy.formats.model_names import is_whole_model
 from darknetpy.formats.outputs import EXPORT_SUFFIXES
 
 _TAKEN = {name: flag for command in COMMANDS for name, flag in command.flags.items()}
@@ -47,26 +48,30 @@ def parse(arguments: Sequence[str]) -> tuple[Command, argparse.Namespace] | None
         return None
     taken = _taken_by(command, given)
     flags = [f"-{name}" if value is None else f"-{name}={value}" for name, value in taken]
-    is_exported = _names_export(command, operands)
-    if is_exported:
+    has_no_weights = _names_whole_model(command, operands)
+    if has_no_weights:
         operands.insert(command.operands.index("weights"), "")
     values = parser.parse_args([*flags, *operands])
-    if is_exported:
+    if has_no_weights:
         values.weights = None
     strays.reconcile(command, values, {name for name, _ in taken})
     return command, values
 
 
-def _names_export(command: Command, operands: list[str]) -> bool:
+def _names_whole_model(command: Command, operands: list[str]) -> bool:
+    """Whether one word stands for the cfg and the weights."""
     given = dict(zip(command.operands, operands, strict=False))
-    if not given.get("cfg", "").lower().endswith(EXPORT_SUFFIXES):
-        return False
-    if not command.takes_exports:
+    cfg = given.get("cfg", "")
+    if command.takes_exports:
+        # A cfg after that word shows files in the wrong order, which reading them will explain.
+        is_swapped = given.get("weights", "").lower().endswith(".cfg")
+        return bool(cfg) and (is_whole_model(cfg) or "weights" not in given) and not is_swapped
+    if cfg.lower().endswith(EXPORT_SUFFIXES):
         raise UsageError(
-            f"{given['cfg']} is an export, and {command.name} needs a cfg. `detector map`, `test` "
+            f"{cfg} is an export, and {command.name} needs a cfg. `detector map`, `test` "
             "and `demo` take exports."
         )
-    return True
+    return False
 
 
 def _unknown_flag(spelling: str, words: list[str]) -> UsageError:
@@ -134,11 +139,14 @@ def _parser(command: Command) -> _Parser:
     operands = (
         forms.get(name[-1], "{}").format(name.rstrip("?*").upper()) for name in command.operands
     )
-    exports = "\nAn exported model may stand for CFG and WEIGHTS." if command.takes_exports else ""
+    usage, models = " ".join(operands), ""
+    if command.takes_exports:
+        usage = usage.replace("CFG WEIGHTS", "MODEL")
+        models = "\nMODEL is a project, an export, or a cfg and its weights."
     parser = _Parser(
         prog=f"darknetpy {command.name}",
-        usage=f"%(prog)s {' '.join(operands)} [flags]",
-        description=f"{command.summary[0].upper()}{command.summary[1:]}.{exports}",
+        usage=f"%(prog)s {usage} [flags]",
+        description=f"{command.summary[0].upper()}{command.summary[1:]}.{models}",
         epilog=f"example:\n  darknetpy {command.name} {command.example}",
         formatter_class=argparse.RawDescriptionHelpFormatter,
         add_help=False,

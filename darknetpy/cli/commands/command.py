@@ -14,4 +14,4 @@ class Command:
     operands: tuple[str, ...]  # an optional one ends in ?, and a list in *
     flags: Mapping[str, Flag]  # a name takes a value in every command that has it, or in none
     example: str
-    takes_exports: bool = False  # in place of its cfg and weights
+    takes_exports: bool = False  # and projects: one word in place of its cfg and weights
