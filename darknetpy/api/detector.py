@@ -16,13 +16,11 @@ from darknetpy.api.inputs import (
     Overrides,
     PathLike,
     check_shares,
-    open_export,
-    read_graph,
     read_names,
 )
+from darknetpy.api.models import read_model
 from darknetpy.errors import FileError, UsageError
 from darknetpy.formats.image import Image
-from darknetpy.inference.predictor import Predictor
 from darknetpy.inference.results import Detections, named
 
 if TYPE_CHECKING:
@@ -52,36 +50,15 @@ class Detector:
         verbose: bool = False,
     ) -> None:
         with progress.quiet(not verbose):
+            model = read_model(cfg, weights, overrides, threads)
+            facts = ModelFacts(model.names, model.place, model.framing, model.selection.thresh)
+            self.names: list[str] = read_names(names, facts)
             self._threading: Callable[[], AbstractContextManager[None]] = nullcontext
-            export = open_export(
-                cfg,
-                weights,
-                overrides,
-                threads,
-                device=device,
-                precision=precision,
-                kernels=kernels,
-            )
-            if export:
-                self.names: list[str] = read_names(names, ModelFacts.of_export(export, cfg))
-                self._predictor = Predictor(export)
-                progress.aside(f"{os.fspath(cfg)} runs in {export.session.title}.")
-                return
-            assert weights is not None
-            graph = read_graph(cfg, overrides, training=False)
-            self.names = read_names(names, graph)
+            with model.running(device, threads, precision, kernels) as self._predictor:
+                if model.graph:
+                    from darknetpy.api.compute import using_threads
 
-            from darknetpy.api.compute import (
-                backend_for,
-                load_predictor,
-                parse_hardware,
-                using_threads,
-            )
-
-            self._threading = partial(using_threads, threads)
-            hardware = parse_hardware(device, threads, precision, kernels)
-            with backend_for(hardware, training=False) as backend:
-                self._predictor = load_predictor(graph, weights, backend)
+                    self._threading = partial(using_threads, threads)
 
     @overload
     def __call__(  # type: ignore[overload-overlap]

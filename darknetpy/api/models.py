@@ -79,11 +79,8 @@ class StoredModel:
     ) -> Iterator[Predictor]:
         """`describe` says where it runs, and lists its layers."""
         if self.export:
-            for name, value in {
-                "device": device,
-                "precision": precision,
-                "kernels": kernels,
-            }.items():
+            asked = {"device": device, "precision": precision, "kernels": kernels}
+            for name, value in asked.items():
                 if str(value) not in ("None", "auto", "cpu"):
                     raise UsageError(
                         f"an export runs on the CPU, as it is, so its {name} cannot be {value}."
@@ -120,7 +117,7 @@ def read_model(
             f"`yolo export model={Path(path).name} format=onnx`, and give that file.",
         )
     if not is_whole_model(path):
-        if weights is None and not os.path.exists(path):
+        if not os.path.exists(path) and not path.lower().endswith(".cfg"):
             raise FileError(path, "there is no such project or model. Check the name.")
         if weights is None:
             raise UsageError(f"give the weights of {path} too.")

@@ -1,5 +1,6 @@
 """Reading the files that a command names. This needs no torch, so mistakes show at once."""
 
+import warnings
 from argparse import Namespace
 from collections.abc import Iterator
 from pathlib import Path
@@ -7,7 +8,7 @@ from pathlib import Path
 from darknetpy import progress
 from darknetpy.api import inputs
 from darknetpy.api.inputs import ModelFacts
-from darknetpy.api.models import read_trained_graph
+from darknetpy.api.models import read_model, read_trained_graph
 from darknetpy.dataset.files import project_files
 from darknetpy.formats.datafile import DataFile
 from darknetpy.formats.outputs import Name, OutputKind, prepare_output
@@ -76,8 +77,9 @@ def peek_graph(values: Namespace) -> Graph:
 
 def peek_model(values: Namespace) -> ModelFacts:
     """For a command that also takes an export, and whose call to the API will give any warnings."""
-    export = inputs.open_export(values.cfg, values.weights, overrides(values), threads=1)
-    return ModelFacts.of_export(export, values.cfg) if export else ModelFacts.of(peek_graph(values))
+    with progress.quiet(), warnings.catch_warnings(action="ignore"):
+        model = read_model(values.cfg, values.weights, overrides(values), threads=1)
+    return ModelFacts(model.names, model.place, model.framing, model.selection.thresh)
 
 
 def class_names(data: DataFile, model: ModelFacts) -> list[str]:
