@@ -8,10 +8,9 @@ from datetime import datetime
 from darknetpy import __version__, progress
 from darknetpy.formats.atomic import write_atomically
 from darknetpy.formats.run_record import RunRecord
-from darknetpy.formats.text import read_text
+from darknetpy.graph.cfg import Cfg
 from darknetpy.system import shell
 from darknetpy.training.options import TrainOptions
-from darknetpy.zoo.retarget import set_net
 
 
 def write_record(
@@ -23,7 +22,7 @@ def write_record(
     seed: int,
 ) -> None:
     """A run that goes on adds its command to those before it."""
-    text = set_net(read_text(cfg, "cfg file"), cfg, _settings(options.overrides or {}))
+    text = Cfg.read(cfg).with_net(_settings(options.overrides or {})).text
     write_atomically(record.cfg, text.encode())
     if names:
         write_atomically(record.names, "".join(f"{name}\n" for name in names).encode())
