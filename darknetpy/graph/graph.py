@@ -1,7 +1,7 @@
 """A whole cfg, checked from end to end before any memory is taken."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -32,6 +32,7 @@ SECTIONS: dict[str, type[Layer]] = {
     "yolo": heads.Yolo,
     "gaussian_yolo": heads.GaussianYolo,
     "region": heads.Region,
+    "anchor_free": heads.AnchorFree,
 }
 
 
@@ -49,10 +50,17 @@ class Graph:
     @property
     def last_head(self) -> Head:
         if not self.heads:
-            raise FileError(
-                self.path, "there is no [yolo] or [region] layer. Use a detector's cfg."
-            )
+            raise FileError(self.path, "there is no head, such as [yolo]. Use a detector's cfg.")
         return self.heads[-1]
+
+    def feeders_of(self, head: Head) -> tuple[Convolutional, ...]:
+        """The convolutions whose filters, in this order, are the head's channels. Maybe none."""
+        return _feeders(self.layers, head)
+
+    @cached_property
+    def feeders(self) -> frozenset[int]:
+        """The indices of all heads' feeders."""
+        return frozenset(x.index for head in self.heads for x in self.feeders_of(head))
 
     @cached_property
     def shapes(self) -> dict[int, Shape]:
@@ -134,16 +142,46 @@ def build_graph(sections: list[Section], path: str, overrides: Mapping[str, str]
         raise FileError(sections[-1].place, f"a cfg may have {limits.LAYERS} layers at most.")
     remarks: list[Remark] = []
     net = _read_net(sections[0], overrides, remarks)
-    specs = [
-        _spec_class(section).read(Keys(section, remarks), index)
-        for index, section in enumerate(sections[1:])
-    ]
-    graph = Graph(path, net, tuple(specs), tuple(remarks))
+    specs = _read_layers(sections, remarks)
+    graph = Graph(path, net, specs, tuple(remarks))
     _check_size(graph, sections[0], overrides)
     _check_heads(graph, graph.shapes)
     _check_sharing(graph)
     _check_parameters(graph)
     return graph
+
+
+def needed_filters(sections: Sequence[Section]) -> dict[int, int]:
+    """By layer index, the filters of each convolution that gives a head its classes.
+
+    It is for a cfg whose heads' classes or masks have just been edited, and so does not build yet.
+    """
+    specs = _read_layers(sections, [])
+    filters = {}
+    for head in (spec for spec in specs if isinstance(spec, Head)):
+        if not (feeders := _feeders(specs, head)):
+            raise FileError(head.place, "a head needs a convolution before it.")
+        filters[feeders[-1].index] = _last_filters(feeders, head)
+    return filters
+
+
+def _read_layers(sections: Sequence[Section], remarks: list[Remark]) -> tuple[Layer, ...]:
+    return tuple(
+        _spec_class(section).read(Keys(section, remarks), index)
+        for index, section in enumerate(sections[1:])
+    )
+
+
+def _feeders(specs: Sequence[Layer], head: Head) -> tuple[Convolutional, ...]:
+    before = specs[max(head.index - 1, 0)]
+    is_joined = isinstance(before, layers.Route) and before.groups == 1
+    links = before.inputs if is_joined and isinstance(head, heads.AnchorFree) else (before.index,)
+    found = tuple(x for link in links if isinstance(x := specs[link], Convolutional))
+    return found if len(found) == len(links) else ()
+
+
+def _last_filters(feeders: Sequence[Convolutional], head: Head) -> int:
+    return head.channels - sum(feeder.filters for feeder in feeders[:-1])
 
 
 def nearest_multiples(side: int, step: int) -> str:
@@ -200,7 +238,7 @@ def _read_net(section: Section, overrides: Mapping[str, str], remarks: list[Rema
     for key in overrides.keys() - keys.table.keys():
         hint = suggestion(key, keys.known, closeness=0.7)
         if key in ("random", "jitter", "resize", "max", "classes", "anchors"):
-            hint = " It belongs to the heads: change it in the cfg's [yolo] or [region] sections."
+            hint = " It belongs to the heads: change it in each of the cfg's heads."
         raise UsageError(f"-set takes a key of [net], and {key} is not one.{hint}")
     return net
 
@@ -240,6 +278,8 @@ def _check_heads(graph: Graph, shapes: dict[int, Shape]) -> None:
                 f"classes={head.classes}, but {graph.heads[0].classes_place} has "
                 f"classes={graph.heads[0].classes}. Set the same number in every head.",
             )
+        if any(isinstance(x, heads.AnchorFree) for x in (head, graph.heads[0])):
+            _check_anchor_free(graph, head)
         channels = shapes[head.index - 1].channels
         feeder = graph.layers[max(head.index - 1, 0)]
         has_biases = isinstance(feeder, Convolutional) and feeder.share_index is None
@@ -249,11 +289,12 @@ def _check_heads(graph: Graph, shapes: dict[int, Shape]) -> None:
                 "before the head. Remove that key."
             )
         if channels != head.channels:
+            values = head.layout.first_class
             raise FileError(
                 feeder.filters_place if isinstance(feeder, Convolutional) else head.place,
                 f"the head at line {head.place.line} gets {channels} channels, but needs "
-                f"(classes + {head.VALUES}) x anchors = "
-                f"({head.classes} + {head.VALUES}) x {len(head.mask)}. "
+                f"(classes + {values}) x anchors = "
+                f"({head.classes} + {values}) x {len(head.mask)}. "
                 f"Set filters={head.channels} in the convolution before it.",
             )
         for layer in graph.layers:
@@ -262,3 +303,41 @@ def _check_heads(graph: Graph, shapes: dict[int, Shape]) -> None:
                     f"reads the output of the head at line {head.place.line}. "
                     "Use a [route] to a layer before that head."
                 )
+
+
+def _check_anchor_free(graph: Graph, head: Head) -> None:
+    first, feeders, layout = graph.heads[0], graph.feeders_of(head), head.layout
+    if type(head) is not type(first):
+        raise head.error(
+            f"is another kind of head than the one at line {first.place.line}. "
+            "Make all of them [anchor_free], or none."
+        )
+    if len(graph.heads) > heads.MOST_SCALES:
+        raise graph.heads[heads.MOST_SCALES].error(
+            f"is a head too many: a net may have {heads.MOST_SCALES} that are [anchor_free]."
+        )
+    for key in heads.ALIGNED_LOSS_KEYS:
+        if (own := getattr(head, key)) != (other := getattr(first, key)):
+            raise head.error(
+                f"has {key}={own:g}, but the head at line {first.place.line} has {other:g}. "
+                "They share one loss, so set the same in every head."
+            )
+    if not feeders or any(x.activation != "linear" for x in feeders):
+        raise head.error(
+            "must come after a convolution with activation=linear, or after a [route] of several."
+        )
+    needed = _last_filters(feeders, head)
+    parts = f"{layout.box} for the box, {'1 for objectness, ' * layout.has_objectness}"
+    parts += f"and {layout.classes} for the classes"
+    if needed < layout.classes:
+        raise head.error(
+            f"needs {layout.channels} channels: {parts}. Its convolutions have "
+            f"{' + '.join(str(x.filters) for x in feeders)} filters, and the last must give all "
+            "the classes. Correct them, or bins and objectness."
+        )
+    if needed != feeders[-1].filters:
+        raise FileError(
+            feeders[-1].filters_place,
+            f"the head at line {head.place.line} needs {layout.channels} channels: {parts}. "
+            f"Set filters={needed} in this convolution.",
+        )

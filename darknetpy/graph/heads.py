@@ -1,7 +1,7 @@
-"""The specs of the detection heads: [yolo], [Gaussian_yolo] and [region]."""
+"""The specs of the detection heads: [yolo], [Gaussian_yolo], [region] and [anchor_free]."""
 
 from dataclasses import dataclass, field
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NamedTuple
 
 from darknetpy import limits
 from darknetpy.errors import Place
@@ -18,15 +18,46 @@ QUALITY_LOSS_KEYS = ("anchor_ratio", "class_balance", "joint_score")
 # A new class starts at a score of 0.12: under the usual threshold, but quick to learn.
 NEW_CLASS_LOGIT = -2.0
 
+# The keys of the one loss that a net's [anchor_free] heads share.
+ALIGNED_LOSS_KEYS = (
+    *("bins", "objectness", "top_k", "score_power", "iou_power", "class_balance"),
+    *("cls_normalizer", "iou_normalizer", "dfl_normalizer"),
+)
+MOST_BINS = 64
+# As in csrc/ops/anchor_free.h.
+MOST_TOP_K = 32
+MOST_SCALES = 6
+
+
+class Layout(NamedTuple):
+    """A head's input channels: `slots` times over, the box, any objectness, and the classes."""
+
+    slots: int  # predictions in each cell: one for each anchor, or one in all
+    box: int
+    has_objectness: bool
+    classes: int
+
+    @property
+    def first_class(self) -> int:
+        return self.box + self.has_objectness
+
+    @property
+    def slot_channels(self) -> int:
+        return self.first_class + self.classes
+
+    @property
+    def channels(self) -> int:
+        return self.slots * self.slot_channels
+
 
 @dataclass(frozen=True, kw_only=True, repr=False)
 class Head(Layer):
-    VALUES: ClassVar[int] = 5  # inputs per anchor, beside the classes
+    BOX: ClassVar[int] = 4  # channels
 
     classes: int
     classes_place: Place = field(compare=False, repr=False)
-    anchors: tuple[float, ...]  # width, height, width, ...
-    mask: tuple[int, ...]
+    anchors: tuple[float, ...] = ()  # width, height, width, ...; an anchor-free head has none
+    mask: tuple[int, ...] = ()
     focal_loss: bool
     nms_beta: float | None  # the exponent of the distance term; None for plain IoU
     # The loader takes these from the last head.
@@ -36,9 +67,31 @@ class Head(Layer):
     max_boxes: int | None
 
     @property
-    def channels(self) -> int:
-        return (self.classes + self.VALUES) * len(self.mask)
+    def layout(self) -> Layout:
+        return Layout(len(self.mask), self.BOX, True, self.classes)
 
+    @property
+    def VALUES(self) -> int:
+        return self.layout.first_class
+
+    @property
+    def channels(self) -> int:
+        return self.layout.channels
+
+    @classmethod
+    def settings(cls, keys: Keys, index: int) -> dict[str, Any]:
+        return {
+            "classes": keys.integer("classes", most=limits.CHANNELS),
+            "classes_place": keys.place("classes"),
+            "nms_beta": None,
+            "jitter": keys.real("jitter", 0, 1),
+            "resize": keys.real("resize", 0.1, 10),
+            "random": keys.real("random", 0, 10),
+            "max_boxes": keys.integer("max") if keys.has("max") else None,
+        }
+
+
+class Anchored(Head):
     @classmethod
     def anchor_count(cls, keys: Keys) -> int:
         return keys.integer("num", most=1000)
@@ -46,17 +99,14 @@ class Head(Layer):
     @classmethod
     def settings(cls, keys: Keys, index: int) -> dict[str, Any]:
         anchors = _anchors(keys, cls.anchor_count(keys))
-        return {
-            "classes": keys.integer("classes", most=limits.CHANNELS),
-            "classes_place": keys.place("classes"),
-            "anchors": anchors,
-            "mask": tuple(range(len(anchors) // 2)),
-            "nms_beta": None,
-            "jitter": keys.real("jitter", 0, 1),
-            "resize": keys.real("resize", 0.1, 10),
-            "random": keys.real("random", 0, 10),
-            "max_boxes": keys.integer("max") if keys.has("max") else None,
-        }
+        mask = tuple(range(len(anchors) // 2))
+        return super().settings(keys, index) | {"anchors": anchors, "mask": mask}
+
+
+def _nms_beta(keys: Keys) -> float | None:
+    # greedynms is DIoU with a fixed exponent, whatever beta_nms says.
+    betas = {"default": None, "greedynms": 0.6, "diounms": keys.real("beta_nms", 0)}
+    return betas[keys.choice("nms_kind")]
 
 
 def _anchors(keys: Keys, count: int) -> tuple[float, ...]:
@@ -81,7 +131,7 @@ def _anchors(keys: Keys, count: int) -> tuple[float, ...]:
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
-class Yolo(Head):
+class Yolo(Anchored):
     class_multipliers: tuple[float, ...]
     scale_x_y: float
     ignore_thresh: float
@@ -125,11 +175,9 @@ class Yolo(Head):
         if not all(0 <= anchor < count for anchor in mask) or len(set(mask)) < len(mask):
             raise keys.error("mask", f"mask must list different anchors from 0 to {count - 1}.")
         max_delta = keys.real("max_delta", 0)
-        # greedynms is DIoU with a fixed exponent, whatever beta_nms says.
-        betas = {"default": None, "greedynms": 0.6, "diounms": keys.real("beta_nms", 0)}
         return head | {
             "mask": mask,
-            "nms_beta": betas[keys.choice("nms_kind")],
+            "nms_beta": _nms_beta(keys),
             "class_multipliers": _class_multipliers(keys, head["classes"], max_delta),
             "scale_x_y": keys.real("scale_x_y"),
             "ignore_thresh": keys.real("ignore_thresh"),
@@ -162,7 +210,7 @@ class Yolo(Head):
 
 @dataclass(frozen=True, kw_only=True, repr=False)
 class GaussianYolo(Yolo):
-    VALUES = 9  # x, y, w and h are each followed by their uncertainty
+    BOX = 8  # x, y, w and h are each followed by their uncertainty
 
     uc_normalizer: float
 
@@ -193,7 +241,7 @@ def _class_multipliers(keys: Keys, classes: int, limit: float) -> tuple[float, .
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
-class Region(Head):
+class Region(Anchored):
     thresh: float
     coord_scale: float
     object_scale: float
@@ -210,4 +258,41 @@ class Region(Head):
             "thresh": keys.real("thresh"),
             **{key: keys.real(key) for key in scales},
             **{key: keys.flag(key) for key in ("softmax", "bias_match", "rescore", "focal_loss")},
+        }
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class AnchorFree(Head):
+    """One prediction in each cell. csrc/math/anchor_free.h has its boxes and its loss."""
+
+    bins: int  # for each side's distance; 0 for YOLOX's x, y, log w and log h
+    objectness: bool
+    top_k: int
+    score_power: float
+    iou_power: float
+    cls_normalizer: float
+    iou_normalizer: float
+    dfl_normalizer: float
+    class_balance: float
+
+    @property
+    def layout(self) -> Layout:
+        return Layout(1, self.BOX * max(self.bins, 1), self.objectness, self.classes)
+
+    @classmethod
+    def settings(cls, keys: Keys, index: int) -> dict[str, Any]:
+        bins = keys.integer("bins", least=0, most=MOST_BINS)
+        if bins == 1:
+            raise keys.error("bins", "one bin cannot hold a distance. Use 16, or 0 for no bins.")
+        normalizers = ("cls_normalizer", "iou_normalizer", "dfl_normalizer")
+        return super().settings(keys, index) | {
+            "focal_loss": False,
+            "nms_beta": _nms_beta(keys),
+            "bins": bins,
+            "objectness": keys.flag("objectness"),
+            "top_k": keys.integer("top_k", most=MOST_TOP_K),
+            "score_power": keys.real("score_power", 0, 10),
+            "iou_power": keys.real("iou_power", 0, 10),
+            "class_balance": keys.real("class_balance", 0, 1),
+            **{key: keys.real(key, 0, 1e6) for key in normalizers},
         }

@@ -54,7 +54,7 @@ def _part(title: str, kind: Kind) -> str:
 
 
 def manual() -> str:
-    any_head = "Keys of all three heads. Those marked (last head) count only in the last one."
+    any_head = "Keys of every head. Those marked (last head) count only in the last one."
     activations = ((f"`{name}`", text) for name, text in vocabulary.ACTIVATIONS.items())
     refused = ((_names(name), text) for name, text in vocabulary.REFUSED_SECTIONS.items())
     parts = [

@@ -243,8 +243,6 @@ _CONVOLUTIONAL = {
 
 ANY_HEAD = {
     "classes": Key(20, "the number of classes, the same in every head"),
-    "num": Key(1, "the number of anchors"),
-    "anchors": Key(0.5, "each anchor's width and height: in pixels, or for [region] in cells"),
     "jitter": Key(0.2, "how far each side of a crop moves, as a share of the image (last head)"),
     "resize": Key(1, "the largest random zoom (last head)"),
     "random": Key(0, "the largest random factor of the net's size; 1 means 1.4 (last head)"),
@@ -252,7 +250,18 @@ ANY_HEAD = {
     "map": Key(None, "a file that renumbers the classes of a word tree or dataset", REFUSED),
 }
 _FOCAL_LOSS = Key(0, "1 weighs the class deltas by focal loss")
+_ANCHORS = {
+    "num": Key(1, "the number of anchors"),
+    "anchors": Key(0.5, "each anchor's width and height: in pixels, or for [region] in cells"),
+}
+_NMS = {
+    "nms_kind": Key(
+        "default", "the kind of NMS (last head)", choices=("default", "greedynms", "diounms")
+    ),
+    "beta_nms": Key(0.6, "the exponent of the distance term of diounms"),
+}
 _MASKED_HEAD = {
+    **_ANCHORS,
     "mask": Key(Derived("all"), "which anchors are this head's, counted from 0"),
     "scale_x_y": Key(1, "how far a box's centre can reach, in cells"),
     "ignore_thresh": Key(0.5, "a prediction that fits a box with this IoU is not penalised"),
@@ -268,10 +277,7 @@ _MASKED_HEAD = {
     "objectness_smooth": Key(0, "1 trains a fitting prediction's objectness towards its IoU"),
     "label_smooth_eps": Key(0, "moves the classes' targets towards 0.5 by this share"),
     "counters_per_class": Key(None, "each class's number of boxes; rare ones then weigh more"),
-    "nms_kind": Key(
-        "default", "the kind of NMS (last head)", choices=("default", "greedynms", "diounms")
-    ),
-    "beta_nms": Key(0.6, "the exponent of the distance term of diounms"),
+    **_NMS,
     "beta1": Key(None, "nothing, in Darknet too", HARMLESS),
 }
 _YOLO = {
@@ -320,6 +326,7 @@ _GAUSSIAN_YOLO = {
     "yolo_point": Key("center", "placing boxes by a corner", REFUSED),
 }
 _REGION = {
+    **_ANCHORS,
     "thresh": Key(0.5, "a prediction that fits a box with this IoU is not penalised"),
     "softmax": Key(0, "1 makes the classes' scores add up to 1"),
     "bias_match": Key(0, "1 gives a box to the anchor, not the prediction, that fits it best"),
@@ -336,6 +343,25 @@ _REGION = {
     "log": Key(0, "nothing, in Darknet too", HARMLESS),
     "sqrt": Key(0, "nothing, in Darknet too", HARMLESS),
     "mask_scale": Key(1, "nothing, in Darknet too", HARMLESS),
+}
+_ANCHOR_FREE = {
+    "bins": Key(
+        0,
+        "the box is so many bins for each of its left, top, right and bottom distances from the "
+        "cell's centre, as in YOLOv8; with 0 it is x, y, log w and log h, as in YOLOX",
+        OURS,
+    ),
+    "objectness": Key(0, "1 adds a channel by which each class's score is multiplied", OURS),
+    "top_k": Key(10, "each box is taught to so many cells, the best aligned of all heads", OURS),
+    "score_power": Key(0.5, "the exponent of a cell's score in its alignment with a box", OURS),
+    "iou_power": Key(6, "the exponent of its IoU in that alignment", OURS),
+    "cls_normalizer": Key(0.5, "the weight of the scores' cross-entropy", OURS),
+    "iou_normalizer": Key(7.5, "the weight of the boxes' CIoU loss", OURS),
+    "dfl_normalizer": Key(1.5, "the weight of the bins' distribution focal loss", OURS),
+    "class_balance": Key(
+        0, "weighs each class by its number of training boxes to the minus this power", OURS
+    ),
+    **_NMS,
 }
 
 LAYERS = {
@@ -413,6 +439,13 @@ HEADS = {
         _GAUSSIAN_YOLO,
     ),
     "region": Kind("YOLOv2's head, on (classes + 5) x num channels.", _REGION),
+    "anchor_free": Kind(
+        "The head of YOLOX and YOLOv8, with one prediction in each cell. Its channels are the box, "
+        "any objectness, and the classes. They come from a linear convolution, or from a route of "
+        "several, of which the last gives the classes. A net's heads share one loss, so their keys "
+        "must agree. Darknet lacks this section: `export -format darknet` writes stock layers.",
+        _ANCHOR_FREE,
+    ),
 }
 REFUSED_SECTIONS = {
     **dict.fromkeys(("crnn", "rnn", "gru", "lstm", "conv_lstm"), "a recurrent layer"),
