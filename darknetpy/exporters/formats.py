@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from darknetpy.errors import DarknetError
 from darknetpy.formats.outputs import ONNX, OutputKind, starting
-from darknetpy.inference.exports.sessions import OPENVINO_KEY, package
+from darknetpy.inference.exports.packages import import_package
+from darknetpy.inference.exports.sessions import OPENVINO_KEY
 from darknetpy.system import child
 
 if TYPE_CHECKING:
@@ -35,7 +36,7 @@ def _write_onnx(model: "ModelProto", path: Path, fp16: bool) -> None:
 
 
 def _write_openvino(model: "ModelProto", path: Path, fp16: bool) -> None:
-    openvino = package("openvino", "openvino")
+    openvino = import_package("openvino")
     converted = openvino.Core().read_model(model.SerializeToString())
     converted.set_rt_info(metadata_text(model), OPENVINO_KEY)
     openvino.save_model(converted, path, compress_to_fp16=fp16)

@@ -12,9 +12,10 @@ from darknetpy.errors import FileError
 from darknetpy.formats.image import Image, ImageReader
 from darknetpy.formats.labels import Boxes
 from darknetpy.inference import tiles
+from darknetpy.inference.classes import ClassMap, renumbered
 from darknetpy.inference.found import Found, ImageWindow
 from darknetpy.inference.prefetch import prefetch
-from darknetpy.inference.resize import Size, size_of, unfit_boxes
+from darknetpy.inference.resize import Size, size_of
 from darknetpy.inference.runtime import Runtime
 from darknetpy.inference.selection import Selection
 from darknetpy.inference.views import View, cut, labels_for
@@ -38,10 +39,15 @@ class Candidates(NamedTuple):
 
 
 class Predictor:
-    """Resizes or tiles images for a runtime, and selects among the boxes that it gives."""
+    """Resizes or tiles images for a runtime, and selects among the boxes that it gives.
 
-    def __init__(self, runtime: Runtime) -> None:
+    With `classes`, the selected boxes have the numbers of another list of names.
+    """
+
+    def __init__(self, runtime: Runtime, classes: ClassMap | None = None) -> None:
         self.runtime = runtime
+        is_same = classes is None or np.array_equal(classes, range(len(classes)))
+        self._classes = None if is_same else classes
         self.framing = runtime.framing
         self.selection = runtime.selection  # the model's own
         self.reader = ImageReader(
@@ -90,7 +96,7 @@ class Predictor:
             self._detections(found, window.size, selection)
             for found, window in zip(before, windows, strict=True)
         ]
-        return replace(
+        found = replace(
             tiles.merge(parts, windows, size, selection.nms_agnostic)
             if self.framing.tile
             else parts[0],
@@ -98,6 +104,7 @@ class Predictor:
             highest=max(part.highest for part in parts),
             loss=sum(part.loss for part in parts) / len(parts),
         )
+        return found if self._classes is None else renumbered(found, self._classes)
 
     def _prepare(self, image: Image, labels: Boxes | None) -> _Prepared:
         size = size_of(image)
@@ -128,7 +135,7 @@ class Predictor:
         if len(found.scores) == 0:
             return found
         # NMS comes after the letter box is undone, since DIoU depends on the boxes' proportions.
-        boxes = unfit_boxes(found.boxes, size, self.framing.size, self.framing.letter_box)
+        boxes = self.runtime.unfit(found.boxes, size)
         found = replace(found, boxes=boxes)
         if not selection.box_voting:
             return self._survivors(found, size, selection)

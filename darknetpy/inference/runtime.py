@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from darknetpy.formats.image import Image
 from darknetpy.inference import nms
 from darknetpy.inference.found import Found
-from darknetpy.inference.resize import Floats, Size, fit_image
+from darknetpy.inference.resize import Floats, Size, fit_image, unfit_boxes
 from darknetpy.inference.selection import Selection
 from darknetpy.inference.views import Framing, View
 
@@ -44,6 +44,10 @@ class Runtime(ABC):
     def prepare(self, image: Image) -> Floats | Image:
         """A view's pixels, as `candidates` wants them. The threads that read images call it."""
         return fit_image(image, self.size, self.framing.letter_box)
+
+    def unfit(self, boxes: Floats, image: Size) -> Floats:
+        """From boxes relative to the net's input to boxes relative to the image that it was."""
+        return unfit_boxes(boxes, image, self.size, self.framing.letter_box)
 
     def suppress(
         self, boxes: Floats, starts: NDArray[np.intp], thresh: float, beta: float | None

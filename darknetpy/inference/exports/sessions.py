@@ -1,12 +1,10 @@
 """Each format's own runtime, behind one interface. A runtime is imported when it is needed."""
 
-import importlib
 import json
 import os
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from pathlib import Path
-from types import ModuleType
 from typing import Any, ClassVar
 
 import cv2
@@ -14,20 +12,10 @@ import numpy as np
 
 from darknetpy.errors import DarknetError, FileError
 from darknetpy.formats.outputs import EXPORT_SUFFIXES
+from darknetpy.inference.exports.packages import import_package
 from darknetpy.inference.resize import Floats
 
 OPENVINO_KEY = "darknetpy"
-
-
-def package(name: str, extra: str, installed_as: str | None = None) -> ModuleType:
-    os.environ.setdefault("OPENVINO_TELEMETRY_OPTOUT", "1")  # or it reports to its makers
-    try:
-        return importlib.import_module(name)
-    except ImportError as error:
-        raise DarknetError(
-            f"this needs the {installed_as or name} package, which is in the extra "
-            f"darknetpy[{extra}] ({error}). Install it with: pip install {installed_as or name}"
-        ) from error
 
 
 class Session(ABC):
@@ -46,8 +34,7 @@ class OnnxSession(Session):
     title = "onnxruntime"
 
     def __init__(self, path: Path | bytes, threads: int) -> None:
-        onnxruntime = package("onnxruntime", "onnx")
-        onnxruntime.disable_telemetry_events()
+        onnxruntime = import_package("onnxruntime")
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = threads
         options.log_severity_level = 3
@@ -77,7 +64,7 @@ class OpenVinoSession(Session):
     title = "OpenVINO"
 
     def __init__(self, path: Path, threads: int) -> None:
-        core = package("openvino", "openvino").Core()
+        core = import_package("openvino").Core()
         model = core.read_model(path)
         self.metadata = {}
         if model.has_rt_info(OPENVINO_KEY):
@@ -98,7 +85,7 @@ class NcnnSession(Session):
     title = "ncnn"
 
     def __init__(self, path: Path, threads: int) -> None:
-        self._ncnn = package("ncnn", "ncnn")
+        self._ncnn = import_package("ncnn")
         self.metadata = _metadata_beside(path)
         self._net = self._ncnn.Net()
         # 16 bits are too few for a box's place in the image.
@@ -126,7 +113,7 @@ class LiteRtSession(Session):
     title = "LiteRT"
 
     def __init__(self, path: Path, threads: int) -> None:
-        litert = package("ai_edge_litert.interpreter", "litert", "ai-edge-litert")
+        litert = import_package("ai_edge_litert.interpreter")
         self.metadata = _metadata_beside(path)
         interpreter = litert.Interpreter(str(path), num_threads=threads)
         self._runner = interpreter.get_signature_runner()
