@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from onnx import helper, numpy_helper
 
 from darknetpy.errors import UsageError
-from darknetpy.inference.exports.sessions import package
+from darknetpy.inference.exports.packages import import_package
 
 TO_NHWC = [0, 2, 3, 1]
 TO_NCHW = [0, 3, 1, 2]
@@ -32,7 +32,7 @@ class _Tensor(NamedTuple):
 
 class _Flatbuffer:
     def __init__(self) -> None:
-        self.schema = package("ai_edge_litert.schema_py_generated", "litert", "ai-edge-litert")
+        self.schema = import_package("ai_edge_litert.schema_py_generated")
         self._graph = self._new("SubGraph", tensors=[], operators=[])
         self._buffers = [self._new("Buffer")]
         self._codes: list[int] = []
@@ -91,7 +91,7 @@ class _Flatbuffer:
             buffers=self._buffers,
             signatureDefs=[self._new("SignatureDef", signatureKey="serving_default", **ends)],
         )
-        builder = package("flatbuffers", "litert").Builder()
+        builder = import_package("flatbuffers").Builder()
         builder.Finish(model.Pack(builder), file_identifier=b"TFL3")
         return bytes(builder.Output())
 

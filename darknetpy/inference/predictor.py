@@ -41,7 +41,7 @@ class Candidates(NamedTuple):
 class Predictor:
     """Resizes or tiles images for a runtime, and selects among the boxes that it gives.
 
-    With `classes`, the selected boxes have the numbers of another list of names.
+    With `classes`, its boxes have the numbers of another list of names.
     """
 
     def __init__(self, runtime: Runtime, classes: ClassMap | None = None) -> None:
@@ -96,7 +96,7 @@ class Predictor:
             self._detections(found, window.size, selection)
             for found, window in zip(before, windows, strict=True)
         ]
-        found = replace(
+        return replace(
             tiles.merge(parts, windows, size, selection.nms_agnostic)
             if self.framing.tile
             else parts[0],
@@ -104,7 +104,6 @@ class Predictor:
             highest=max(part.highest for part in parts),
             loss=sum(part.loss for part in parts) / len(parts),
         )
-        return found if self._classes is None else renumbered(found, self._classes)
 
     def _prepare(self, image: Image, labels: Boxes | None) -> _Prepared:
         size = size_of(image)
@@ -128,7 +127,8 @@ class Predictor:
     def _run_views(self, views: Iterator[View], selection: Selection) -> Iterator[Found]:
         selection = selection._replace(thresh=selection.least_score)
         while batch := list(islice(views, self.runtime.batch)):
-            yield from self.runtime.candidates(batch, selection)
+            for found in self.runtime.candidates(batch, selection):
+                yield found if self._classes is None else renumbered(found, self._classes)
 
     def _detections(self, found: Found, size: Size, selection: Selection) -> Found:
         """Among a view's candidates, relative to the view before it was fitted."""
