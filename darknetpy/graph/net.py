@@ -7,7 +7,7 @@ from darknetpy.errors import Place
 from darknetpy.graph.keys import Keys
 
 # These choose among a trained net's boxes. They change neither the weights nor the mAP.
-SELECTION_KEYS = ("detect_thresh", "nms_thresh", "nms_agnostic")
+SELECTION_KEYS = ("detect_thresh", "class_thresh", "nms_thresh", "nms_agnostic")
 MOST_PRECISE_BN = 0.05  # of the run, so that a cfg that is cut short still learns
 
 
@@ -75,6 +75,7 @@ class Net:
     close_mosaic: float
     pixel_range: tuple[float, float] | None  # of images with more than 8 bits
     detect_thresh: float
+    class_thresh: tuple[float, ...]  # empty, or one for each class
     nms_thresh: float
     nms_agnostic: bool
     box_voting: int
@@ -133,6 +134,7 @@ def read_net(keys: Keys) -> Net:
         close_mosaic=keys.real("close_mosaic", 0, 1),
         pixel_range=_read_pixel_range(keys),
         detect_thresh=keys.real("detect_thresh", 0, 1),
+        class_thresh=_read_class_thresh(keys),
         nms_thresh=keys.real("nms_thresh", 0, 1),
         nms_agnostic=keys.flag("nms_agnostic"),
         box_voting=keys.integer("box_voting", least=0, most=limits.QUORUM),
@@ -141,6 +143,13 @@ def read_net(keys: Keys) -> Net:
     _check_training(keys, net)
     keys.finish()
     return net
+
+
+def _read_class_thresh(keys: Keys) -> tuple[float, ...]:
+    thresholds = keys.reals("class_thresh")
+    if not all(0 <= thresh <= 1 for thresh in thresholds):
+        raise keys.error("class_thresh", "each of class_thresh's numbers must be from 0 to 1.")
+    return thresholds
 
 
 def _read_pixel_range(keys: Keys) -> tuple[float, float] | None:
