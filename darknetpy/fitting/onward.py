@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from pathlib import Path
 
 from darknetpy.dataset.index import Dataset
 from darknetpy.dataset.lists import ValidationSet
@@ -14,7 +15,6 @@ from darknetpy.formats.weights import Weights, read_weights
 from darknetpy.graph.graph import Graph
 from darknetpy.loader.windows import epoch_size
 from darknetpy.ops.backend import Backend
-from darknetpy.project.trained import TrainedModel
 from darknetpy.recipe import recipe
 from darknetpy.recipe.choices import Choice, Wishes
 from darknetpy.training.optim.schedule import FINETUNE_RATE
@@ -25,7 +25,7 @@ NEW_CLASS_RATE = 0.8  # of the cfg's. More learns it faster, and costs the old c
 
 
 def plan_onward(
-    model: TrainedModel,
+    model: tuple[Path, Path],
     dataset: Dataset,
     valid: ValidationSet,
     wishes: Wishes,
@@ -33,7 +33,7 @@ def plan_onward(
     seconds_left: Callable[[], float],
 ) -> FitPlan:
     """The cfg keeps its own schedule, so that each round starts from the same rate."""
-    name = str(model.cfg)
+    name = str(model[0])
     text = set_net(read_text(name, "cfg file"), name, wishes.keys)
     graph = recipe.graph_of(text, name)
     if graph.last_head.classes != len(valid.names):
@@ -42,7 +42,7 @@ def plan_onward(
             f"the model has {graph.last_head.classes} classes, and the project {len(valid.names)}. "
             "Change classes with `darknetpy classes`, or give -out a new folder to start afresh.",
         )
-    weights = read_weights(str(model.weights))
+    weights = read_weights(str(model[1]))
     frozen = layers_to_freeze(graph, backend)
     timing = time_run(graph, dataset, valid.truths, backend, seconds_left(), frozen)
     net = graph.net
@@ -59,7 +59,7 @@ def plan_onward(
     settings |= {key: value for key, value in wishes.keys.items() if key in settings}
     choices = [
         Choice(
-            f"training on from {model.weights}",
+            f"training on from {model[1]}",
             "it is scored first, and only a better model replaces it",
         ),
         *freezing_choices(frozen),

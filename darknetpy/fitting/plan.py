@@ -2,7 +2,8 @@
 
 import math
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import asdict, dataclass, field, replace
+from pathlib import Path
 
 import numpy as np
 import torch
@@ -25,6 +26,7 @@ from darknetpy.ops.backend import Backend
 from darknetpy.recipe import recipe
 from darknetpy.recipe.choices import Choice, Wishes
 from darknetpy.recipe.depth import with_pixel_range
+from darknetpy.recipe.options import ModelOptions
 from darknetpy.recipe.view import View, choose_view, smaller_view, view_choices
 from darknetpy.zoo.retarget import set_net
 
@@ -213,3 +215,28 @@ def _length_choice(graph: Graph, timing: Timing) -> Choice:
         f"{net.schedule.learning_rate:g}",
         f"this machine trains {1 / timing.sample:,.0f} a second, and the length follows its speed",
     )
+
+
+def plan_fit(
+    options: ModelOptions,
+    dataset: Dataset,
+    valid: ValidationSet,
+    model: tuple[Path, Path] | None,
+    backend: Backend,
+    seconds_left: Callable[[], float],
+    seed: int,
+) -> FitPlan:
+    """`model` is the cfg and the weights to train on from, if there are any."""
+    from darknetpy.fitting.onward import plan_onward
+
+    fields = asdict(options)
+    del fields["random_weights"]
+    wishes = Wishes(**fields)
+    if model is None:
+        return FitPlanner(dataset, valid, wishes, backend, seconds_left).plan(seed)
+    if options.choose_a_model:
+        raise UsageError(
+            f"the project has a model, {model[1]}, which fit trains on as it is. To "
+            "choose another model, size or recipe, give -out a new folder."
+        )
+    return plan_onward(model, dataset, valid, wishes, backend, seconds_left)

@@ -35,7 +35,10 @@ def _valid(text: str) -> float | str:
     return text
 
 
-COPY = {"copy": Flag("copy the images into the project, in place of linking to them")}
+COPY = {
+    "link": Flag("link to the images, in place of holding copies"),
+    "copy": Flag("hold copies of the images, which is the default"),
+}
 OF_A_SOURCE = {
     "valid": Flag(
         "the share of the images to score, or a list or a dataset of them (default: the "
@@ -66,6 +69,7 @@ COMMANDS = (
                 "the most that a frame may take on this machine", "MS", number(float, 0.01)
             ),
             "model": Flag("a model's name, or your own cfg", "MODEL"),
+            "random_weights": Flag("start from random weights, and download nothing"),
             **OF_A_SOURCE,
             **COPY,
             **shared("width", "height", "tile", "seed", "skip_bad", "set"),
@@ -106,7 +110,6 @@ COMMANDS = (
         ("data", "cfg", "weights?"),
         {
             **{name: training.COMMANDS[0].flags[name] for name in OF_TRAINING},
-            "map": Flag("no effect: the time is given both with and without train's -map"),
             "out": Flag("the picture to draw (default: augmented.jpg)", "FILE", _picture),
             **shared("skip_bad", "seed"),
             **NETWORK,
