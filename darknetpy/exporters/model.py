@@ -113,6 +113,7 @@ def _metadata(graph: Graph, names: Sequence[str]) -> dict[str, object]:
         "tile_overlap": net.tile_overlap,
         "box_format": "centre x, centre y, width, height, as shares of the input",
         "detect_thresh": net.detect_thresh,
+        "class_thresh": list(net.class_thresh),
         "nms_thresh": net.nms_thresh,
         "nms_agnostic": net.nms_agnostic,
         "nms_beta": graph.last_head.nms_beta,

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,11 +11,37 @@ from darknetpy import progress
 from darknetpy.errors import FileError, Place
 from darknetpy.formats.names import match_classes
 from darknetpy.inference.found import Found
-
-ClassMap = NDArray[np.int64]  # for each class of the model, its new number or DROPPED
+from darknetpy.inference.selection import Selection
 
 DROPPED = -1
 NAMES_SHOWN = 8
+
+
+class ClassMap(NamedTuple):
+    numbers: NDArray[np.int64]  # for each class of the model, its new number or DROPPED
+    classes: int  # in the new list
+
+    @property
+    def changes_nothing(self) -> bool:
+        return np.array_equal(self.numbers, range(self.classes))
+
+    def renumbered(self, found: Found) -> Found:
+        found = replace(found, classes=self.numbers[found.classes])
+        order = np.argsort(found.classes, kind="stable")
+        found = found.only(order[found.classes[order] != DROPPED])
+        score, label = found.highest
+        if self.numbers[label] != DROPPED:
+            return replace(found, highest=(score, int(self.numbers[label])))
+        pairs = zip(found.scores.tolist(), found.classes.tolist(), strict=True)
+        return replace(found, highest=max(pairs, default=(0, 0)))
+
+    def reordered(self, selection: Selection) -> Selection:
+        """Each class keeps its own threshold."""
+        if not selection.class_thresh:
+            return selection
+        own = dict(zip(self.numbers.tolist(), selection.class_thresh, strict=True))
+        thresholds = (own.get(number, selection.thresh) for number in range(self.classes))
+        return selection._replace(class_thresh=tuple(thresholds))
 
 
 def class_map(
@@ -26,7 +53,7 @@ def class_map(
     has_moved = any(source not in (None, number) for number, source in enumerate(sources))
     is_renamed = (may_rename and not has_moved) or (is_unnamed and None in sources)
     if is_renamed and len(own) == len(wanted):
-        return np.arange(len(own))
+        return ClassMap(np.arange(len(own)), len(wanted))
     missing = [name for name, source in zip(wanted, sources, strict=True) if source is None]
     if len(missing) == len(wanted):
         raise FileError(
@@ -40,18 +67,7 @@ def class_map(
     for number, source in enumerate(sources):
         if source is not None:
             numbers[source] = number
-    return numbers
-
-
-def renumbered(found: Found, numbers: ClassMap) -> Found:
-    found = replace(found, classes=numbers[found.classes])
-    order = np.argsort(found.classes, kind="stable")
-    found = found.only(order[found.classes[order] != DROPPED])
-    score, label = found.highest
-    if numbers[label] != DROPPED:
-        return replace(found, highest=(score, int(numbers[label])))
-    pairs = zip(found.scores.tolist(), found.classes.tolist(), strict=True)
-    return replace(found, highest=max(pairs, default=(0, 0)))
+    return ClassMap(numbers, len(wanted))
 
 
 def _listed(names: Sequence[str]) -> str:

@@ -12,7 +12,7 @@ from darknetpy.errors import FileError
 from darknetpy.formats.image import Image, ImageReader
 from darknetpy.formats.labels import Boxes
 from darknetpy.inference import tiles
-from darknetpy.inference.classes import ClassMap, renumbered
+from darknetpy.inference.classes import ClassMap
 from darknetpy.inference.found import Found, ImageWindow
 from darknetpy.inference.prefetch import prefetch
 from darknetpy.inference.resize import Size, size_of
@@ -46,10 +46,11 @@ class Predictor:
 
     def __init__(self, runtime: Runtime, classes: ClassMap | None = None) -> None:
         self.runtime = runtime
-        is_same = classes is None or np.array_equal(classes, range(len(classes)))
-        self._classes = None if is_same else classes
+        self._classes = None if classes is None or classes.changes_nothing else classes
         self.framing = runtime.framing
         self.selection = runtime.selection  # the model's own
+        if self._classes:
+            self.selection = self._classes.reordered(self.selection)
         self.reader = ImageReader(
             self.framing.channels, self.framing.pixel_range, progress.warner()
         )
@@ -92,14 +93,18 @@ class Predictor:
     def select(self, candidates: Candidates, selection: Selection) -> Found:
         """NMS, box voting, and the merging of windows."""
         size, windows, before = candidates
+        lowest = selection.at(selection.lowest_thresh)
         parts = [
-            self._detections(found, window.size, selection)
+            self._detections(found, window.size, lowest)
             for found, window in zip(before, windows, strict=True)
         ]
+        found = parts[0]
+        if self.framing.tile:
+            found = tiles.merge(parts, windows, size, selection.nms_agnostic)
+        if selection.class_thresh:
+            found = found.only(found.scores > selection.thresh_of(found.classes))
         return replace(
-            tiles.merge(parts, windows, size, selection.nms_agnostic)
-            if self.framing.tile
-            else parts[0],
+            found,
             size=size,
             highest=max(part.highest for part in parts),
             loss=sum(part.loss for part in parts) / len(parts),
@@ -125,10 +130,10 @@ class Predictor:
             yield Candidates(size, windows, list(islice(found, len(windows))))
 
     def _run_views(self, views: Iterator[View], selection: Selection) -> Iterator[Found]:
-        selection = selection._replace(thresh=selection.least_score)
+        selection = selection.at(selection.least_score)
         while batch := list(islice(views, self.runtime.batch)):
             for found in self.runtime.candidates(batch, selection):
-                yield found if self._classes is None else renumbered(found, self._classes)
+                yield self._classes.renumbered(found) if self._classes else found
 
     def _detections(self, found: Found, size: Size, selection: Selection) -> Found:
         """Among a view's candidates, relative to the view before it was fitted."""

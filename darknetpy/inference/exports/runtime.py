@@ -30,6 +30,7 @@ SETTINGS: dict[str, tuple[type, int]] = {
 DEFAULTS: dict[str, Any] = {
     "pixel_range": None,
     "detect_thresh": 0.25,
+    "class_thresh": [],
     "nms_agnostic": False,
     "box_voting": 0,
     "has_nms": False,
@@ -51,6 +52,8 @@ class ExportRuntime(Runtime):
         if keys["has_nms"] and keys["box_voting"]:
             # Both are done, and NMS must not judge the boxes again now that they have moved.
             keys |= {"box_voting": 0, "nms_thresh": 1}
+        if "detect_thresh" in settings:
+            keys["class_thresh"] = []
         keys |= settings
         try:
             self.names = [str(name) for name in keys["names"]]
@@ -68,6 +71,7 @@ class ExportRuntime(Runtime):
                 keys["nms_thresh"],
                 nms_agnostic=keys["nms_agnostic"],
                 box_voting=int(keys["box_voting"]),
+                class_thresh=tuple(keys["class_thresh"]),
             )
             super().__init__(framing, keys["nms_beta"], selection)
         except (KeyError, TypeError, ValueError) as error:
