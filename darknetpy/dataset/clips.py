@@ -1,0 +1,117 @@
+"""Telling a video's frames from photos that are merely numbered.
+
+Names give the order. The images are a clip if each is more like the next than like those far from
+it, which a fixed camera's photos are not.
+"""
+
+import os
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from darknetpy.dataset.fingerprints import SIDE, Floats
+
+ROBOFLOW = re.compile(r"(_(jpe?g|png|bmp|webp|tiff?))*\.rf\.[0-9a-z]+$", re.IGNORECASE)
+UPLOAD_ID = re.compile(r"^[0-9a-f]{8}-")  # as Label Studio adds
+NUMBERED = re.compile(r"(.*?)(\d{1,18})(\D*)")
+VIDEO_WORD = re.compile(r"frame|clip|video|(?<![a-z])(mp4|mov|avi|mkv)(?![a-z])", re.IGNORECASE)
+
+SCENE_CUT = 0.5  # the distance from which two frames have little in common
+STILL = 0.005  # and below which next to nothing has moved
+PAN = SIDE // 4  # the furthest that the view may move from one frame to the next
+LONG = 12  # frames that are enough to be compared among themselves
+SAMPLE = 200  # pairs
+REACH_SHARE, LEAST_REACH, MOST_REACH = 0.04, 3, 50  # frames this near are twins
+
+
+class Frame(NamedTuple):
+    number: int
+    row: int
+
+
+def original_name(path: str) -> str:
+    """The stem, less what Roboflow or Label Studio has added to it."""
+    return UPLOAD_ID.sub("", ROBOFLOW.sub("", os.path.splitext(os.path.basename(path))[0]))
+
+
+def find_clips(paths: Sequence[str], details: Floats) -> tuple[list[list[int]], list[list[int]]]:
+    """The rows of each clip in order, and pairs of frames that are near enough to be twins."""
+    sequences = _sequences(paths)
+    everything = [frame.row for _, frames in sequences for frame in frames]
+    unrelated = np.quantile(_far_distances(everything, details), 0.1) if everything else 0
+    clips, pairs = [], []
+    for name, frames in sequences:
+        is_video = VIDEO_WORD.search(name) is not None
+        if is_video:
+            clips.append([frame.row for frame in frames])
+        for scene, step in _scenes(frames, details):
+            rows = [frame.row for frame in scene]
+            far = unrelated
+            if len(scene) >= LONG:
+                far = np.quantile(_far_distances(rows, details), 0.25)
+            if step < 0.7 * far or (is_video and step < STILL):
+                clips.append(rows)
+                pairs += _near_pairs(scene)
+    return clips, pairs
+
+
+def _sequences(paths: Sequence[str]) -> list[tuple[str, list[Frame]]]:
+    """Files whose names differ only in their last number, with the rest of that name."""
+    by_name: dict[str, dict[str, list[Frame]]] = defaultdict(lambda: defaultdict(list))
+    for row, path in enumerate(paths):
+        if match := NUMBERED.fullmatch(original_name(path)):
+            frames = by_name[f"{match[1]}#{match[3]}"][os.path.dirname(path)]
+            frames.append(Frame(int(match[2]), row))
+    sequences = []
+    for name, folders in sorted(by_name.items()):
+        # Folders that use the same numbers hold a sequence each. Others are parts of a split.
+        numbers = [x for frames in folders.values() for x in {frame.number for frame in frames}]
+        joined = [frame for frames in folders.values() for frame in frames]
+        is_one = len(set(numbers)) > 0.9 * len(numbers)
+        for frames in [joined] if is_one else folders.values():
+            sequences.append((name, sorted(frames)))
+    return sequences
+
+
+def _scenes(frames: list[Frame], details: Floats) -> Iterator[tuple[list[Frame], float]]:
+    """Each run between cuts, with the usual distance from one of its frames to the next."""
+    steps = [_distance(details[a.row], details[b.row]) for a, b in pairwise(frames)]
+    cuts = [place + 1 for place, step in enumerate(steps) if step >= SCENE_CUT]
+    for start, end in pairwise([0, *cuts, len(frames)]):
+        moves = [steps[i] for i in range(start, end - 1) if frames[i].number < frames[i + 1].number]
+        if moves:
+            yield frames[start:end], float(np.median(moves))
+
+
+def _far_distances(rows: list[int], details: Floats) -> list[float]:
+    random = np.random.default_rng(0)
+    firsts = random.integers(len(rows), size=min(2 * len(rows), SAMPLE))
+    offsets = np.ceil(random.uniform(0.25, 0.5, len(firsts)) * len(rows)).astype(int)
+    pairs = zip(firsts, (firsts + offsets) % len(rows), strict=True)
+    return [_distance(details[rows[first]], details[rows[second]]) for first, second in pairs]
+
+
+def _near_pairs(scene: list[Frame]) -> Iterator[list[int]]:
+    """By their numbers, so that frames which were left out still count as a gap."""
+    numbers = sorted({frame.number for frame in scene})
+    step = np.median(np.diff(numbers))
+    reach = max(REACH_SHARE * (numbers[-1] - numbers[0]), LEAST_REACH * step)
+    for place, frame in enumerate(scene):
+        for later in scene[place + 1 : place + 1 + MOST_REACH]:
+            if later.number - frame.number > min(reach, MOST_REACH * step):
+                break
+            yield [frame.row, later.row]
+
+
+def _distance(first: Floats, second: Floats) -> float:
+    """1 less the correlation, at the best shift if the camera may have moved."""
+    # On a plain background, a shift would line up any two objects.
+    if min(np.count_nonzero(np.abs(x) > 0.2 / SIDE) for x in (first, second)) < 0.6 * SIDE**2:
+        return 1 - float(np.vdot(first, second))
+    padded = cv2.copyMakeBorder(first, PAN, PAN, PAN, PAN, cv2.BORDER_CONSTANT)
+    return 1 - float(cv2.matchTemplate(padded, second, cv2.TM_CCORR).max())

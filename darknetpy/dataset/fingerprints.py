@@ -1,0 +1,170 @@
+"""Comparing images by content: thumbnails, their nearest neighbours, and a check at full size."""
+
+import hashlib
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from darknetpy import progress
+from darknetpy.errors import DarknetError
+from darknetpy.formats.depth import DepthError
+from darknetpy.formats.image import Image, decode_image, probe, read_bytes
+from darknetpy.system import machine
+
+Floats = NDArray[np.float32]
+Rows = NDArray[np.intp]
+
+SIDE = 32  # of a thumbnail
+FREQUENCIES = 20  # along each side, that the search for neighbours looks at
+LEAF = 2048  # images that are compared each with each
+TREES = 4
+DEEP_SUFFIXES = (".png", ".tif", ".tiff", ".pgm", ".ppm", ".jp2")  # may have more than 8 bits
+
+
+class Fingerprint(NamedTuple):
+    digest: bytes  # of the file
+    aspect: float
+    thumbnail: NDArray[np.float16]  # SIDE x SIDE x 3
+
+    @classmethod
+    def of(cls, image: Image, content: bytes = b"") -> "Fingerprint":
+        # The last step is in floats, since rounding would hide a small object.
+        small = _shrunk(image, 4 * SIDE, 4 * SIDE).astype(np.float32)
+        small = cv2.resize(small, (SIDE, SIDE), interpolation=cv2.INTER_AREA)
+        thumbnail = np.broadcast_to(np.atleast_3d(small), (SIDE, SIDE, 3)).astype(np.float16)
+        digest = hashlib.sha256(content or np.ascontiguousarray(image).data).digest()
+        return cls(digest, image.shape[1] / image.shape[0], thumbnail)
+
+    def detail(self) -> Floats:
+        """Lightness, less the shading that one camera's photos share. Its norm is 1, or 0."""
+        red, green, blue = cv2.split(self.thumbnail.astype(np.float32))
+        lightness = cv2.max(cv2.max(red, green), blue) + cv2.min(cv2.min(red, green), blue)
+        detail = lightness - cv2.GaussianBlur(lightness, (0, 0), 2)
+        return np.asarray(detail / max(float(np.linalg.norm(detail)), 1), np.float32)
+
+    def may_be(self, other: "Fingerprint") -> bool:
+        """Whether the two are worth comparing at full size."""
+        difference = np.abs(self.thumbnail.astype(np.float32) - other.thumbnail)
+        is_alike = difference.mean() <= 4 and difference.mean(axis=2).max() <= 16
+        return bool(is_alike) and abs(self.aspect / other.aspect - 1) < 0.03
+
+
+def read_pixels(path: str, content: bytes | None = None, enough: int | None = None) -> Image:
+    """In colour. An image of more than 8 bits is stretched over its own values."""
+    content = content or read_bytes(path)
+    try:
+        image = decode_image(content, path, 3, enough)
+        if not path.lower().endswith(DEEP_SUFFIXES) or np.ptp(image) >= 128:
+            return image
+    except DepthError:
+        pass
+    levels = probe(path).levels
+    if levels is None:
+        return image
+    return decode_image(content, path, 3, enough, (levels.low, max(levels.high, levels.low + 1e-6)))
+
+
+def read_fingerprints(paths: Sequence[str]) -> list[Fingerprint | None]:
+    """None for a file that cannot be read. Whatever goes on to use that file reports it."""
+
+    def attempt(path: str) -> Fingerprint | None:
+        try:
+            content = read_bytes(path)
+            return Fingerprint.of(read_pixels(path, content, 6 * SIDE), content)
+        except DarknetError:
+            return None
+
+    unique = list(dict.fromkeys(paths))
+    found = {}
+    with (
+        ThreadPoolExecutor(min(machine.cores(), 8)) as pool,
+        progress.bar("comparing images", len(unique)) as bar,
+    ):
+        for path, fingerprint in zip(unique, pool.map(attempt, unique), strict=True):
+            found[path] = fingerprint
+            bar.advance()
+    return [found[path] for path in paths]
+
+
+def is_same_picture(first: Image, second: Image) -> bool:
+    """Whether they differ only as saving again makes them: evenly, with no spot that stands out."""
+    height, width = min(first.shape[:2], second.shape[:2])
+    first, second = (_shrunk(image, width, height) for image in (first, second))
+    if first.shape[2] != second.shape[2]:
+        first, second = (x if x.shape[2] == 1 else _grey(x) for x in (first, second))
+    # JPEG keeps brightness at a finer scale than colour.
+    for ours, theirs, window in (_grey(first), _grey(second), 5), (first, second, 17):
+        blurred = [cv2.blur(image, (window, window)) for image in (ours, theirs)]
+        difference = cv2.absdiff(*blurred)
+        noise = cv2.norm(difference) / difference.size**0.5
+        if noise > 5 or difference.max() > min(8 + 8 * noise, 32):
+            return False
+    return True
+
+
+def descriptors(details: Floats) -> Floats:
+    """Rows that do not change when an image is flipped or given a quarter turn."""
+    upper = np.triu(np.ones((FREQUENCIES, FREQUENCIES), bool))
+    rows = np.empty((len(details), FREQUENCIES**2), np.float32)
+    for row, detail in zip(rows, details, strict=True):
+        spectrum = np.abs(cv2.dct(detail)[:FREQUENCIES, :FREQUENCIES])
+        larger, smaller = np.maximum(spectrum, spectrum.T), np.minimum(spectrum, spectrum.T)
+        row[:] = np.where(upper, larger, smaller).ravel()
+    return rows
+
+
+def nearest(points: Floats, count: int, among: int | None = None) -> list[Rows]:
+    """For each point, up to `count` others of the first `among`, the nearest first.
+
+    It is exact for up to LEAF points. More are halved at random until they fit, several times over.
+    """
+    rows = np.full((len(points), count), -1, np.intp)
+    distances = np.full((len(points), count), np.inf, np.float32)
+    random = np.random.default_rng(0)
+    for _ in range(TREES if len(points) > LEAF else 1):
+        for leaf in _leaves(points, np.arange(len(points)), random):
+            targets = leaf if among is None else leaf[leaf < among]
+            if len(targets) == 0:
+                continue
+            table = _squared_distances(points[leaf], points[targets])
+            table[leaf[:, None] == targets] = np.inf
+            best = np.argpartition(table, min(count, len(targets)) - 1)[:, :count]
+            found = np.take_along_axis(table, best, 1)
+            found[(targets[best][:, :, None] == rows[leaf, None]).any(axis=2)] = np.inf
+            joined = np.hstack([distances[leaf], found])
+            order = np.argsort(joined, kind="stable")[:, :count]
+            distances[leaf] = np.take_along_axis(joined, order, 1)
+            rows[leaf] = np.take_along_axis(np.hstack([rows[leaf], targets[best]]), order, 1)
+    return [row[np.isfinite(distance)] for row, distance in zip(rows, distances, strict=True)]
+
+
+def _leaves(points: Floats, rows: Rows, random: np.random.Generator) -> Iterator[Rows]:
+    if len(rows) <= LEAF:
+        yield rows
+        return
+    # A direction along which these points differ, so that noise seldom parts a pair.
+    sample = points[random.choice(rows, 64)]
+    direction = sample[:32].sum(axis=0) - sample[32:].sum(axis=0)
+    for half in np.array_split(rows[np.argsort(points[rows] @ direction, kind="stable")], 2):
+        yield from _leaves(points, half, random)
+
+
+def _squared_distances(first: Floats, second: Floats) -> Floats:
+    centre = second.mean(axis=0)  # a fixed camera's background would use up float32's digits
+    first, second = first - centre, second - centre
+    squares = np.square(first).sum(axis=1)[:, None] + np.square(second).sum(axis=1)
+    return np.asarray(squares - 2 * first @ second.T, np.float32)
+
+
+def _shrunk(image: Image, width: int, height: int) -> Image:
+    if image.shape[:2] != (height, width):
+        image = np.asarray(cv2.resize(image, (width, height), interpolation=cv2.INTER_AREA))
+    return np.atleast_3d(image)
+
+
+def _grey(image: Image) -> Image:
+    return image if image.shape[2] == 1 else np.atleast_3d(cv2.cvtColor(image, cv2.COLOR_RGB2GRAY))
