@@ -1,11 +1,10 @@
 """The ids that a project's images and classes have in the COCO files that it was made from."""
 
-import json
 import os
 from dataclasses import asdict, dataclass
 
 from darknetpy.errors import FileError
-from darknetpy.formats.text import read_text
+from darknetpy.formats.versioned import read_versioned, versioned_text
 
 VERSION = 1
 CocoId = int | str
@@ -21,16 +20,13 @@ class CocoFile:
 
 
 def coco_ids_text(files: list[CocoFile]) -> str:
-    return json.dumps({"version": VERSION, "files": list(map(asdict, files))}, indent=1)
+    return versioned_text(VERSION, {"files": list(map(asdict, files))})
 
 
 def read_coco_ids(path: str, classes: int) -> list[CocoFile]:
     cure = "Run init again, or delete coco_ids from the .data file."
     folder = os.path.dirname(path)
-    try:
-        content = json.loads(read_text(path, "file of COCO ids"))
-        if content["version"] != VERSION:
-            raise FileError(path, f"another version of darknetpy wrote this. {cure}")
+    with read_versioned(path, "file of COCO ids", VERSION, cure) as content:
         files = [
             CocoFile(
                 file["name"],
@@ -39,8 +35,6 @@ def read_coco_ids(path: str, classes: int) -> list[CocoFile]:
             )
             for file in content["files"]
         ]
-    except (ValueError, KeyError, TypeError, AttributeError, RecursionError) as error:
-        raise FileError(path, f"this is not a file of COCO ids. {cure}") from error
     if any(len(file.category_ids) != classes for file in files):
         raise FileError(path, f"these ids are not for the project's {classes} classes. {cure}")
     return files

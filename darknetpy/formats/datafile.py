@@ -19,6 +19,11 @@ KEYS = (
     *("eval", "results", "labels", "map", "top"),  # for `valid`, or for Darknet alone
 )
 
+# A folder that `init` or `fit` made has this file, which states the version of its layout.
+PROJECT_MARK = ".darknetpy-project"
+MARK_TEXT = "darknetpy project, version 2"
+FIRST_MARK_TEXT = "darknetpy init made this folder."
+
 
 def read_entries(path: str) -> Section:
     section = Section("data", Place(path))
@@ -51,8 +56,8 @@ class DataFile:
             self.base = Base("" if folder == "." else folder, is_stated=True)
         else:
             self.base = choose_base(files, ["", *surroundings(path)])
-        if "test" not in self._entries and os.path.isfile(self.base.apply("test.txt")):
-            self._entries["test"] = Entry("test", "test.txt", Place(path))  # as init writes it
+        if "test" not in self._entries and _has_unnamed_test_list(os.path.dirname(path)):
+            self._entries["test"] = Entry("test", "test.txt", Place(path))
 
     def file(self, key: str) -> Entry | None:
         """An entry that names a file or a folder, with its path made usable from here."""
@@ -114,6 +119,13 @@ class DataFile:
         """Empty if every class is labelled in every image."""
         entry = self.file("unlabelled")
         return read_unlabelled(entry.value, names) if entry else {}
+
+
+def _has_unnamed_test_list(folder: str) -> bool:
+    """Projects of version 1 have no key for it."""
+    mark, test = (os.path.join(folder, name) for name in (PROJECT_MARK, "test.txt"))
+    are_there = os.path.isfile(mark) and os.path.isfile(test)
+    return are_there and read_text(mark, "project's mark").strip() == FIRST_MARK_TEXT
 
 
 def project_names(data: DataFile) -> list[str]:

@@ -1,11 +1,9 @@
 """model-labelled.json: the labels as a model wrote them, so that corrected ones can be told."""
 
-import json
 import os
 from collections.abc import Mapping
 
-from darknetpy.errors import FileError
-from darknetpy.formats.text import read_text
+from darknetpy.formats.versioned import read_versioned, versioned_text
 
 NAME = "model-labelled.json"
 VERSION = 1
@@ -13,7 +11,7 @@ VERSION = 1
 
 def model_labelled_text(labels: Mapping[str, str]) -> str:
     """`labels` has each label file's text, by its image's file name."""
-    return json.dumps({"version": VERSION, "labels": labels}, indent=1)
+    return versioned_text(VERSION, {"labels": labels})
 
 
 def read_model_labelled(folder: str | os.PathLike[str]) -> dict[str, str]:
@@ -21,11 +19,6 @@ def read_model_labelled(folder: str | os.PathLike[str]) -> dict[str, str]:
     path = os.path.join(folder, NAME)
     if not os.path.isfile(path):
         return {}
-    try:
-        content = json.loads(read_text(path, "file of a model's labels"))
-        if content["version"] != VERSION:
-            raise FileError(path, "a newer darknetpy wrote this. Upgrade this one.")
+    cure = "Delete it, and every label counts as a person's."
+    with read_versioned(path, "file of a model's labels", VERSION, cure) as content:
         return {name: str(text) for name, text in content["labels"].items()}
-    except (ValueError, KeyError, TypeError, AttributeError, RecursionError) as error:
-        problem = "this is damaged. Delete it, and every label counts as a person's."
-        raise FileError(path, problem) from error

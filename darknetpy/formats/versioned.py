@@ -11,7 +11,9 @@ from darknetpy.formats.text import read_text
 
 
 def versioned_text(version: int, content: Mapping[str, object]) -> str:
-    return json.dumps({"version": version, **content}, indent=1) + "\n"
+    """Names stay legible, for people edit some of these files."""
+    text = json.dumps({"version": version, **content}, indent=1, ensure_ascii=False)
+    return text.encode(errors="backslashreplace").decode() + "\n"
 
 
 @contextmanager

@@ -1,5 +1,6 @@
-"""A second name for a user's file, by the cheapest means that the disk allows."""
+"""A copy of a user's file, or a second name for it, by the cheapest means that the disk allows."""
 
+import ctypes
 import os
 import shutil
 import sys
@@ -7,6 +8,23 @@ from contextlib import suppress
 from pathlib import Path
 
 from darknetpy import progress
+
+FICLONE = 0x40049409  # Linux's request for a clone
+
+
+def clone_or_copy(original: str | os.PathLike[str], path: Path) -> bool:
+    """Whether it is a clone: a copy that shares the original's room until either is rewritten."""
+    if sys.platform == "darwin":
+        if ctypes.CDLL(None).clonefile(os.fsencode(original), os.fsencode(path), 0) == 0:
+            return True
+    elif sys.platform == "linux":
+        import fcntl
+
+        with open(original, "rb") as source, path.open("wb") as clone, suppress(OSError):
+            fcntl.ioctl(clone, FICLONE, source.fileno())
+            return True
+    shutil.copyfile(original, path)
+    return False
 
 
 class Linker:
