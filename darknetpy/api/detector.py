@@ -127,6 +127,8 @@ class Detector:
                 "For a Pillow image, pass numpy.asarray(image.convert('RGB'))."
             )
         pixels = image[..., None] if image.ndim == 2 else image
+        if pixels.shape[2:] == (4,):
+            pixels = pixels[..., :3]  # alpha is dropped, as it is from files
         reader = self._predictor.reader
         is_deep = pixels.dtype.kind in "iuf" and pixels.itemsize > 1
         if is_deep and reader.pixel_range and pixels.shape[2:] in ((1,), (3,)) and pixels.size:

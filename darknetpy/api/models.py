@@ -87,7 +87,9 @@ class StoredModel:
                     )
             if describe:
                 progress.aside(f"{self.path} runs in {self.export.session.title}.")
-            yield Predictor(self.export)
+            predictor = Predictor(self.export)
+            predictor.reader.is_strict = True
+            yield predictor
             return
 
         from darknetpy.api import compute

@@ -51,6 +51,7 @@ def run(values: Namespace) -> None:
 
     with results.json_frames(values.out) as add_frame:
         reader = ImageReader(model.framing.channels, model.framing.pixel_range, progress.warn)
+        reader.is_strict = True
         detector = open_detector(values, names)
         inputs = [*named_files, *finder.lists]
         session = _Session(values, detector, model.thresh, reader, add_frame, inputs)

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from darknetpy import progress
 from darknetpy.dataset.listing import path_on
 from darknetpy.errors import FileError
-from darknetpy.formats.image import SUFFIXES, VIDEO_SUFFIXES
+from darknetpy.formats.media import find_media, is_video
 from darknetpy.formats.paths import Base, choose_base, existing, surroundings
 from darknetpy.formats.text import read_list
 
@@ -52,22 +52,17 @@ class Finder:
         return found or path
 
     def _under(self, top: str) -> list[str]:
-        def is_wanted(folder: str, name: str) -> bool:
-            is_ours = os.path.realpath(os.path.join(folder, name)) in self.own_output
-            is_ours |= name.endswith(DRAWN) and os.path.realpath(folder) in self.own_output
-            return not is_ours and not name.startswith((".", "__MACOSX"))
+        def is_wanted(path: str) -> bool:
+            is_drawn = path.endswith(DRAWN)
+            return (
+                os.path.realpath(os.path.dirname(path) if is_drawn else path) not in self.own_output
+            )
 
-        images = []
-        for folder, folders, files in os.walk(top):
-            folders[:] = sorted(name for name in folders if is_wanted(folder, name))
-            names = (name for name in sorted(files) if name.lower().endswith(SUFFIXES))
-            images += [os.path.join(folder, name) for name in names if is_wanted(folder, name)]
-        if not images:
-            problem = f"this folder has no image: no {', '.join(SUFFIXES)} file."
-            if any(name.lower().endswith(VIDEO_SUFFIXES) for name in os.listdir(top)):
-                problem += " For a video, use `darknetpy detector demo`."
-            raise FileError(top, problem)
-        return images
+        if images := [path for path in find_media(top, is_wanted) if not is_video(path)]:
+            return images
+        raise FileError(
+            top, "this folder has no image. For a video, use `darknetpy detector demo`."
+        )
 
 
 def redirected_file() -> str | None:

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from darknetpy import progress
 from darknetpy.dataset import problems as kinds
-from darknetpy.dataset.doubts import warn_of_poses, warn_of_rivals
+from darknetpy.dataset.ambiguities import warn_of_poses, warn_of_rivals
 from darknetpy.dataset.listing import Listed, label_places, read_listing
 from darknetpy.dataset.memo import Memo
 from darknetpy.dataset.problems import Problems

@@ -18,6 +18,7 @@ MOST_PIXELS = 1 << 21  # of an image that are looked at
 # An image with fewer grey levels than these gets a warning. A range is fitted to many images, so
 # one of them may rightly fill little of it.
 FEW_LEVELS_UNSTATED, FEW_LEVELS_STATED = 128, 8
+FOURTEEN_BITS = 1 << 14  # values that span less are a camera's own, kept in a 16-bit file
 
 
 class DepthError(DarknetError):
@@ -86,6 +87,15 @@ def usual_range_of(pixels: NDArray[Any], name: str) -> PixelRange:
         f"{name}: its values run from {levels.low:g} to {levels.high:g}, and the cfg does not say "
         f"how they map to 8 bits. {cure(levels.low, levels.high)}"
     )
+
+
+def require_range(levels: Levels, name: str) -> None:
+    """For a cfg that states no range. Raises if the top 8 of 16 bits would show next to nothing."""
+    if levels.is_16_bit and 0 < levels.high - levels.low < FOURTEEN_BITS:
+        raise DepthError(
+            f"{name}: {loss_of_depth(levels, None)}. {cure(levels.low, levels.high)} For weights "
+            "that were trained on 16-bit files without the key, that is pixel_range=0,65535."
+        )
 
 
 def loss_of_depth(levels: Levels, pixel_range: PixelRange | None) -> str | None:

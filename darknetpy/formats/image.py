@@ -16,10 +16,11 @@ from numpy.typing import NDArray
 
 from darknetpy import limits
 from darknetpy.errors import FileError
-from darknetpy.formats import depth, png
+from darknetpy.formats import depth, heic, png
 from darknetpy.formats.atomic import write_atomically
 from darknetpy.formats.depth import Levels, PixelRange
 from darknetpy.formats.paths import broken_link
+from darknetpy.formats.signature import signed
 
 # The wheel for devices has only OpenCV to decode with, and so checks files less (export/wheel.py).
 HAS_CHECKS = importlib.util.find_spec("darknetpy.training") is not None
@@ -34,15 +35,13 @@ Span = tuple[float, float]
 JPEG_SIDE = 65500  # the most pixels that a side may have
 SUFFIXES = (
     *(".jpg", ".jpeg", ".jfif", ".mpo", ".png", ".bmp", ".webp", ".tif", ".tiff"),
-    *(".avif", ".jp2", ".ppm", ".pgm"),
+    *(".avif", ".jp2", ".ppm", ".pgm", ".pnm", ".pbm", ".jpe", ".heic", ".heif", ".hif"),
 )
 VIDEO_SUFFIXES = (
     *(".mp4", ".m4v", ".mov", ".avi", ".mkv", ".webm", ".wmv", ".flv"),
     *(".mpg", ".mpeg", ".ts", ".mts", ".3gp", ".h264"),
 )
-IS_VIDEO = (
-    "this is a video, not an image. Run it with `darknetpy detector demo DATA CFG WEIGHTS VIDEO`."
-)
+IS_VIDEO = "this is a video, not an image. Run it with `darknetpy detect MODEL VIDEO`."
 
 _decoders: list[int] = []  # OpenCV's log level from before, once for each thread that decodes
 _decoders_lock = threading.Lock()
@@ -95,11 +94,12 @@ class ImageReader:
     ) -> None:
         self.channels = channels
         self.pixel_range = pixel_range
+        self.is_strict = False  # whether to refuse an image that needs a range and has none
         self._warners = [warn]  # of several threads, the one that pops it warns
 
     def read(self, path: str) -> Image:
         content = read_bytes(path)
-        if _is_jpeg(content) or not self._warners:
+        if _is_jpeg(content) or not self._is_watching:
             return decode_image(content, path, self.channels, None, self.pixel_range)
         values = _decode_values(content, path, self.channels)
         image = _in_bytes(values, content, path, self.channels, self.pixel_range)
@@ -112,10 +112,16 @@ class ImageReader:
         self._watch(values, "the array")
         return depth.to_bytes(values, self.pixel_range)
 
+    @property
+    def _is_watching(self) -> bool:
+        return bool(self._warners) or (self.is_strict and self.pixel_range is None)
+
     def _watch(self, values: NDArray[Any], name: str) -> None:
-        if values.dtype == np.uint8 or not self._warners:
+        if values.dtype == np.uint8 or not self._is_watching:
             return
         levels = depth.levels_of(values)
+        if self.is_strict and self.pixel_range is None:
+            depth.require_range(levels, name)
         if loss := depth.loss_of_depth(levels, self.pixel_range):
             with suppress(IndexError):
                 warn = self._warners.pop()
@@ -124,8 +130,7 @@ class ImageReader:
 
 def read_bytes(path: str) -> bytes:
     if path.lower().endswith(VIDEO_SUFFIXES) or path.lower().startswith(("rtsp://", "rtmp://")):
-        # A camera's address often holds its password.
-        raise FileError(re.sub(r"://[^/]*@", "://", path), IS_VIDEO)
+        raise FileError(path, IS_VIDEO)
     try:
         return Path(path).read_bytes()
     except (OSError, ValueError) as error:
@@ -164,21 +169,30 @@ def probe(path: str) -> Probe:
         return Probe(*sides, turn)
     upright = _decode_values(content, path, None)
     turn = TURNS[0]
-    if any(tag in content for tag in (b"Exif", b"eXIf", b"EXIF")):
+    if not heic.is_heic(content) and any(tag in content for tag in (b"Exif", b"eXIf", b"EXIF")):
         stored = _decode_values(content, path, None, cv2.IMREAD_IGNORE_ORIENTATION)
         turn = next((t for t in TURNS if np.array_equal(t.pixels(stored), upright)), turn)
     levels = None if upright.dtype == np.uint8 else depth.levels_of(upright)
     return Probe(upright.shape[1], upright.shape[0], turn, levels)
 
 
-def write_image(path: Path, image: Image) -> None:
+def is_heic(path: str) -> bool:
+    with open(path, "rb") as file:
+        return heic.is_heic(file.read(heic.HEAD_BYTES))
+
+
+def encode_image(image: Image, suffix: str) -> bytes:
     """An image that is too long for a JPEG is shrunk until it fits."""
     height, width = image.shape[:2]
-    if path.suffix.lower() in (".jpg", ".jpeg") and max(height, width) > JPEG_SIDE:
+    if suffix.lower() in (".jpg", ".jpeg") and max(height, width) > JPEG_SIDE:
         size = [max(side * JPEG_SIDE // max(height, width), 1) for side in (width, height)]
         image = np.atleast_3d(cv2.resize(image, size, interpolation=cv2.INTER_AREA))
-    _, encoded = cv2.imencode(path.suffix, np.ascontiguousarray(image[..., ::-1]))
-    write_atomically(path, encoded.tobytes())
+    return cv2.imencode(suffix, np.ascontiguousarray(image[..., ::-1]))[1].tobytes()
+
+
+def write_image(path: Path, image: Image) -> None:
+    """For a picture that a later output may replace. A dataset's photo is not one."""
+    write_atomically(path, signed(encode_image(image, path.suffix)))
 
 
 def _is_jpeg(content: bytes) -> bool:
@@ -227,8 +241,6 @@ def _decode_values(content: bytes, path: str, channels: int | None, flags: int =
 
 
 def _why_unread(content: bytes) -> str:
-    if re.match(rb"....ftyp(hei[cx]|mif1)", content, re.DOTALL):
-        return "this is a HEIC photo, which OpenCV cannot read. Convert it to JPEG."
     if re.match(rb"....ftyp(?!avi)|RIFF....AVI |\x1a\x45\xdf\xa3", content, re.DOTALL):
         return IS_VIDEO
     return "this is damaged or not an image."
@@ -259,13 +271,15 @@ def _with_channels(pixels: NDArray[Any], channels: int) -> Image:
 
 def _decode(content: bytes, path: str, flags: int) -> NDArray[Any] | None:
     """Any format but JPEG. OpenCV's own limit is fixed as it loads, so the header is read here."""
+    if heic.is_heic(content):
+        return heic.decode_heic(content, path, _check_size)
     if HAS_CHECKS:
         width, height = imagesize.get(io.BytesIO(content), exif_rotation=False)
         _check_size(width, height, path)
     if content.startswith(png.START):
         content = png.tidy_png(content, path)
     try:
-        with _opencv_silent():
+        with opencv_silent():
             pixels = cv2.imdecode(np.frombuffer(content, np.uint8), flags)
     except cv2.error as error:
         if "CV_IO_MAX_IMAGE" in str(error):
@@ -290,7 +304,7 @@ def _too_large(path: str) -> FileError:
 
 
 @contextmanager
-def _opencv_silent() -> Iterator[None]:
+def opencv_silent() -> Iterator[None]:
     """It logs each tag of a TIFF that it does not know, at every reading and with no file name."""
     logging = cv2.utils.logging if hasattr(cv2.utils, "logging") else cv2
     with _decoders_lock:

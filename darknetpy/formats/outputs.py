@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from darknetpy.errors import FileError
+from darknetpy.formats.signature import is_signed
 
 Name = str | os.PathLike[str]
 
@@ -38,6 +39,12 @@ def _json(start: bytes) -> Callable[[Path], bool]:
     return starting(rb"\s*(%s|(\[\s*\]?|\{\s*\})\s*$)" % start)
 
 
+def _is_our_picture(path: Path) -> bool:
+    """Darknet draws predictions.jpg too. A camera's photo of that name has EXIF."""
+    is_darknets = path.name.endswith("predictions.jpg") and starting(rb"\xff\xd8(?!.*Exif\0)")(path)
+    return is_darknets or is_signed(path)
+
+
 DETECTIONS = OutputKind("a JSON file of detections", _json(rb'\[\s*\{\s*"frame_id"'), NOT_JSON)
 SCORES = OutputKind("a JSON file of map's figures", _json(rb'\{\s*"map"'), NOT_JSON)
 TIMINGS = OutputKind("a JSON file of bench's results", _json(rb'\{\s*"format": *\d'), NOT_JSON)
@@ -47,11 +54,7 @@ VOC_RESULTS = OutputKind("a VOC result file", starting(rb"[^\n]+( -?(\d+\.\d{6}|
 ANCHORS = OutputKind(
     "a list of anchors", starting(rb"(anchors *=|counters_per_class =)?[\d\s.,]*$")
 )
-# A camera's photo has EXIF, which no picture of ours has.
-PICTURE = OutputKind(
-    "a picture that darknetpy drew",
-    starting(rb"\xff\xd8(?!.*Exif\0)|\x89PNG|RIFF....WEBP|II\*\0|%PDF|%!PS|<\?xml.*<svg"),
-)
+PICTURE = OutputKind("a picture that darknetpy drew", _is_our_picture)
 REPORT = OutputKind("a report that darknetpy wrote", starting(rb'.*content="darknetpy report"'))
 ONNX = OutputKind("an ONNX model", starting(rb"\x08"))
 WEIGHTS = OutputKind("a .weights file", starting(rb"(?!\0{12})(.[\0-\3]\0\0){3}"))

@@ -2,7 +2,6 @@
 
 import math
 import os
-import re
 import threading
 from collections import deque
 from collections.abc import Callable, Generator, Iterator
@@ -13,13 +12,14 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from darknetpy.errors import FileError
-from darknetpy.formats.image import Image
-from darknetpy.formats.outputs import OutputKind, starting
+from darknetpy.errors import FileError, without_secrets
+from darknetpy.formats.image import Image, opencv_silent
+from darknetpy.formats.outputs import OutputKind
 from darknetpy.formats.paths import broken_link
+from darknetpy.formats.signature import is_signed, sign_video
 
 CODECS = {".avi": "DIVX", ".mp4": "mp4v", ".mkv": "mp4v", ".mov": "mp4v", ".m4v": "mp4v"}
-MPEG4 = (b"fmp4", b"mp4v", b"divx")  # what OpenCV calls those codecs when it reads them
+QUIET = "-8"  # FFmpeg's log level
 USUAL_RATE = 25
 POLL_SECONDS = 0.2
 
@@ -34,13 +34,15 @@ class Video:
 
     def __init__(self, source: str | int, ahead: int) -> None:
         is_stream = isinstance(source, str) and "://" in source
-        # A camera's address often holds its password, and logs get shared.
-        self.name = re.sub(r"://[^/]*@", "://", source) if isinstance(source, str) else ""
-        self.name = self.name or f"camera {source}"
+        self.name = f"camera {source}" if isinstance(source, int) else source
+        if is_stream:
+            self.name = without_secrets(self.name.replace(" ", "%20"))
+            os.environ.setdefault("OPENCV_FFMPEG_LOGLEVEL", QUIET)  # its log has whole addresses
         if isinstance(source, str) and not is_stream and not os.path.exists(source):
             problem = broken_link(source) or "there is no such video. Check the name."
             raise FileError(source, problem)
-        self._capture = cv2.VideoCapture(source)
+        with opencv_silent():
+            self._capture = cv2.VideoCapture(source)
         if not self._capture.isOpened():
             raise FileError(self.name, _why_closed(source, is_stream))
         rate, count = (
@@ -110,16 +112,7 @@ def _why_closed(source: str | int, is_stream: bool) -> str:
     return "this is damaged or not a video that OpenCV reads. Convert it to MP4."
 
 
-def _is_ours(path: Path) -> bool:
-    """Cameras and phones use other codecs. What a killed run has left does not open at all."""
-    if not starting(rb"....ftyp|RIFF....AVI |\x1a\x45\xdf\xa3")(path):
-        return False
-    capture = cv2.VideoCapture(str(path), cv2.CAP_FFMPEG)
-    codec = int(capture.get(cv2.CAP_PROP_FOURCC)) % (1 << 32)
-    return not capture.isOpened() or codec.to_bytes(4, "little").lower() in MPEG4
-
-
-VIDEO = OutputKind("a video that darknetpy wrote", _is_ours)
+VIDEO = OutputKind("a video that darknetpy wrote", is_signed)
 
 
 def codec_for(path: str) -> str:
@@ -134,6 +127,8 @@ def video_writer(path: str, rate: float) -> Iterator[Callable[[Image], None]]:
     codec = codec_for(path)
     problem = "cannot write the video. Check that its folder exists, is writable and has room."
     writer, size, count = cv2.VideoWriter(), (0, 0), 0
+    target = Path(path).resolve()
+    draft = target.with_name(f".{target.stem}.{os.getpid()}.tmp{Path(path).suffix}")
 
     def add(pixels: Image) -> None:
         nonlocal size, count
@@ -141,7 +136,7 @@ def video_writer(path: str, rate: float) -> Iterator[Callable[[Image], None]]:
             size = pixels.shape[1], pixels.shape[0]
             # MPEG-4 takes only a rate whose fraction has a small denominator.
             fourcc, rounded = cv2.VideoWriter.fourcc(*codec), round(rate, 2)
-            if not writer.open(path, cv2.CAP_FFMPEG, fourcc, rounded, size):
+            if not writer.open(str(draft), cv2.CAP_FFMPEG, fourcc, rounded, size):
                 raise FileError(path, problem)
         # A stream may change its size, and OpenCV would drop such frames without a word.
         writer.write(pixels if pixels.shape[1::-1] == size else cv2.resize(pixels, size))
@@ -151,6 +146,10 @@ def video_writer(path: str, rate: float) -> Iterator[Callable[[Image], None]]:
         yield add
     finally:
         writer.release()
-    # Nor does it report a full disk. Some formats only estimate their length.
-    if count and cv2.VideoCapture(path).get(cv2.CAP_PROP_FRAME_COUNT) < 0.99 * count - 1:
-        raise FileError(path, problem)
+        # Nor does it report a full disk. Some formats only estimate their length.
+        if count and cv2.VideoCapture(str(draft)).get(cv2.CAP_PROP_FRAME_COUNT) < 0.99 * count - 1:
+            draft.unlink(missing_ok=True)
+            raise FileError(path, problem)
+        if count:
+            sign_video(draft)
+            draft.replace(target)

@@ -3,8 +3,8 @@
 import re
 from dataclasses import dataclass
 
+from darknetpy.formats.media import is_image
 from darknetpy.importers.source import bounds
-from darknetpy.importers.tree import is_image
 
 CORNERS = "two corners"
 POINTS = "four points"

@@ -10,6 +10,7 @@ from darknetpy.errors import FileError, Place
 from darknetpy.formats.cfg import Entry
 from darknetpy.formats.coco_ids import place_of, read_coco_ids
 from darknetpy.formats.datafile import KEYS, read_entries
+from darknetpy.formats.media import is_image
 from darknetpy.formats.text import numbered_lines, read_text
 from darknetpy.importers.label_files import with_boxes, without_unlabelled_parts
 from darknetpy.importers.names import names_near, read_class_names
@@ -24,7 +25,7 @@ from darknetpy.importers.source import (
     SourceDataset,
 )
 from darknetpy.importers.subsets import read_subsets
-from darknetpy.importers.tree import Tree, is_image, sample_of, stem
+from darknetpy.importers.tree import Tree, sample_of, stem, without_upload_prefix
 
 KIND = "Darknet labels"
 LINES_TO_RECOGNISE = 200
@@ -39,8 +40,8 @@ def find(tree: Tree) -> Iterator[str]:
     if tree.is_file:
         yield from filter(is_list, tree.ending(".txt"))
         return
-    yield from (label for _, label in _pairs(tree))
-    yield from _strays(tree)
+    yield from (label for _, label in label_pairs(tree))
+    yield from _namesakes(tree)
 
 
 def read_data(files: list[str], tree: Tree) -> SourceDataset:
@@ -78,9 +79,13 @@ def read(files: list[str], tree: Tree) -> SourceDataset:
     if tree.is_file or TRAIN in lists.values():
         items = _read_lists(tree, lists)
     else:
-        pairs = list(_pairs(tree)) or [
-            (image, label) for label in _strays(tree) if (image := tree.image_of(label, ""))
-        ]
+        pairs = list(label_pairs(tree))
+        paired = {image for image, _ in pairs}
+        for label in _namesakes(tree):
+            is_upload = without_upload_prefix(stem(label)) != stem(label)
+            is_spare = not paired.intersection(tree.images_called(stem(label)))
+            if (not paired or (is_upload and is_spare)) and (image := tree.image_of(label, "")):
+                pairs.append((image, label))
         images = [(Item(x, Place(x), part_by_folder(x, tree.root)), label) for x, label in pairs]
         items = with_boxes(tree, images)
         _apply_lists(tree, items, lists)
@@ -173,12 +178,12 @@ def _add_coco_ids(items: list[Item], names: Names, path: str) -> None:
         item.coco = origins.get(place_of(item.image))
 
 
-def _pairs(tree: Tree) -> Iterator[tuple[str, str]]:
+def label_pairs(tree: Tree) -> Iterator[tuple[str, str]]:
     pairs = ((image, label_of(image)) for image in tree.files if is_image(image))
     return (pair for pair in pairs if os.path.isfile(pair[1]))
 
 
-def _strays(tree: Tree) -> Iterator[str]:
+def _namesakes(tree: Tree) -> Iterator[str]:
     """Label files that are named as images are, in whatever folder."""
     return (file for file in tree.ending(".txt") if tree.images_called(stem(file)))
 

@@ -1,7 +1,9 @@
 """From init's sources to checked examples, each in its part of the split."""
 
 import os
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
+from itertools import count
 
 import numpy as np
 
@@ -9,7 +11,11 @@ from darknetpy import progress
 from darknetpy.dataset.index import Dataset
 from darknetpy.dataset.listing import path_on
 from darknetpy.errors import FileError, Place
+from darknetpy.formats.atomic import write_atomically
+from darknetpy.formats.image import encode_image, is_heic, read_image
+from darknetpy.formats.media import is_image
 from darknetpy.formats.text import read_list
+from darknetpy.importers.class_lists import with_one_list
 from darknetpy.importers.labelled import Example, choose_names, examples_of
 from darknetpy.importers.leftovers import count_leftovers
 from darknetpy.importers.recognise import read_source
@@ -22,10 +28,12 @@ from darknetpy.importers.source import (
     Item,
     Names,
     SourceDataset,
+    Store,
 )
 from darknetpy.importers.split import DRAWN, split, with_validation
-from darknetpy.importers.tree import is_image
+from darknetpy.importers.tree import stem
 from darknetpy.recipe.advice.classes import stray_advice, stray_classes
+from darknetpy.system import machine
 
 
 @dataclass(frozen=True)
@@ -87,15 +95,24 @@ def gather(
             "training part, or give the part that you mean to train on as the source.",
         )
     strays = _strays(first + second, examples + scored, names)
+    # A model's own labels would flatter it, so they are never scored.
+    unchecked = [replace(x, part=TRAIN) for x in examples + scored if x.is_model_labelled]
+    examples, scored = ([x for x in part if not x.is_model_labelled] for part in (examples, scored))
     if isinstance(valid, str):
-        gathered = Gathered(with_validation(examples, scored), names, f"-valid {valid}", strays)
+        parted, split_by = with_validation(examples, scored), f"-valid {valid}"
     else:
         parted, split_by = split(examples, valid, seed)
-        gathered = Gathered(parted, names, split_by, strays)
+    gathered = Gathered(_without_heic(parted + unchecked, options.store), names, split_by, strays)
     if len(gathered.part(TRAIN).boxes) == 0 and is_whole:
         problem = "no image to train on has a box. Check that the labels came with the images."
         raise FileError(path, problem)
     if len(gathered.part(VALID)) == 0 and valid != 0 and is_whole:
+        if unchecked:
+            raise FileError(
+                path,
+                f"{len(unchecked):,} of its images are still model-labelled, which leaves too few "
+                "to score. Correct some, or add -valid 0 to score the training images.",
+            )
         raise FileError(
             path,
             "there are too few images to set any aside for validation. Give the whole dataset's "
@@ -105,11 +122,36 @@ def gather(
 
 
 def _read(path: str, options: ImportOptions, findings: Findings) -> SourceDataset:
-    source = read_source(path, options, findings)
+    source = with_one_list(read_source(path, options, findings), findings)
     items = {item.image: item for item in source.items}.values()
     boxes = sum(len(item.boxes) for item in items)
     progress.say(f"Found {source.kind} in {path}: {len(items):,} images with {boxes:,} boxes.")
     return source
+
+
+def _without_heic(examples: list[Example], store: Store) -> list[Example]:
+    """Darknet and most labelling tools cannot open HEIC, so a project holds JPEGs of them."""
+    photos = [image for image in dict.fromkeys(x.image for x in examples) if is_heic(image)]
+    if not photos:
+        return examples
+    folder = store.new_folder("heic")
+
+    def convert(number: int, photo: str) -> str:
+        path = folder / str(number) / f"{stem(photo)}.jpg"
+        path.parent.mkdir()
+        write_atomically(path, encode_image(read_image(photo, 3), path.suffix))
+        return str(path)
+
+    jpegs = {}
+    with (
+        ThreadPoolExecutor(machine.physical_cores()) as pool,
+        progress.bar("converting", len(photos)) as bar,
+    ):
+        for photo, jpeg in zip(photos, pool.map(convert, count(), photos), strict=True):
+            jpegs[photo] = jpeg
+            bar.advance()
+    progress.say(f"HEIC photos: {len(photos):,}. They are kept as JPEGs, which Darknet can read.")
+    return [replace(x, image=jpegs.get(x.image, x.image)) for x in examples]
 
 
 def _without_blank_test(items: list[Item], findings: Findings) -> list[Item]:

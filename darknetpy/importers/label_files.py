@@ -4,7 +4,7 @@ import os
 from dataclasses import replace
 
 from darknetpy.dataset import problems
-from darknetpy.dataset.doubts import rival_of
+from darknetpy.dataset.ambiguities import rival_of
 from darknetpy.dataset.listing import label_places
 from darknetpy.errors import FileError, Place
 from darknetpy.formats import keypoints, labels

@@ -12,6 +12,7 @@ from darknetpy.dataset.index import probe_images
 from darknetpy.errors import FileError
 from darknetpy.formats.image import Probe
 from darknetpy.formats.labels import Boxes
+from darknetpy.formats.media import is_decodable
 from darknetpy.importers.frames import SLACK, Frames
 from darknetpy.importers.names import PLACEHOLDERS
 from darknetpy.importers.source import (
@@ -30,10 +31,10 @@ from darknetpy.importers.source import (
     SourceDataset,
     class_name,
 )
-from darknetpy.importers.tree import is_decodable
 
 MOST_ASTRAY = 0.2  # past this share of impossible boxes, the columns mean something else
 BY_NUMBER = "their numbers"  # the origin of classes that have no names
+BY_ALPHABET = "the alphabet; -names sets another"
 CUT = "Boxes that cross their image's edge: {}. They are cut there."
 
 
@@ -45,6 +46,7 @@ class Example:
     difficult: Boxes
     part: str | None
     coco: CocoOrigin | None = None
+    is_model_labelled: bool = False  # and nobody has corrected it
 
 
 def choose_names(source: SourceDataset, given: Names | None, findings: Findings) -> Names:
@@ -54,11 +56,11 @@ def choose_names(source: SourceDataset, given: Names | None, findings: Findings)
         if not numbers:
             kept = (class_name(name) for name in names.names if name not in PLACEHOLDERS)
             names = replace(names, names=list(dict.fromkeys(kept)))
-    elif numbers:
+    elif numbers and len(numbers) == len(labels):
         names = Names([f"class{number}" for number in range(max(numbers) + 1)], BY_NUMBER)
         findings.notes.append("The source has no class names. Give them with -names.")
     else:
-        names = Names(sorted(map(str, labels), key=_natural), "the alphabet; -names sets another")
+        names = Names(sorted((x for x in labels if isinstance(x, str)), key=_natural), BY_ALPHABET)
     spellings = Counter(map(_spelling, names.names))
     if twins := [name for name in names.names if spellings[_spelling(name)] > 1]:
         findings.notes.append(f"{', '.join(twins)} are different classes here. Is that a slip?")
@@ -137,7 +139,8 @@ class _Converter:
         self.frames = frames
         self.findings = findings
         self.numbers: dict[str | int, int] = {name: i for i, name in enumerate(names.names)}
-        self.numbers |= {number: number for number in range(len(names.names))}
+        if names.origin != BY_ALPHABET:  # which says nothing of a label file's numbers
+            self.numbers |= {number: number for number in range(len(names.names))}
         self.done: dict[str, Example] = {}
 
     def convert(self, item: Item, probe: Probe) -> Example | None:
@@ -168,7 +171,9 @@ class _Converter:
         if not len(boxes) and any(box.left_out == CROWD for box in item.boxes):
             self.findings.leave_out(ONLY_CROWDS, item.image)
             return None
-        example = Example(item.image, probe[:2], boxes, difficult, item.part, item.coco)
+        example = Example(
+            item.image, probe[:2], boxes, difficult, item.part, item.coco, item.is_model_labelled
+        )
         self.done[item.image] = example
         return example
 

@@ -10,6 +10,7 @@ from typing import Any
 
 from darknetpy.dataset import problems
 from darknetpy.errors import FileError, Place
+from darknetpy.formats.media import is_image
 from darknetpy.formats.paths import tidy
 from darknetpy.importers.documents import read_json
 from darknetpy.importers.names import PLACEHOLDERS, names_near
@@ -29,7 +30,7 @@ from darknetpy.importers.source import (
     numbers,
     stated_size,
 )
-from darknetpy.importers.tree import Tree, is_image, is_within, stem
+from darknetpy.importers.tree import Tree, is_within, stem
 
 KIND = "LabelMe JSON"
 EMBEDDED = "Images that are only inside their JSON file: {}. They are saved in the project."

@@ -4,6 +4,7 @@ import os
 import re
 
 from darknetpy.dataset.listing import label_of
+from darknetpy.formats.media import is_decodable, is_image
 from darknetpy.importers.source import (
     NO_IMAGE,
     SECOND_SET,
@@ -12,7 +13,7 @@ from darknetpy.importers.source import (
     UNLISTED,
     Findings,
 )
-from darknetpy.importers.tree import is_decodable, is_image, is_mask, sample_of, stem
+from darknetpy.importers.tree import is_mask, sample_of, stem
 
 LABEL_ROW = re.compile(r"\W*\d+(\.0*)?([\s,;]+-?[\d.][\d.,e-]*){4}")
 

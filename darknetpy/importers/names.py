@@ -9,7 +9,7 @@ from darknetpy.formats.datafile import listed_names
 from darknetpy.formats.text import read_text
 from darknetpy.importers.documents import read_yaml, table
 from darknetpy.importers.source import Names, plain_name
-from darknetpy.importers.tree import Tree
+from darknetpy.importers.tree import Tree, is_within
 
 # The earlier wins among files that are as near.
 FILE_NAMES = (
@@ -35,20 +35,24 @@ def names_given(text: str) -> Names:
     return Names([name.strip() for name in text.split(",") if name.strip()], "-names")
 
 
+def names_files(tree: Tree) -> list[str]:
+    """The likeliest names first."""
+    kinds = []
+    for file in tree.around:
+        name = os.path.basename(file).lower()
+        if name.endswith(ENDINGS) and "predefined" not in name:
+            kinds += [(kind, file) for kind, x in enumerate(FILE_NAMES) if re.fullmatch(x, name)]
+    return list(dict.fromkeys(file for _, file in sorted(kinds)))
+
+
 def names_near(tree: Tree, annotation: str) -> Names | None:
-    above = os.path.abspath(annotation)
+    def rank(file: str) -> tuple[bool, int]:
+        folder = os.path.dirname(os.path.abspath(file))
+        return not is_within(annotation, folder), -folder.count(os.sep)
 
-    def rank(file: str) -> tuple[bool, int, int] | None:
-        folder, name = os.path.split(os.path.abspath(file))
-        for kind, pattern in enumerate(FILE_NAMES):
-            if re.fullmatch(pattern, name.lower()) and "predefined" not in name:
-                return not above.startswith(folder + os.sep), -folder.count(os.sep), kind
-        return None
-
-    nearby = (file for file in tree.around if file.lower().endswith(ENDINGS) and file != annotation)
-    ranked = sorted((place, file) for file in nearby if (place := rank(file)))
+    ranked = sorted((file for file in names_files(tree) if file != annotation), key=rank)
     # Away from the annotations' own folders, only the source itself is trusted.
-    files = [file for (away, *_), file in ranked if not away or file in tree.files]
+    files = [file for file in ranked if not rank(file)[0] or file in tree.files]
     return read_class_names(files[0]) if files else None
 
 

@@ -5,10 +5,24 @@ from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from darknetpy.errors import FileError, Place
-from darknetpy.importers import archives, coco, darknet, labelme, tables, ultralytics, voc
+from darknetpy.formats.media import is_image
+from darknetpy.importers import (
+    archives,
+    benchmarks,
+    coco,
+    darknet,
+    labelme,
+    mixed,
+    tables,
+    ultralytics,
+    voc,
+)
+from darknetpy.importers.class_lists import attach_names
+from darknetpy.importers.leftovers import LABEL_ROW
+from darknetpy.importers.marks import is_as_marked, marks_of
 from darknetpy.importers.parts import part_of_set
 from darknetpy.importers.source import TRAIN, Findings, ImportOptions, SourceDataset
-from darknetpy.importers.tree import Tree, is_image, is_within, sample_of
+from darknetpy.importers.tree import Tree, is_within, sample_of
 
 
 class Format(NamedTuple):
@@ -26,8 +40,11 @@ FORMATS = (
     Format("voc", voc.KIND, voc.find, voc.read),
     Format("labelme", labelme.KIND, labelme.find, labelme.read),
     Format("csv", tables.KIND, tables.find, tables.read),
+    *(Format(x.flag, x.kind, x.find, x.read) for x in benchmarks.FORMATS),
     Format("darknet", darknet.KIND, darknet.find, darknet.read),
 )
+DESCRIBED = FORMATS[:2]  # by a file that names the classes and the images
+DOCUMENT_EACH = ("voc", "labelme")
 DOCUMENTS = (".json", ".xml", ".csv", ".tsv", ".yaml", ".yml", ".data")
 EMPTY = "Empty annotation files: {}. They are passed over."
 ELSEWHERE = "Images outside the source's folder: {}. Check that they are the ones labelled."
@@ -50,13 +67,6 @@ def read_source(path: str, options: ImportOptions, findings: Findings) -> Source
     if not present:
         raise FileError(path, _nothing_found(tree, wanted))
     chosen = present[0]
-    # Darknet's labels are part of Ultralytics' format.
-    same = {chosen.flag, "darknet" if chosen.flag == "ultralytics" else ""}
-    findings.notes += [
-        f"{path} holds {other.kind} too. To read that instead, add -format {other.flag}."
-        for other in present
-        if other.flag not in same
-    ]
     files = list(chosen.find(tree))
     for file in empty:
         is_alike = os.path.splitext(file)[1].lower() == os.path.splitext(files[0])[1].lower()
@@ -66,11 +76,42 @@ def read_source(path: str, options: ImportOptions, findings: Findings) -> Source
             findings.change(EMPTY, Place(file))
     dataset = chosen.read(files, tree)
     dataset.files = tree.files
+    _complete(dataset, chosen, tree)
+    # Darknet's labels are part of Ultralytics' format, and look like the benchmarks'.
+    is_text = chosen.flag in ("ultralytics", *(x.flag for x in benchmarks.FORMATS))
+    used = {item.place.file for item in dataset.items}
+    findings.notes += [
+        f"{path} holds {other.kind} too. To read that instead, add -format {other.flag}."
+        for other in present
+        if other.flag not in (chosen.flag, "darknet" if is_text else "")
+        and not used.issuperset(other.find(tree))
+    ]
     homes = tree.top, str(options.store.folder)
     for item in dataset.items:
         if not any(is_within(item.image, home) for home in homes):
             findings.change(ELSEWHERE, Place(item.image))
     return dataset
+
+
+def _complete(dataset: SourceDataset, chosen: Format, tree: Tree) -> None:
+    """Adds what other tools saved among the images, and each item's names and mark."""
+    is_open = tree.options.format is None
+    if is_open and chosen.flag in DOCUMENT_EACH:
+        mixed.add_documents(dataset, tree, {}, takes_new=True)
+        mixed.add_label_files(dataset, tree)
+    attach_names(dataset, tree, is_stated=chosen in DESCRIBED)
+    marks = marks_of(dataset)
+    for item in dataset.items:
+        if mark := marks.get(item.image):
+            # A file that was never saved again keeps its numbers, whatever classes.txt now says.
+            if item.names and mark.names and is_as_marked(item, mark, mark.names):
+                item.names = mark.names
+            item.is_model_labelled = is_as_marked(item, mark, item.names)
+    if is_open and chosen in DESCRIBED:
+        mixed.add_documents(dataset, tree, marks, takes_new=False)
+        for item in dataset.items:
+            if mark := marks.get(item.image):
+                item.is_model_labelled = is_as_marked(item, mark, item.names)
 
 
 def _is_empty(file: str) -> bool:
@@ -86,7 +127,13 @@ def _nothing_found(tree: Tree, wanted: str | None) -> str:
     for pattern, kind in OTHER_EXPORTS.items():
         if next(tree.matching(pattern, ".xml", ".json"), None):
             return f"this is {kind}. Export the task as YOLO, COCO or PASCAL VOC instead."
+    images = list(filter(is_image, tree.files))
+    labels = [file for file in tree.ending(".txt") if LABEL_ROW.match(sample_of(file))]
+    if labels and wanted in (None, "darknet"):
+        found = f"there are {len(labels):,} label files here, such as {labels[0]}, but"
+        if images:
+            return f"{found} no image has the name of one. The first image is {images[0]}."
+        return f"{found} no images. Copy the photos into this folder's images/."
     kinds = ", ".join(dict.fromkeys(x.kind for x in FORMATS if wanted in (None, x.flag)))
-    images = sum(map(is_image, tree.files))
-    held = f"there are {images:,} images here, but" if images > 1 else "there are"
+    held = f"there are {len(images):,} images here, but" if len(images) > 1 else "there are"
     return f"{held} no labels in a known format. Those are: {kinds}."

@@ -27,7 +27,7 @@ OUTSIDE = "boxes outside their image"
 NO_AREA = "points and lines"
 ONLY_CROWDS = "images with nothing but crowds"
 UNLABELLED = "unlabelled images"
-UNDECODABLE = "images in a format that this OpenCV cannot decode"
+UNDECODABLE = "images in a format that cannot be decoded"
 UNLISTED = "unlisted annotations"
 NO_IMAGE = "label files with no image"
 SECOND_SET = "second sets of labels"
@@ -65,6 +65,12 @@ class CocoOrigin(NamedTuple):
     category_ids: dict[str, CocoId | None]  # by class name
 
 
+@dataclass(frozen=True)
+class Names:
+    names: list[str]
+    origin: str
+
+
 @dataclass
 class Item:
     image: str
@@ -75,12 +81,8 @@ class Item:
     is_relative: bool = False  # whether the corners run from 0 to 1, rather than in pixels
     is_upright: bool = False  # whether its tool is known to apply EXIF, whatever size it states
     coco: CocoOrigin | None = None
-
-
-@dataclass(frozen=True)
-class Names:
-    names: list[str]
-    origin: str
+    names: Names | None = None  # that its boxes' numbers count through
+    is_model_labelled: bool = False  # and nobody has corrected it
 
 
 @dataclass
@@ -89,6 +91,7 @@ class SourceDataset:
     items: list[Item]
     names: Names | None = None
     files: list[str] = field(default_factory=list)  # all that it holds, used or not
+    added_names: list[str] = field(default_factory=list)  # that corrections brought in
 
 
 @dataclass(frozen=True)

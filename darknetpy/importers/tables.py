@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from darknetpy.dataset import problems
 from darknetpy.errors import FileError, Place
+from darknetpy.formats.media import IMAGE_SUFFIXES, is_image
 from darknetpy.formats.paths import tidy
 from darknetpy.formats.text import read_text
 from darknetpy.importers.columns import (
@@ -33,7 +34,7 @@ from darknetpy.importers.source import (
     stated_size,
 )
 from darknetpy.importers.subsets import read_subsets
-from darknetpy.importers.tree import IMAGE_ENDINGS, Tree, is_image, sample_of
+from darknetpy.importers.tree import Tree, sample_of
 
 KIND = "keras-retinanet CSV"
 ONLY_CLASS = "object"
@@ -79,7 +80,7 @@ def read(files: list[str], tree: Tree) -> SourceDataset:
 def _has_boxes(file: str) -> bool:
     """A file with the look of one counts too, so that what is wrong with it is reported."""
     head = "\n".join(sample_of(file).splitlines()[:ROWS_TO_RECOGNISE])
-    image = "|".join(map(re.escape, IMAGE_ENDINGS))
+    image = "|".join(map(re.escape, IMAGE_SUFFIXES))
     if re.search(rf"(?i)({image})([^,;\t\n]*[,;\t]){{5}}|x_?min.*y_?min|y_?min.*x_?min", head):
         return True
     try:

@@ -10,12 +10,10 @@ from functools import cached_property
 from pathlib import Path
 from urllib.parse import unquote
 
-import cv2
-
 from darknetpy.dataset import problems
 from darknetpy.dataset.listing import IMAGE_FOLDERS
 from darknetpy.errors import FileError, Place
-from darknetpy.formats.image import SUFFIXES
+from darknetpy.formats.media import is_decodable, is_image
 from darknetpy.formats.paths import SAMPLE, existing, surroundings, tidy
 from darknetpy.formats.text import read_text
 from darknetpy.importers.parts import part_by_folder, part_named, part_of_set, words_of
@@ -30,17 +28,9 @@ from darknetpy.importers.source import (
 
 NEAR = 3  # folders down, where the search is outside the source and may be in a home folder
 SAMPLE_BYTES = 1 << 20
-# Only some builds of OpenCV decode the first, and none the second.
-OPTIONAL_ENDINGS = (".avif", ".jp2", ".gif", ".jxl")
-FOREIGN_ENDINGS = (".heic", ".heif", ".dng", ".cr2", ".nef", ".arw", ".dcm")
-IMAGE_ENDINGS = (*SUFFIXES, *OPTIONAL_ENDINGS, *FOREIGN_ENDINGS)
 # The words in the names of a dataset's two halves.
 LABEL_WORDS = re.compile(r"ann(o|ot|otation)?s?|labels?|(xml|json|txt|csv|output|split)s?")
 IMAGE_WORDS = re.compile(r"(jpeg)?images?|(img|jpe?g|png|photo|pic|picture|frame)s?")
-
-
-def is_image(path: str) -> bool:
-    return path.lower().endswith(IMAGE_ENDINGS)
 
 
 def is_mask(image: str) -> bool:
@@ -48,16 +38,18 @@ def is_mask(image: str) -> bool:
     return bool(re.search(r"(^|/)Segmentation(Class|Object)\w*/", image))
 
 
-def is_decodable(image: str) -> bool:
-    """Whether this OpenCV has a decoder for the image's format."""
-    ending = os.path.splitext(image)[1].lower()
-    if ending in OPTIONAL_ENDINGS:
-        return cv2.haveImageWriter(ending)  # a build has both directions of a codec, or neither
-    return ending not in FOREIGN_ENDINGS
-
-
 def stem(path: str) -> str:
     return os.path.splitext(os.path.basename(path))[0]
+
+
+def without_upload_prefix(name: str) -> str:
+    """Label Studio puts eight hex digits before the name of each file that it is given."""
+    return re.sub(r"^[0-9a-f]{8}(-|__)(?=.)", "", name)
+
+
+def _as_uploaded(name: str) -> str:
+    """What Label Studio's web framework leaves of a name."""
+    return re.sub(r"[^-\w.]", "", name.strip().replace(" ", "_"))
 
 
 def sample_of(file: str) -> str:
@@ -184,7 +176,17 @@ class Tree:
 
     def images_called(self, name: str) -> list[str]:
         """By a name without its ending."""
-        return self._images.get(_key(name), [])
+        key = _key(name)
+        if key in self._images or (bare := without_upload_prefix(key)) == key:
+            return self._images.get(key, [])
+        return self._images.get(bare) or self._uploads.get(_as_uploaded(unquote(bare)), [])
+
+    @cached_property
+    def _uploads(self) -> dict[str, list[str]]:
+        uploads: dict[str, list[str]] = {}
+        for key, images in self._images.items():
+            uploads.setdefault(_as_uploaded(key), []).extend(images)
+        return uploads
 
     def pass_over(self, name: str) -> None:
         """For the image of an annotation that is reported, so that it is not counted again."""
@@ -250,7 +252,7 @@ class Tree:
             name = _key(os.path.basename(tidy(path)))
             alike = self.images_called(stem(name) if is_image(name) else name)
             if is_image(name):
-                alike = [image for image in alike if _key(os.path.basename(image)) == name]
+                alike = [x for x in alike if x.lower().endswith(os.path.splitext(name)[1])]
             if alike:
                 return alike
         return []
@@ -259,7 +261,7 @@ class Tree:
         named = Path(tidy(written))
         folders = Path(place.file).parent.parts
 
-        def likeness(image: str) -> tuple[int, ...]:
+        def rank(image: str) -> tuple[int, ...]:
             path = Path(image)
             return (
                 path.parent.parts == folders,
@@ -270,10 +272,10 @@ class Tree:
                 path.name == named.name,
             )
 
-        ranked = sorted(images, key=likeness, reverse=True) if len(images) > 1 else images
+        ranked = sorted(images, key=rank, reverse=True) if len(images) > 1 else images
         if not ranked:
             self.findings.problems.add(problems.LOST_IMAGE, written, place)
-        elif len(ranked) > 1 and likeness(ranked[0]) == likeness(ranked[1]):
+        elif len(ranked) > 1 and rank(ranked[0]) == rank(ranked[1]):
             text = f"{written} could be {ranked[0]} or {ranked[1]}"
             self.findings.problems.add(problems.LOST_IMAGE, text, place)
             self.findings.meet(*ranked[:2])

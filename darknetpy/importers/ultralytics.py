@@ -8,6 +8,7 @@ from typing import Any
 from darknetpy.dataset.listing import label_of
 from darknetpy.errors import FileError, Place
 from darknetpy.formats.keypoints import POLYGON, POSE
+from darknetpy.formats.media import is_image
 from darknetpy.formats.paths import tidy
 from darknetpy.importers.darknet import is_list, listed_images, the_one
 from darknetpy.importers.documents import read_yaml
@@ -16,7 +17,7 @@ from darknetpy.importers.names import read_class_names, yaml_names
 from darknetpy.importers.parts import part_named
 from darknetpy.importers.source import TRAIN, Item, Names, SourceDataset
 from darknetpy.importers.subsets import read_subsets
-from darknetpy.importers.tree import Tree, is_image, walk
+from darknetpy.importers.tree import Tree, walk
 
 KIND = "Ultralytics' data.yaml"
 SETTINGS = ("path", "names", "nc", "download", "kpt_shape", "task")

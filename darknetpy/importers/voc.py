@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 from darknetpy.dataset import problems
 from darknetpy.errors import FileError, Place
+from darknetpy.formats.media import is_image
 from darknetpy.formats.paths import relative
 from darknetpy.formats.text import numbered_lines, read_text
 from darknetpy.importers.documents import read_xml
@@ -30,7 +31,7 @@ from darknetpy.importers.source import (
     rotated,
     stated_size,
 )
-from darknetpy.importers.tree import Tree, is_image, stem
+from darknetpy.importers.tree import Tree, stem
 
 if TYPE_CHECKING:
     from lxml.etree import _Element as Element

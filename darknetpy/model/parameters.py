@@ -16,6 +16,8 @@ from darknetpy.model.network import Network
 from darknetpy.system import usage
 
 Floats = NDArray[np.float32]
+# Published weights have dead filters whose variance has drifted just under 0, as to -7e-44.
+VARIANCE_NOISE = 1e-7
 
 
 def _stored(layers: Sequence[Weighted], counterpart: Counterpart = Tensor.detach) -> list[Tensor]:
@@ -82,7 +84,7 @@ def layers_filled(network: Network, values: Floats, path: str, backbone_allowed:
         if not isinstance(layer, Convolution) or not layer.spec.batch_normalize:
             continue
         filters = layer.spec.filters
-        if values[start + 3 * filters :][:filters].min() < 0:
+        if values[start + 3 * filters :][:filters].min() < -VARIANCE_NOISE:
             raise FileError(
                 path,
                 f"these weights were made for another cfg than {cfg}: they give layer "

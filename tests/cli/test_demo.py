@@ -80,7 +80,7 @@ def test_a_video_given_to_test_is_sent_here(project, name):
     for copy in "clip.jpg", "clips/a.MP4":
         Path(copy).write_bytes(Path("in.avi").read_bytes())
     result = project.run(f"detector test {ALL_FILES} {name}")
-    assert result.status == 1 and "video" in result.err and "detector demo" in result.err
+    assert result.status == 1 and "video" in result.err
 
 
 def test_prefix_saves_frames_in_their_own_colours(project):

@@ -78,21 +78,22 @@ def test_detection_and_export_follow_the_range(project):
 
 @pytest.mark.parametrize("flag", ["", "-set pixel_range=0,255"])
 @pytest.mark.parametrize("command", ["map", "valid", "recall", "test"])
-def test_lost_depth_gets_one_warning(project, command, flag):
+def test_lost_depth_stops_without_a_range_and_warns_with_one(project, command, flag):
     deepen()
     write_weights()
     images = "deep_valid.txt" if command == "test" else ""
     result = project.run(f"detector {command} deep.data {FILES} {images} -nogpu {flag}")
-    assert result.status == 0 and len(re.findall(r"warning: .* depth", result.err)) == 1
+    warnings = len(re.findall(r"warning: .* depth", result.err))
+    assert (result.status, warnings) == ((0, 1) if flag else (1, 0))
     assert RANGE in result.err
 
 
 @pytest.mark.parametrize("command", ["check", "detector train"])
-def test_training_says_first_that_depth_is_lost(project, monkeypatch, command):
+def test_training_stops_before_depth_is_lost(project, monkeypatch, command):
     monkeypatch.setattr(trial, "SECONDS", 0)
     deepen()
     result = project.run(f"{command} deep.data tiny.cfg -nogpu -set max_batches=1")
-    assert result.status == 0 and "8 images of deep_train.txt lose depth" in result.err
+    assert result.status == 1 and "deep_train.txt" in result.err and RANGE in result.err
     floats = cv2.imread("images/train_003.tif", cv2.IMREAD_UNCHANGED).astype("f4")
     cv2.imwrite("images/train_003.tif", floats, [cv2.IMWRITE_TIFF_COMPRESSION, 1])
     result = project.run(f"{command} deep.data tiny.cfg -nogpu")
@@ -103,7 +104,10 @@ def test_python_gets_a_warning_of_its_own_kind(project, capsys):
     deepen()
     write_weights()
     with pytest.warns(UserWarning, match="loses depth"):
-        darknetpy.Detector("tiny.cfg", "tiny.weights")(["images/valid_000.tif"] * 2)
+        detector = darknetpy.Detector(
+            "tiny.cfg", "tiny.weights", overrides={"pixel_range": "0,255"}
+        )
+        detector(["images/valid_000.tif"] * 2)
     assert capsys.readouterr().err == ""
 
 

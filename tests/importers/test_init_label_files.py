@@ -66,7 +66,7 @@ def test_two_sets_of_labels_for_one_image(init):
     assert labels("a") == [[0, 0.5, 0.5, 0.1, 0.1]]
 
 
-def test_training_reads_sure_poses_and_warns_of_doubts(init, capsys):
+def test_training_reads_sure_poses_and_warns_of_ambiguous_ones(init, capsys):
     one_image(f"{BOX} 0.2 0.3 2 0.3 0.4 2")
     put(Path("train.txt"), ["s/images/a.jpg"])
     put(Path("obj.data"), ["train = train.txt"])

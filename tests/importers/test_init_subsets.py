@@ -84,25 +84,25 @@ def test_every_file_is_used_or_counted(init, pictures):
     exports.cvat_darknet(Path("s"), pictures, NAMES)
     for image in "s/more/new.jpg", "s/more/labelled.jpg":
         write_image(image)
-    put(Path("s/more/phone.heic"), "pixels")
+    put(Path("s/more/phone.dng"), "pixels")
     for label in "s/more/labelled.txt", "s/more/gone.txt", "s/old/p0.txt":
         put(Path(label), "0 .5 .5 .1 .1")
     counted = re.findall(r"Left out (.*?): 1, the first in (\S+)\. ", init("s"))
     assert dict(counted) == {
         "unlabelled images": "s/more/new.jpg",
         "unlisted annotations": "s/more/labelled.txt",
-        "images in a format that this OpenCV cannot decode": "s/more/phone.heic",
+        "images in a format that cannot be decoded": "s/more/phone.dng",
         "label files with no image": "s/more/gone.txt",
         "second sets of labels": "s/old/p0.txt",
     }
 
 
-@pytest.mark.parametrize("ending", [".avif", ".jp2", ".heic"])
+@pytest.mark.parametrize("ending", [".avif", ".jp2", ".dng"])
 def test_a_rarer_format_is_used_or_counted(init, pictures, ending):
     exports.ultralytics(Path("s"), pictures, NAMES)
     put(Path("s/labels/train/x.txt"), "0 .5 .5 .1 .1")
     put(path := Path(f"s/images/train/x{ending}"), "pixels")
     if is_decodable := cv2.haveImageWriter(ending):
         cv2.imwrite(str(path), np.zeros((64, 64, 3), np.uint8))
-    assert ("cannot decode: 1" in init("s")) != is_decodable
+    assert ("cannot be decoded: 1" in init("s")) != is_decodable
     assert (path.name in read_back()[1]) == is_decodable
