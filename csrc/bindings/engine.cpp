@@ -86,8 +86,13 @@ class Program {
     void add_head(const py::tuple& value) {
         const auto head = converted<HeadOutput>(value);
         REQUIRE(head.kind >= HeadKind::yolo && head.kind < HeadKind::count && head.classes > 0);
-        REQUIRE(is_image(head.x) && head.x.c == head.mask.size * head.slot_length());
-        REQUIRE(head.anchors.size >= 2 * (head.kind == HeadKind::region ? head.mask.size : 1));
+        REQUIRE(is_image(head.x));
+        if (head.kind == HeadKind::anchor_free) {
+            REQUIRE(head.anchor_free.classes == head.classes && head.anchor_free.bins >= 0 && head.x.c == head.anchor_free.channels());
+        } else {
+            REQUIRE(head.x.c == head.mask.size * head.slot_length());
+            REQUIRE(head.anchors.size >= 2 * (head.kind == HeadKind::region ? head.mask.size : 1));
+        }
         heads.push_back(head);
     }
 

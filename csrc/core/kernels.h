@@ -3,6 +3,7 @@
 #pragma once
 
 #include "ops/activate.h"
+#include "ops/anchor_free.h"
 #include "ops/augment.h"
 #include "ops/conv.h"
 #include "ops/dropout.h"
@@ -26,6 +27,7 @@
     X(multiply) X(gate_gradient) \
     X(dropout) \
     X(yolo_decode) X(yolo_loss) X(region_decode) X(region_loss) X(gaussian_decode) X(gaussian_loss) X(quality_loss) \
+    X(anchor_free_decode) X(anchor_free_loss) \
     X(augment) \
     X(nms) \
     X(sgd) X(adam) X(accumulate)

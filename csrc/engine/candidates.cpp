@@ -1,6 +1,7 @@
 // A head's boxes over a threshold, by the slots of math/. A score is objectness times a probability,
 // so most slots are passed over on their objectness and their best class, and are never decoded.
 #include "engine/epilogue.h"
+#include "math/anchor_free.h"
 #include "math/gaussian.h"
 #include "math/region.h"
 #include "math/yolo.h"
@@ -60,10 +61,25 @@ void scan(const HeadOutput& head, const Parameters& parameters, float thresh, bo
         }
 }
 
+void scan_cells(const View& x, const AnchorFree& head, float thresh, bool by_objectness, Candidates& found) {
+    const Floats decoded = Floats::unset(5 + head.classes);
+    const auto is_low = [&](float bound) { return bound <= thresh && bound < found.best_score; };
+    for (int64_t pixel = 0; pixel < x.pixels(); ++pixel) {
+        const float* in = x.at<float>(pixel);
+        const float objectness = head.objectness ? logistic(in[head.box_channels()]) : 1;
+        if (is_low(objectness)) continue;
+        const bool needs_classes = !(by_objectness && head.objectness);
+        if (needs_classes && is_low(objectness * logistic(largest(in + head.first_class(), head.classes)))) continue;
+        Cell(head, x, pixel).decode(decoded.data());
+        take(decoded.data(), &decoded[by_objectness ? 4 : 5], by_objectness ? 1 : head.classes, thresh, found);
+    }
+}
+
 }  // namespace
 
 void add_candidates(const HeadOutput& head, float thresh, bool by_objectness, Candidates& found) {
     [[maybe_unused]] const FlushDenormals flush;
+    if (head.kind == HeadKind::anchor_free) return scan_cells(head.x, head.anchor_free, thresh, by_objectness, found);
     if (head.kind == HeadKind::region) {
         Region region{};
         region.anchors = head.anchors;

@@ -7,6 +7,7 @@
 #include <memory>
 #include <vector>
 
+#include "ops/anchor_free.h"
 #include "ops/conv.h"
 #include "ops/pool.h"
 
@@ -65,7 +66,7 @@ struct ByteImage {
     int64_t row_step, pixel_step, channel_step;
 };
 
-enum class HeadKind { yolo, gaussian, region, count };
+enum class HeadKind { yolo, gaussian, region, anchor_free, count };
 
 // What decoding needs of a head.
 struct HeadOutput {
@@ -76,7 +77,8 @@ struct HeadOutput {
     int classes, net_w, net_h;
     float scale_x_y;
     bool new_coords, softmax;
-    DN_FIELDS(x, kind, anchors, mask, classes, net_w, net_h, scale_x_y, new_coords, softmax)
+    AnchorFree anchor_free;
+    DN_FIELDS(x, kind, anchors, mask, classes, net_w, net_h, scale_x_y, new_coords, softmax, anchor_free)
 
     int slot_length() const { return classes + (kind == HeadKind::gaussian ? 9 : 5); }
 };

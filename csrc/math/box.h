@@ -66,6 +66,19 @@ DN_INLINE bool suppresses(Box better, Box other, const Suppression& rule) {
     return pair.iou() > rule.thresh && (!rule.distance || pair.diou(rule.beta) > rule.thresh);
 }
 
+// The derivative of 1 - DIoU by the first box's centre and size along one axis.
+DN_INLINE void diou_slope(const BoxPair& pair, const Extents& along, const Extents& across, float gap, float& centre,
+                          float& size) {
+    const float shared = pair.intersection(), united = pair.united(), diagonal2 = pair.diagonal2();
+    const float by_overlap = shared > 0 ? across.overlap() * (united + shared) / (united * united) : 0;
+    const float by_hull = 2 * along.hull() * pair.distance2() / (diagonal2 * diagonal2);
+    // An edge bounds either the overlap or the hull.
+    const float low = along.low_a > along.low_b ? by_overlap : by_hull;
+    const float high = along.high_a < along.high_b ? -by_overlap : -by_hull;
+    centre = low + high + 2 * gap / diagonal2;
+    size = (high - low) / 2 + shared * (across.high_a - across.low_a) / (united * united);
+}
+
 // The pull on a's centre and size along the axis `along`; `across` is the other axis.
 DN_INLINE void pull_along(const BoxPair& pair, const Extents& along, const Extents& across, float gap,
                           IouKind kind, float& centre, float& size) {

@@ -92,12 +92,10 @@ class Model(nn.Module):
         classes, device = self.network.graph.last_head.classes, run.backend.device
         truths = Truths.of([_checked_boxes(rows, classes) for rows in boxes], device)
         with _without_autocast(device):
-            heads = zip(self.network.heads, inputs, strict=True)
-            costs = [
-                _HeadLoss.apply(x, *head.loss(x.detach(), truths, run)[:2], len(inputs))
-                for head, x in heads
-            ]
-        return torch.stack(costs).sum() / len(boxes)
+            losses = self.network.loss(inputs, truths, run)
+        cost = torch.stack(losses.costs).mean()
+        total: Tensor = _HeadsCost.apply(cost, losses.gradients, *inputs)
+        return total / len(boxes)
 
     def decode(self, outputs: Sequence[Tensor]) -> Tensor:
         """N x boxes x (x, y, w, h relative to the input, objectness, each class's score).
@@ -162,17 +160,17 @@ class Model(nn.Module):
         return inputs, Pass(backend, *_input_size(graph, inputs[0]), clock)
 
 
-class _HeadLoss(torch.autograd.Function):
+class _HeadsCost(torch.autograd.Function):
     """Darknet's deltas are not the derivative of its cost: it averages the heads' costs alone."""
 
     @staticmethod
-    def forward(ctx: Any, x: Tensor, gradient: Tensor, cost: Tensor, heads: int) -> Tensor:
-        ctx.save_for_backward(gradient)
-        return cost / heads
+    def forward(ctx: Any, cost: Tensor, gradients: list[Tensor], *inputs: Tensor) -> Tensor:
+        ctx.save_for_backward(*gradients)
+        return cost.clone()
 
     @staticmethod
     def backward(ctx: Any, scale: Tensor) -> tuple[Tensor | None, ...]:
-        return ctx.saved_tensors[0] * scale, None, None, None
+        return None, None, *(gradient * scale for gradient in ctx.saved_tensors)
 
 
 @functools.cache  # here and not in the model, which must stay fit to copy and pickle

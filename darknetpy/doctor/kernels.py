@@ -20,6 +20,11 @@ def every_layer() -> Graph:
     return load_graph(str(Path(__file__).with_name("layers.cfg")))
 
 
+def any_mismatch(backend: Backend) -> str | None:
+    anchor_free = load_graph(str(Path(__file__).with_name("anchor_free.cfg")))
+    return first_mismatch(anchor_free, backend) or first_mismatch(every_layer(), backend)
+
+
 def backends(device: torch.device, paths: list[str]) -> Iterator[tuple[str, Backend]]:
     if device.type == "cpu":
         kernels = native.cpu_kernels()
@@ -40,7 +45,7 @@ def main(device: str, *paths: str) -> str | None:
     faults = []
     torch.set_num_threads(1)
     for name, backend in backends(torch.device(device), list(paths or ("auto", "native"))):
-        fault = first_mismatch(every_layer(), backend)
+        fault = any_mismatch(backend)
         progress.say(f"{name}: {fault or 'all match'}")
         faults += [f"in {name}, {fault}"] if fault else []
     return faults[0] if faults else None

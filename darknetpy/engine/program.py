@@ -13,12 +13,13 @@ from darknetpy.engine.lowering import AsSource, Lowering
 from darknetpy.formats.image import Image
 from darknetpy.graph import heads
 from darknetpy.graph.layers import IMAGE
+from darknetpy.model.heads import anchor_free_parameters
 from darknetpy.model.network import Network
 from darknetpy.native import Kernels
 from darknetpy.ops.nms import Suppression
 from darknetpy.ops.source import Source
 
-YOLO, GAUSSIAN, REGION = range(3)  # dn::HeadKind
+YOLO, GAUSSIAN, REGION, ANCHOR_FREE = range(4)  # dn::HeadKind
 FEW_BOXES = 500  # NMS is done with these before other threads would have woken
 
 
@@ -110,10 +111,13 @@ class Program:
 
 def _decoding(head: heads.Head, x: Tensor, size: tuple[int, int]) -> tuple[object, ...]:
     """As dn::HeadOutput."""
+    if isinstance(head, heads.AnchorFree):
+        own = anchor_free_parameters(head)
+        return x, ANCHOR_FREE, None, None, head.classes, *size, 1.0, False, False, own
     anchors = torch.tensor(head.anchors, dtype=torch.float32)
     mask = torch.tensor(head.mask, dtype=torch.int32)
     if isinstance(head, heads.Region):
-        return x, REGION, anchors, mask, head.classes, *size, 1.0, False, head.softmax
+        return x, REGION, anchors, mask, head.classes, *size, 1.0, False, head.softmax, None
     assert isinstance(head, heads.Yolo)
     kind = GAUSSIAN if isinstance(head, heads.GaussianYolo) else YOLO
-    return x, kind, anchors, mask, head.classes, *size, head.scale_x_y, head.new_coords, False
+    return x, kind, anchors, mask, head.classes, *size, head.scale_x_y, head.new_coords, False, None

@@ -22,9 +22,9 @@ NORM_EPSILON = 1e-5
 def layer_outputs(
     graph: Graph, stored: Mapping[int, Stored], image: Value, dtype: DTypeLike
 ) -> dict[int, Value]:
-    """By index. A head's is its input, which like the layer that makes it is always in fp32."""
+    """By index. A head's is its input, which like the layers that make it is always in fp32."""
     outputs = {IMAGE: image}
-    exact = {index for head in graph.heads for index in (head.index - 1, head.index)}
+    exact = graph.in_fp32 | {head.index - 1 for head in graph.heads}
     for spec in graph.layers:
         image.nodes.scope = f"layer{spec.index}"
         inputs = [

@@ -63,6 +63,12 @@ class Graph:
         return frozenset(x.index for head in self.heads for x in self.feeders_of(head))
 
     @cached_property
+    def in_fp32(self) -> frozenset[int]:
+        """At any precision: the heads, their feeders, and the routes that join those."""
+        joints = (head.index - 1 for head in self.heads if self.feeders_of(head))
+        return self.feeders.union(joints, (head.index for head in self.heads))
+
+    @cached_property
     def shapes(self) -> dict[int, Shape]:
         return self.shapes_at(self.net.width, self.net.height)
 
@@ -146,6 +152,7 @@ def build_graph(sections: list[Section], path: str, overrides: Mapping[str, str]
     graph = Graph(path, net, specs, tuple(remarks))
     _check_size(graph, sections[0], overrides)
     _check_heads(graph, graph.shapes)
+    _check_class_thresh(graph, sections[0], overrides)
     _check_sharing(graph)
     _check_parameters(graph)
     return graph
@@ -240,7 +247,19 @@ def _read_net(section: Section, overrides: Mapping[str, str], remarks: list[Rema
         if key in ("random", "jitter", "resize", "max", "classes", "anchors"):
             hint = " It belongs to the heads: change it in each of the cfg's heads."
         raise UsageError(f"-set takes a key of [net], and {key} is not one.{hint}")
+    if "detect_thresh" in overrides and "class_thresh" not in overrides:
+        return replace(net, class_thresh=())
     return net
+
+
+def _check_class_thresh(graph: Graph, section: Section, overrides: Mapping[str, str]) -> None:
+    if (count := len(graph.net.class_thresh)) and count != graph.last_head.classes:
+        is_set = "class_thresh" in overrides
+        raise FileError(
+            "-set class_thresh" if is_set else section.entries["class_thresh"].place,
+            f"class_thresh has {count} numbers, for {graph.last_head.classes} classes. "
+            "Give one for each, or remove it.",
+        )
 
 
 def _check_sharing(graph: Graph) -> None:

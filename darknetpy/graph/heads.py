@@ -15,7 +15,6 @@ DARKNET_LOSS_KEYS = (
 )
 QUALITY_LOSS_KEYS = ("anchor_ratio", "class_balance", "joint_score")
 
-# A new class starts at a score of 0.12: under the usual threshold, but quick to learn.
 NEW_CLASS_LOGIT = -2.0
 
 # The keys of the one loss that a net's [anchor_free] heads share.
@@ -73,6 +72,12 @@ class Head(Layer):
     @property
     def VALUES(self) -> int:
         return self.layout.first_class
+
+    @property
+    def new_class_logit(self) -> float:
+        """A chance of 0.12 is under the usual threshold, but quick to learn. Where no objectness
+        holds the background down, it is 0.0015."""
+        return NEW_CLASS_LOGIT if self.layout.has_objectness else -6.5
 
     @property
     def channels(self) -> int:

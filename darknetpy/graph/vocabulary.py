@@ -137,6 +137,11 @@ NET = {
         None, "the values that become 0 and 255 in images of more than 8 bits, as in 0,4095", OURS
     ),
     "detect_thresh": Key(0.25, "the score that a detection needs, unless -thresh is given", OURS),
+    "class_thresh": Key(
+        None,
+        "a score for each class, between commas, in place of detect_thresh. -thresh overrules it",
+        OURS,
+    ),
     "nms_thresh": Key(0.45, "the overlap with a better box above which NMS removes a box", OURS),
     "nms_agnostic": Key(0, "1 runs NMS across the classes, so that an object gets one class", OURS),
     "box_voting": Key(

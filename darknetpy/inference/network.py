@@ -45,7 +45,7 @@ class _BackendRuntime(Runtime):
         graph = network.graph
         super().__init__(Framing.of(graph.net), graph.last_head.nms_beta, Selection.of(graph.net))
         self.backend = backend
-        self._heads = network.heads
+        self._heads_loss = network.loss
         self._pass = Pass(backend, *self.size)
 
     @property
@@ -59,8 +59,7 @@ class _BackendRuntime(Runtime):
         device = self.backend.device
         run = replace(self._pass, clock=torch.tensor([0, LONG_TRAINED], device=device))
         truths = Truths.of([labels], device)
-        heads = zip(self._heads, outputs, strict=True)
-        return float(torch.stack([head.loss(x, truths, run).cost for head, x in heads]).mean())
+        return float(torch.stack(self._heads_loss(outputs, truths, run).costs).mean())
 
 
 class EngineRuntime(_BackendRuntime):

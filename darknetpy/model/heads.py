@@ -8,23 +8,29 @@ from torch import Tensor, nn
 
 from darknetpy.graph import heads as specs
 from darknetpy.model.layers import Pass
+from darknetpy.ops.anchor_free import (
+    AlignedLoss,
+    AnchorFreeParameters,
+    anchor_free_decode,
+    anchor_free_loss,
+)
 from darknetpy.ops.boxes import IouKind
 from darknetpy.ops.gaussian import GAUSSIAN, UNCERTAINTIES, Gaussian
-from darknetpy.ops.head import Loss, Truths
+from darknetpy.ops.head import Loss, Losses, Truths
 from darknetpy.ops.quality import Quality, class_weights, quality_loss
 from darknetpy.ops.region import REGION, RegionParameters
 from darknetpy.ops.source import Source, materialise
 from darknetpy.ops.yolo import YOLO, YoloParameters
 
+FRESH_OBJECTNESS_LOGIT = -4.6  # of an anchor-free head: a chance of 0.01
+# A box looks for cells in at least so many of the finest each way, so that it holds some centre.
+LEAST_CELLS = 1.01
+
 
 class HeadLayer(nn.Module):
-    """In the graph a head passes on its input, in fp32. `decode` and `loss` take it from there."""
+    """In the graph a head passes on its input, in fp32. `decode` and the loss go on from there."""
 
-    anchors: Tensor
-
-    def __init__(self, spec: specs.Head) -> None:
-        super().__init__()
-        self.register_buffer("anchors", torch.tensor(spec.anchors).view(-1, 2), persistent=False)
+    spec: specs.Head
 
     def forward(self, inputs: Sequence[Source], run: Pass) -> Source:
         return Source(materialise(run.backend, inputs[0], torch.float32))
@@ -32,11 +38,26 @@ class HeadLayer(nn.Module):
     def decode(self, x: Tensor, run: Pass) -> Tensor:
         raise NotImplementedError
 
+    def priors(self) -> Tensor | None:
+        """The bias with which each of its channels starts, unless all start at 0."""
+        return None
+
+
+class AnchoredHead(HeadLayer):
+    """Such a head has a loss of its own."""
+
+    anchors: Tensor
+
+    def __init__(self, spec: specs.Head) -> None:
+        super().__init__()
+        self.register_buffer("anchors", torch.tensor(spec.anchors).view(-1, 2), persistent=False)
+
     def loss(self, x: Tensor, truths: Truths, run: Pass, groups: int = 1) -> Loss:
         raise NotImplementedError
 
 
-class YoloHead(HeadLayer):
+class YoloHead(AnchoredHead):
+    spec: specs.Yolo
     mask: Tensor
     class_multipliers: Tensor | None
 
@@ -55,12 +76,11 @@ class YoloHead(HeadLayer):
     def loss(self, x: Tensor, truths: Truths, run: Pass, groups: int = 1) -> Loss:
         return YOLO.loss(run.backend, x, self._parameters_for(run), truths, groups)
 
-    def set_priors(self, biases: Tensor) -> None:
-        """Sets the fresh biases of the convolution before it, if the cfg has objectness_prior."""
-        if prior := self.spec.objectness_prior:
-            slots = biases.detach().view(len(self.mask), -1)
-            slots[:, 4] = math.log(prior / (1 - prior))
-            slots[:, 5:] = -math.log(max(self.spec.classes - 1, 1))
+    def priors(self) -> Tensor | None:
+        if not (prior := self.spec.objectness_prior):
+            return None
+        even = -math.log(max(self.spec.classes - 1, 1))
+        return _biases(self.spec.layout, math.log(prior / (1 - prior)), even)
 
     def _parameters_for(self, run: Pass) -> YoloParameters:
         spec = self.spec
@@ -100,7 +120,7 @@ class GaussianHead(YoloHead):
 
     def decode(self, x: Tensor, run: Pass) -> Tensor:
         slots = GAUSSIAN.decode(run.backend, x, self._gaussian_for(run))
-        kept = slots.view(*x.shape[:3], len(self.mask), -1)[..., :-UNCERTAINTIES]
+        kept = slots.view(*x.shape[:3], self.spec.layout.slots, -1)[..., :-UNCERTAINTIES]
         return kept.flatten(3).contiguous()
 
     def loss(self, x: Tensor, truths: Truths, run: Pass, groups: int = 1) -> Loss:
@@ -111,7 +131,9 @@ class GaussianHead(YoloHead):
         return Gaussian(self._parameters_for(run), spec.classes + UNCERTAINTIES, spec.uc_normalizer)
 
 
-class RegionHead(HeadLayer):
+class RegionHead(AnchoredHead):
+    spec: specs.Region
+
     def __init__(self, spec: specs.Region) -> None:
         super().__init__(spec)
         self.spec = spec
@@ -125,3 +147,44 @@ class RegionHead(HeadLayer):
     def _parameters_for(self, run: Pass) -> RegionParameters:
         values = vars(self.spec) | {"anchors": self.anchors, "clock": run.clock}
         return RegionParameters._make(values[name] for name in RegionParameters._fields)
+
+
+class AnchorFreeHead(HeadLayer):
+    spec: specs.AnchorFree
+    class_weights: Tensor
+
+    def __init__(self, spec: specs.AnchorFree) -> None:
+        super().__init__()
+        self.spec = spec
+        self.register_buffer("class_weights", torch.ones(spec.classes), persistent=False)
+
+    def balance_classes(self, counts: Sequence[int]) -> None:
+        self.class_weights.copy_(class_weights(counts, self.spec.class_balance))
+
+    def decode(self, x: Tensor, run: Pass) -> Tensor:
+        return anchor_free_decode(run.backend, x, anchor_free_parameters(self.spec))
+
+    def shared_loss(self, xs: Sequence[Tensor], truths: Truths, run: Pass, groups: int) -> Losses:
+        """Of this head and the net's others, whose keys are the same."""
+        values = vars(self.spec) | {
+            "head": anchor_free_parameters(self.spec),
+            "net_w": run.width,
+            "net_h": run.height,
+            "least_w": LEAST_CELLS / max(x.shape[2] for x in xs),
+            "least_h": LEAST_CELLS / max(x.shape[1] for x in xs),
+            "class_weights": self.class_weights,
+        }
+        rule = AlignedLoss._make(values[name] for name in AlignedLoss._fields)
+        return anchor_free_loss(run.backend, xs, rule, truths, groups)
+
+    def priors(self) -> Tensor:
+        return _biases(self.spec.layout, FRESH_OBJECTNESS_LOGIT, self.spec.new_class_logit)
+
+
+def anchor_free_parameters(spec: specs.AnchorFree) -> AnchorFreeParameters:
+    return AnchorFreeParameters(spec.bins, spec.objectness, spec.classes)
+
+
+def _biases(layout: specs.Layout, objectness: float, classes: float) -> Tensor:
+    slot = [0.0] * layout.box + [objectness] * layout.has_objectness + [classes] * layout.classes
+    return torch.tensor(slot * layout.slots)

@@ -1,7 +1,7 @@
 """Running one layer's spec through its op."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import torch
@@ -194,3 +194,10 @@ class Stateless(nn.Module):
                     return x
                 return dropout(backend, x, spec.probability, spec.index, run.clock)
         raise TypeError(f"no op runs {spec}")
+
+
+class FeedersRoute(Stateless):
+    """The route that joins a head's feeders, which like them stays in fp32."""
+
+    def forward(self, inputs: Sequence[Source], run: Pass) -> Source:
+        return route(replace(run.backend, dtype=torch.float32), inputs, 1, 0)

@@ -2,23 +2,31 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from itertools import pairwise
 
 import torch
 from torch import Tensor, nn
 
 from darknetpy.graph import heads as head_specs
 from darknetpy.graph.graph import Graph
-from darknetpy.graph.layers import IMAGE, Convolutional, Layer, Shortcut
-from darknetpy.model.heads import GaussianHead, HeadLayer, QualityHead, RegionHead, YoloHead
+from darknetpy.graph.layers import IMAGE, Convolutional, Layer, Route, Shortcut
+from darknetpy.model.heads import (
+    AnchorFreeHead,
+    GaussianHead,
+    HeadLayer,
+    QualityHead,
+    RegionHead,
+    YoloHead,
+)
 from darknetpy.model.layers import (
     Convolution,
+    FeedersRoute,
     Pass,
     SharedConvolution,
     Stateless,
     Weighted,
     WeightedShortcut,
 )
+from darknetpy.model.loss import HeadsLoss
 from darknetpy.model.placement import Placement
 from darknetpy.ops.route import Joint, fork
 from darknetpy.ops.source import Source, materialise
@@ -28,7 +36,7 @@ def build_layer(graph: Graph, spec: Layer, earlier: Sequence[nn.Module] = ()) ->
     """Without the `earlier` modules, a convolution with share_index gets parameters of its own."""
     match spec:
         case Convolutional():
-            feeds_head = any(spec.index in head.inputs for head in graph.heads)
+            feeds_head = spec.index in graph.feeders
             if spec.share_index is None or not earlier:
                 return Convolution(spec, graph.input_channels(spec), feeds_head)
             other = earlier[spec.share_index]
@@ -43,6 +51,10 @@ def build_layer(graph: Graph, spec: Layer, earlier: Sequence[nn.Module] = ()) ->
             return QualityHead(spec) if spec.loss == "quality" else YoloHead(spec)
         case head_specs.Region():
             return RegionHead(spec)
+        case head_specs.AnchorFree():
+            return AnchorFreeHead(spec)
+        case Route() if spec.index in graph.in_fp32:
+            return FeedersRoute(spec)
     return Stateless(spec)
 
 
@@ -58,6 +70,7 @@ class Network(nn.Module):
             modules.append(build_layer(graph, spec, modules))
         self.layers = nn.ModuleList(modules)
         self.heads = [layer for layer in self.layers if isinstance(layer, HeadLayer)]
+        self.loss = HeadsLoss(self.heads)
         self.weighted = [layer for layer in self.layers if isinstance(layer, Weighted)]
         self.convolutions = [layer for layer in self.layers if isinstance(layer, Convolution)]
         self._last_reader = {link: spec.index for spec in graph.layers for link in spec.inputs}
@@ -69,14 +82,19 @@ class Network(nn.Module):
     def _randomise(self, generator: torch.Generator) -> None:
         for layer in self.convolutions:
             layer.randomise(generator)
-        for feeder, head in pairwise(self.layers):
-            if isinstance(feeder, Convolution) and isinstance(head, YoloHead):
-                head.set_priors(feeder.biases)
+        for head in self.heads:
+            if (priors := head.priors()) is None:
+                continue
+            feeders = self.graph.feeders_of(head.spec)
+            parts = torch.split(priors, [spec.filters for spec in feeders])
+            for spec, part in zip(feeders, parts, strict=True):
+                if isinstance(feeder := self.layers[spec.index], Convolution):
+                    feeder.biases.detach().copy_(part)
 
     def balance_classes(self, counts: Sequence[int]) -> None:
-        """Gives the heads with loss=quality each class's number of training boxes."""
+        """Gives the heads that have class_balance each class's number of training boxes."""
         for head in self.heads:
-            if isinstance(head, QualityHead):
+            if isinstance(head, QualityHead | AnchorFreeHead):
                 head.balance_classes(counts)
 
     def freeze(self, count: int) -> None:

@@ -2,7 +2,7 @@
 
 from darknetpy.graph import layers as specs
 from darknetpy.graph.graph import SECTIONS, Graph
-from darknetpy.graph.heads import Head
+from darknetpy.graph.heads import AnchorFree, Head
 from darknetpy.model.layers import conv_shape
 from darknetpy.ops import conv_library
 from darknetpy.ops.backend import Backend
@@ -80,6 +80,9 @@ def _details(layer: specs.Layer) -> str:
             return f"stride {layer.stride}"
         case specs.Dropout():
             return f"probability {layer.probability:g}"
+        case AnchorFree():
+            bins = f", {layer.bins} bins" * (layer.bins > 0)
+            return f"{layer.classes} classes{bins}" + ", objectness" * layer.objectness
         case Head():
             return f"{layer.classes} classes, anchors {','.join(map(str, layer.mask))}"
     return ""

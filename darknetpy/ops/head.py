@@ -1,4 +1,4 @@
-"""What the yolo and region heads share: labelled boxes, kernel launches, and reference helpers.
+"""What the heads share: labelled boxes, kernel launches, and reference helpers.
 
 A head has no autograd Function. Darknet's deltas are not the derivative of its cost, so a loss
 returns the input's gradient itself, for torch.autograd.backward to take from there.
@@ -36,6 +36,13 @@ class Truths(NamedTuple):
 class Loss(NamedTuple):
     gradient: Tensor  # minus Darknet's delta
     cost: Tensor  # not divided by the batch
+
+
+class Losses(NamedTuple):
+    """Of all of a network's heads."""
+
+    gradients: list[Tensor]  # one for each head
+    costs: list[Tensor]
 
 
 class Reference(Protocol):

@@ -17,8 +17,9 @@ from torch import Tensor, nn
 from darknetpy.errors import FileError
 from darknetpy.graph.graph import Graph
 from darknetpy.graph.layers import IMAGE, Layer, Shape
-from darknetpy.model.heads import HeadLayer
+from darknetpy.model.heads import AnchorFreeHead, HeadLayer
 from darknetpy.model.layers import Convolution, Pass
+from darknetpy.model.loss import HeadsLoss
 from darknetpy.model.network import build_layer
 from darknetpy.ops.activation import Activation
 from darknetpy.ops.backend import Backend
@@ -53,7 +54,7 @@ def compare_layers(graph: Graph, backend: Backend) -> Iterator[Comparison]:
         images = IMAGES * (1 if isinstance(layer, HeadLayer) else math.ceil(LEAST_PIXELS / pixels))
         inputs = [torch.randn(images, h, w, c).to(backend.device) for c, h, w in sizes]
         if isinstance(layer, HeadLayer):
-            found = _compare_head(layer, inputs[0], graph.last_head.classes, run)
+            found = _compare_head(layer, inputs[0], run)
         else:
             inputs = [x.to(backend.dtype) for x in inputs]
             if spec.inputs == (IMAGE,):
@@ -125,7 +126,8 @@ def _compare_training(layer: nn.Module, inputs: list[Tensor], run: Pass) -> Iter
             yield "gradient", *pair
 
 
-def _compare_head(head: HeadLayer, x: Tensor, classes: int, run: Pass) -> Iterator[Comparison]:
+def _compare_head(head: HeadLayer, x: Tensor, run: Pass) -> Iterator[Comparison]:
+    classes = head.spec.classes
     sizes = 0.05 + 0.9 * torch.rand(IMAGES, 8, 1) ** 2 * (0.5 + torch.rand(IMAGES, 8, 2) / 2)
     rows = torch.cat([torch.randint(classes, (IMAGES, 8, 1)), torch.rand(IMAGES, 8, 2), sizes], 2)
     truths, plain = (
@@ -134,6 +136,9 @@ def _compare_head(head: HeadLayer, x: Tensor, classes: int, run: Pass) -> Iterat
     )
     x = x.sigmoid() if getattr(head.spec, "new_coords", False) else x
     yield "detections", head.decode(x, run), head.decode(x, plain)
-    yield from zip(
-        ("deltas", "cost"), head.loss(x, truths, run), head.loss(x, truths, plain), strict=True
-    )
+    # A loss that heads share is given a second, coarser scale.
+    xs = [x, x[:, ::2, ::2].flip(0).contiguous()] if isinstance(head, AnchorFreeHead) else [x]
+    ours, reference = (HeadsLoss([head])(xs, truths, each) for each in (run, plain))
+    for pair in zip(ours.gradients, reference.gradients, strict=True):
+        yield "deltas", *pair
+    yield "cost", ours.costs[0], reference.costs[0]

@@ -33,8 +33,8 @@ class DivergenceWatch:
         self._lowest = math.inf if average_loss is None else average_loss
         # A head that saw an object in every cell and anchor would lose about 1 for each.
         shapes = graph.shapes_at(graph.net.width, graph.net.height)
-        values = sum(math.prod(shapes[head.index]) for head in graph.heads)
-        self._all_wrong = values / (5 + graph.last_head.classes) / len(graph.heads)
+        slots = sum(math.prod(shapes[head.index][1:]) * head.layout.slots for head in graph.heads)
+        self._all_wrong = slots / len(graph.heads)
 
     def observe(self, loss: float, average_loss: float | None) -> None:
         self._loss = loss

@@ -254,7 +254,7 @@ def test_a_broken_installation_is_still_diagnosed(tmp_path):
 
 @pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16, torch.float16], ids=str)
 def test_the_cuda_kernels_pass_it_in_the_emulator(dtype):
-    assert selfcheck.first_mismatch(kernels.every_layer(), make_backend("emulated", dtype)) is None
+    assert kernels.any_mismatch(make_backend("emulated", dtype)) is None
 
 
 @pytest.mark.parametrize("case", ["activations", "attention", "conv_shared", "shortcut_weighted"])
@@ -270,7 +270,7 @@ ENGINE = ("new_program", "pack_conv", "suppress")
 
 def test_it_notices_any_kernel_that_does_nothing(monkeypatch):
     """A new kernel fails here until doctor/layers.cfg or selfcheck/others.py reach it."""
-    backend, graph = make_backend(native.cpu_extension().targets[0]), kernels.every_layer()
+    backend = make_backend(native.cpu_extension().targets[0])
     call, empty, missed = backend.kernels.call, backend.kernels.empty, []
     monkeypatch.setattr(backend.kernels, "empty", lambda *arguments: empty(*arguments).zero_())
     names = [name for name in vars(backend.kernels.target) if not name.startswith("_")]
@@ -282,6 +282,6 @@ def test_it_notices_any_kernel_that_does_nothing(monkeypatch):
             "call",
             lambda name, *rest, idle=idle: name == idle or call(name, *rest),
         )
-        if not selfcheck.first_mismatch(graph, backend):
+        if not kernels.any_mismatch(backend):
             missed.append(idle)
     assert missed == [None]

@@ -4,30 +4,30 @@ A .weights file holds no structure, so its cfg is found from its size: each clas
 number of floats to a cfg's weights, so at most one number of classes gives that size.
 """
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from difflib import SequenceMatcher
-from functools import partial
 from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
 
+import numpy as np
 from torch import nn
 
 from darknetpy.errors import FileError
-from darknetpy.formats.cfg import parse_cfg
 from darknetpy.formats.run_record import RunRecord, cfg_stem
-from darknetpy.formats.text import read_text
-from darknetpy.graph.graph import Graph, build_graph
+from darknetpy.formats.weights import Weights
+from darknetpy.graph.cfg import Cfg
+from darknetpy.graph.graph import Graph
 from darknetpy.graph.heads import Head
 from darknetpy.graph.layers import Layer
+from darknetpy.graph.retarget import with_classes
 from darknetpy.model.layers import Convolution
 from darknetpy.model.network import Network
-from darknetpy.model.parameters import Floats, fill_weights
-from darknetpy.training.initial.heads import ClassSources, carry_head
+from darknetpy.model.parameters import Floats, fill_weights, scatter, snapshot
+from darknetpy.training.initial.heads import ClassMixture, carry_head
 from darknetpy.zoo.models import MODELS, model_cfg
-from darknetpy.zoo.retarget import retarget
 
 COCO_CLASSES = 80
 LISTED = 10  # names, in a sentence
@@ -46,14 +46,11 @@ class Donor:
 
 
 class _Candidate(NamedTuple):
-    name: str
-    text: str
-    text_for: Callable[[int], str]  # a number of classes
+    cfg: Cfg
     overrides: dict[str, str]
 
     def graph(self, classes: int | None = None) -> Graph:
-        text = self.text_for(classes) if classes else self.text
-        return build_graph(parse_cfg(text, self.name), self.name, self.overrides)
+        return (with_classes(self.cfg, classes) if classes else self.cfg).graph(self.overrides)
 
 
 def recognise(values: Floats, path: str, graph: Graph) -> Donor | None:
@@ -80,21 +77,23 @@ def find_donor(values: Floats, path: str, graph: Graph, cfg: str | None) -> Dono
             "`darknetpy cfg` writes, with any number of classes. Name the cfg that they were "
             "trained with: -transfer_cfg FILE.",
         )
-    candidate = _file_candidate(cfg, {})
+    candidate = _Candidate(Cfg.read(cfg), {})
     named = candidate.graph()
     if named.stored_floats() != len(values) and (donor := _fit(values, path, candidate)):
         return donor
     return _filled(named, values, path)
 
 
-def transfer(donor: Network, target: Network, sources: ClassSources | None = None) -> list[Layer]:
+def transfer(donor: Network, target: Network, mixture: ClassMixture | None = None) -> list[Layer]:
     """Copies the layers that fit, and returns the others that have weights.
 
     The two lists of layers are aligned as a diff is, so that an added layer shifts nothing.
-    With `sources`, the convolution before a head fits whatever its classes and anchors.
+    With a `mixture`, a head's class convolution fits whatever its classes and anchors.
     """
-    our_heads = _heads_by_feeder(target) if sources else {}
-    their_heads = _heads_by_feeder(donor) if sources else {}
+    if isinstance(mixture, list):
+        mixture = np.zeros((len(mixture), donor.graph.last_head.classes), np.float32)
+    our_heads = {} if mixture is None else _heads_by_feeder(target)
+    their_heads = {} if mixture is None else _heads_by_feeder(donor)
     ours = [_outline(layer, our_heads.get(layer)) for layer in target.layers]
     theirs = [_outline(layer, their_heads.get(layer)) for layer in donor.layers]
     kept = set()
@@ -102,13 +101,24 @@ def transfer(donor: Network, target: Network, sources: ClassSources | None = Non
         for offset in range(count):
             new = target.layers[mine + offset]
             old = donor.layers[other + offset]
-            if sources and new in our_heads:
+            if mixture is not None and new in our_heads:
                 assert isinstance(new, Convolution) and isinstance(old, Convolution)
-                carry_head(old, their_heads[old], new, our_heads[new], sources)
+                carry_head(old, their_heads[old], new, our_heads[new], mixture)
             else:
                 new.load_state_dict(old.state_dict())
             kept.add(mine + offset)
     return [layer.spec for layer in target.weighted if layer.spec.index not in kept]
+
+
+def carried_weights(weights: Weights, old: Graph, new: Graph, mixture: ClassMixture) -> Weights:
+    """For the same cfg with other classes. Only the classes' filters change."""
+    donor, target = Network(old, seed=None), Network(new, seed=0)
+    scatter(donor.weighted, weights.values)
+    if reset := transfer(donor, target, mixture):
+        raise reset[0].error(
+            "cannot be given other classes: each head needs a convolution without groups."
+        )
+    return snapshot(target, weights.seen)
 
 
 def story(donor: Donor, reset: Sequence[Layer], target: Network, by_name: bool) -> str:
@@ -127,9 +137,9 @@ def story(donor: Donor, reset: Sequence[Layer], target: Network, by_name: bool) 
     )
 
 
-def class_story(names: Sequence[str], sources: ClassSources) -> str:
-    kept = [name for name, source in zip(names, sources, strict=True) if source is not None]
-    new = [name for name, source in zip(names, sources, strict=True) if source is None]
+def class_story(names: Sequence[str], mixture: ClassMixture) -> str:
+    kept = [name for name, row in zip(names, mixture, strict=True) if row.any()]
+    new = [name for name, row in zip(names, mixture, strict=True) if not row.any()]
     if not kept:
         return "The heads keep what they know of boxes. No class has an old one's name."
     sentence = f"The heads keep what they know of boxes and of {_some(kept)}."
@@ -142,15 +152,24 @@ def _some(names: list[str]) -> str:
 
 
 def _heads_by_feeder(network: Network) -> dict[nn.Module, Head]:
-    """Where the feeder is a convolution whose filters all read the same channels."""
-    pairs = ((network.layers[head.index - 1], head) for head in network.graph.heads)
+    """The convolutions that give heads their classes, if their filters read the same channels."""
+    graph = network.graph
+    pairs = (
+        (network.layers[x.index], head) for head in graph.heads for x in graph.feeders_of(head)[-1:]
+    )
     return {x: head for x, head in pairs if isinstance(x, Convolution) and x.spec.groups == 1}
 
 
 def _outline(layer: nn.Module, head: Head | None) -> tuple[object, ...]:
     shapes = [tuple(part.shape) for part in layer.state_dict().values()]
     if head:
-        return type(head), getattr(head, "new_coords", False), *(shape[1:] for shape in shapes)
+        others = shapes[0][0] // head.layout.slots - head.classes  # filters, beside the classes'
+        return (
+            type(head),
+            getattr(head, "new_coords", False),
+            others,
+            *(shape[1:] for shape in shapes),
+        )
     return type(layer.spec).__name__, *shapes
 
 
@@ -163,14 +182,9 @@ def _candidates(path: str, graph: Graph) -> Iterator[_Candidate]:
     ]
     for cfg, overrides in files:
         with suppress(FileError):
-            yield _file_candidate(cfg, overrides)
+            yield _Candidate(Cfg.read(cfg), overrides)
     for name in MODELS:
-        yield _Candidate(name, model_cfg(name, COCO_CLASSES), partial(model_cfg, name), {})
-
-
-def _file_candidate(cfg: str, overrides: dict[str, str]) -> _Candidate:
-    text = read_text(cfg, "cfg")
-    return _Candidate(cfg, text, lambda classes: retarget(text, cfg, classes, {})[0], overrides)
+        yield _Candidate(Cfg.parse(model_cfg(name, COCO_CLASSES), name), {})
 
 
 def _fit_as_written(values: Floats, path: str, candidate: _Candidate) -> Donor | None:

@@ -11,7 +11,6 @@ import numpy as np
 
 from darknetpy.errors import FileError, UsageError
 from darknetpy.formats.datafile import listed_names
-from darknetpy.formats.names import match_classes
 from darknetpy.formats.resume import Checkpoint, TrainState
 from darknetpy.formats.run_record import RunRecord
 from darknetpy.formats.weights import Weights, read_weights
@@ -21,6 +20,7 @@ from darknetpy.system import shell
 from darknetpy.training.checkpoint.folder import BackupFolder
 from darknetpy.training.checkpoint.restore import BackupReader
 from darknetpy.training.initial import transfer
+from darknetpy.training.initial.heads import ClassMixture, class_mixture
 from darknetpy.training.options import TrainOptions
 from darknetpy.zoo.backbones import backbone_for
 
@@ -130,8 +130,8 @@ class _Starter:
         network = self._network
         values = read_weights(path).values
         donor = transfer.find_donor(values, path, self._graph, self._options.transfer_cfg)
-        sources = self._class_sources(donor, path)
-        reset = transfer.transfer(donor.network, network, sources)
+        mixture = self._class_mixture(donor, path)
+        reset = transfer.transfer(donor.network, network, mixture)
         if len(reset) == len(network.weighted):
             raise FileError(
                 path,
@@ -144,10 +144,11 @@ class _Starter:
                 "help little. Weights of the same model would do better."
             )
         story = f"Starting at iteration 0 from {path}"
-        story += transfer.story(donor, reset, network, by_name=bool(sources))
-        feeders = {head.index - 1 for head in self._graph.heads}
-        if sources and self._names and feeders - {layer.index for layer in reset}:
-            story += f" {transfer.class_story(self._names, sources)}"
+        story += transfer.story(donor, reset, network, by_name=mixture is not None)
+        graph = self._graph
+        feeders = {x.index for head in graph.heads for x in graph.feeders_of(head)[-1:]}
+        if mixture is not None and self._names and feeders - {layer.index for layer in reset}:
+            story += f" {transfer.class_story(self._names, mixture)}"
         return replace(self._at(0, story), first_random=reset[0].index if reset else None)
 
     def _old_names(self, path: str) -> str | Sequence[str] | None:
@@ -157,7 +158,7 @@ class _Starter:
             return str(recorded)
         return self._options.transfer_names
 
-    def _class_sources(self, donor: transfer.Donor, path: str) -> list[int | None] | None:
+    def _class_mixture(self, donor: transfer.Donor, path: str) -> ClassMixture | None:
         given = self._old_names(path)
         if given is None:
             return None
@@ -173,11 +174,11 @@ class _Starter:
                 f"there are {len(old)} names, but {path} is {donor}. Give the names that those "
                 "weights were trained with, in their order.",
             )
-        sources = match_classes(old, self._names)
-        in_place = (source in (None, label) for label, source in enumerate(sources))
-        if self._options.transfer_names is None and len(old) == len(sources) and all(in_place):
-            return list(range(len(old)))  # at most some names were edited
-        return sources
+        mixture = class_mixture(old, self._names)
+        none_moved = len(old) == len(mixture) and mixture.trace() == mixture.sum()
+        if self._options.transfer_names is None and none_moved:
+            return np.eye(len(old), dtype=np.float32)  # at most some names were edited
+        return mixture
 
     def _from_weights(self, path: str) -> Start:
         weights = read_weights(path)

@@ -8,12 +8,11 @@ import torch
 from torch import Tensor
 
 from darknetpy import distributed
-from darknetpy.model.heads import HeadLayer
 from darknetpy.model.layers import Convolution, Pass, SharedConvolution
 from darknetpy.model.network import Network
 from darknetpy.ops.accumulate import MOST_VALUES, GradientSums
 from darknetpy.ops.backend import Backend
-from darknetpy.ops.head import Loss, Truths
+from darknetpy.ops.head import Truths
 from darknetpy.training.step import all_reduce
 from darknetpy.training.step.micro_batches import Launch
 from darknetpy.training.step.partial_labels import PartialLabels
@@ -105,19 +104,16 @@ class GradientAccumulator:
         outputs = self._network(inputs.images[start:stop], run, iteration - 1)
 
         truths = Truths(inputs.boxes, inputs.starts[start : stop + 1])
-        losses = [
-            _loss(head, x.detach(), truths, run, len(launch))
-            for head, x in zip(self._network.heads, outputs, strict=True)
-        ]
+        losses = self._network.loss(outputs, truths, run, len(launch))
         if self._partial:
-            for spec, x, loss in zip(self._network.graph.heads, outputs, losses, strict=True):
-                self._partial.weigh(spec, x.detach(), loss.gradient, start)
-        costs = [loss.cost for loss in losses]
+            heads = self._network.graph.heads
+            for head, x, gradient in zip(heads, outputs, losses.gradients, strict=True):
+                self._partial.weigh(head, x.detach(), gradient, start)
         live = [i for i, x in enumerate(outputs) if x.requires_grad]
         if live:
-            gradients = [self._scaled(losses[i].gradient) for i in live]
+            gradients = [self._scaled(losses.gradients[i]) for i in live]
             self._backward(_Root.apply(gradients, *(outputs[i] for i in live)))
-        return costs
+        return losses.costs
 
     def _scaled(self, gradient: Tensor) -> Tensor:
         return gradient if self._loss_scale is None else gradient.mul_(self._loss_scale)
@@ -136,18 +132,3 @@ def _reached_once(network: Network) -> list[Convolution]:
     """The convolutions that learn, and share their parameters with no other."""
     shared = {layer.owner for layer in network.layers if isinstance(layer, SharedConvolution)}
     return [x for x in network.convolutions if x.weights.requires_grad and x not in shared]
-
-
-def _loss(head: HeadLayer, x: Tensor, truths: Truths, run: Pass, groups: int) -> Loss:
-    """A head's cost holds a mean over its subdivision's boxes, so each of `groups` has its own."""
-    if run.backend.kernels is not None or groups == 1:
-        return head.loss(x, truths, run, groups)
-    assert run.clock is not None
-    size = len(x) // groups
-    losses = []
-    for start in range(0, len(x), size):
-        own = Truths(truths.boxes, truths.starts[start : start + size + 1])
-        clock = run.clock + run.clock.new_tensor([0, start])
-        losses.append(head.loss(x[start : start + size], own, replace(run, clock=clock)))
-    gradients, costs = zip(*losses, strict=True)
-    return Loss(torch.cat(gradients), torch.stack(costs))

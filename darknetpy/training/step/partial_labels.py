@@ -5,7 +5,8 @@ object of an unlabelled class. So its gradient is weighted by the chance that it
 that it has no box: (1 - p) s / (1 - p s), where p is its objectness, and s is the labelled classes'
 share of its class scores. Each class still learns its background from its own images.
 
-With joint_score each class has its own term in such a slot, and an unlabelled one's is dropped.
+With joint_score, and in an anchor-free head, each class has its own term in such a slot, and an
+unlabelled one's is dropped.
 """
 
 from collections.abc import Sequence
@@ -15,7 +16,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from darknetpy.graph.heads import Head, Region, Yolo
+from darknetpy.graph.heads import AnchorFree, Head, Layout, Region, Yolo
 from darknetpy.loader.plan import Planner
 
 QUARTERS = 4  # of a mosaic. Any other image has the same row for each
@@ -45,17 +46,18 @@ class PartialLabels:
 
     def weigh(self, head: Head, x: Tensor, gradient: Tensor, start: int) -> None:
         """Changes the gradient of `x`, a head's input for this rank's slots from `start` on."""
-        shape = *x.shape[:3], len(head.mask), -1
+        layout = head.layout
+        shape = *x.shape[:3], layout.slots, -1
         objectness, scores = _activated(head, x.reshape(shape))
         is_unlabelled = 1 - self._labelled_at(start, *x.shape[:3])[:, :, :, None]
         slots = gradient.view(shape)
-        if isinstance(head, Yolo) and head.joint_score:
-            _drop_terms(slots, objectness, scores, is_unlabelled)
+        if isinstance(head, AnchorFree) or (isinstance(head, Yolo) and head.joint_score):
+            _drop_terms(layout, slots, objectness, scores, is_unlabelled)
             return
         share = (scores * is_unlabelled).sum(dim=4) / scores.sum(dim=4).clamp(min=TINY)
         excused = share / (1 - objectness + objectness * share).clamp(min=TINY)
-        is_background = (slots[..., head.VALUES :] == 0).all(dim=4)
-        push = slots[..., head.VALUES - 1]
+        is_background = (slots[..., layout.first_class :] == 0).all(dim=4)
+        push = slots[..., layout.box]
         push.mul_(1 - excused * (is_background & (push > 0)))
 
     def _labelled_at(self, start: int, images: int, rows: int, columns: int) -> Tensor:
@@ -71,18 +73,22 @@ class PartialLabels:
         return table[:, 2:].view(images, QUARTERS, -1)[owners[:, None, None], quarters]
 
 
-def _drop_terms(slots: Tensor, objectness: Tensor, scores: Tensor, is_unlabelled: Tensor) -> None:
+def _drop_terms(
+    layout: Layout, slots: Tensor, objectness: Tensor, scores: Tensor, is_unlabelled: Tensor
+) -> None:
     """A slot without a box has no gradient for its place and size."""
-    kept = 1 - is_unlabelled * (slots[..., :4] == 0).all(dim=4, keepdim=True)
-    # What each class adds to the gradient of the objectness, but for a factor that all share.
-    pushes = scores / (1 - objectness[..., None] * scores).clamp(min=TINY)
-    slots[..., 4] *= 1 - (pushes * (1 - kept)).sum(dim=4) / pushes.sum(dim=4).clamp(min=TINY)
-    slots[..., 5:] *= kept
+    kept = 1 - is_unlabelled * (slots[..., : layout.box] == 0).all(dim=4, keepdim=True)
+    slots[..., layout.first_class :] *= kept
+    if layout.has_objectness:
+        # What each class adds to the gradient of the objectness, but for a factor that all share.
+        pushes = scores / (1 - objectness[..., None] * scores).clamp(min=TINY)
+        dropped = (pushes * (1 - kept)).sum(dim=4) / pushes.sum(dim=4).clamp(min=TINY)
+        slots[..., layout.box] *= 1 - dropped
 
 
 def _activated(head: Head, slots: Tensor) -> tuple[Tensor, Tensor]:
-    """The objectness and the class scores."""
-    values = slots[..., head.VALUES - 1 :]
+    """The objectness, which means nothing in a head without one, and the class scores."""
+    values = slots[..., head.layout.first_class - 1 :]
     if isinstance(head, Region) and head.softmax:
         return values[..., 0].sigmoid(), values[..., 1:].softmax(dim=-1)
     # With new_coords the convolution has applied the logistic.

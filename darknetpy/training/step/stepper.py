@@ -235,7 +235,7 @@ class Stepper:
 
     def _result(self, iteration: int, figures: list[float], busy: float | None) -> StepResult:
         cost, is_good, *scaling = figures
-        loss = cost / (len(self.network.heads) * self._net.batch)
+        loss = cost / (self.network.loss.terms * self._net.batch)
         if scaling and scaling[0]:
             note = (
                 f"Iteration {iteration} made no update: a gradient was too large for fp16, so the "
