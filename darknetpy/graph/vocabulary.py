@@ -115,6 +115,12 @@ NET = {
         "[measure batch norm's statistics](accuracy.md#precise-batch-norm)",
         OURS,
     ),
+    "remeasure_bn": Key(
+        0,
+        "before the first iteration, batch norm's statistics [move to those of so many training "
+        "images](convert.md#training), and the net's function stays",
+        OURS,
+    ),
     "flip": Key(1, "1 mirrors half of the images from left to right"),
     "flip_vertical": Key(0, "1 mirrors half of the images from top to bottom", OURS),
     "rotate90": Key(0, "1 turns images by random quarter turns", OURS),
