@@ -7,7 +7,6 @@ from statistics import fmean
 
 import darknetpy
 from benchmarks import SOURCES, parser, remembered
-from benchmarks.thresholds import held_out_f1
 from darknetpy.system import machine
 
 RUNS = {
@@ -38,10 +37,11 @@ def train(flags, project, dataset, minutes, seed):
 
 def score(project):
     files = [project / name for name in ("obj.data", "model.cfg", "model.weights")]
-    own = darknetpy.evaluate(*files, coco=True).coco
+    figures = darknetpy.evaluate(*files, coco=True)
+    own = figures.coco
     plain = darknetpy.evaluate(*files, coco=True, overrides={"box_voting": 0}).coco
     scores = {"ap50": own.ap50, "ap": own.ap, "plain_ap50": plain.ap50, "plain_ap": plain.ap}
-    return scores | held_out_f1(project)
+    return scores | {"held_out_f1": figures.held_out_f1, "best_f1": figures.best_f1}
 
 
 def figures(flags, dataset, minutes, seed):

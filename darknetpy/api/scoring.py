@@ -2,43 +2,41 @@
 
 import os
 import time
-from collections.abc import Iterable, Iterator
-from contextlib import ExitStack
-from dataclasses import dataclass, replace
+from dataclasses import asdict, replace
+from json import dumps
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from darknetpy import progress
-from darknetpy.api.inputs import (
-    ModelFacts,
-    Overrides,
-    PathLike,
-    check_shares,
-    open_export,
-    read_both,
-    read_data,
-)
+from darknetpy.api.inputs import Overrides, PathLike, check_shares, read_data
+from darknetpy.api.models import ModelName, StoredModel, read_model
 from darknetpy.dataset.files import project_files
 from darknetpy.dataset.index import Dataset
 from darknetpy.dataset.lists import ImageLists, ValidationSet
-from darknetpy.drawing.captions import class_captions
 from darknetpy.errors import UsageError
-from darknetpy.evaluation import validation
-from darknetpy.evaluation.assessment import Assessment, assess_predictor
-from darknetpy.evaluation.coco import CocoScores, CocoTally, coco_report
+from darknetpy.evaluation import lines
+from darknetpy.evaluation.assessment import Assessment, assess, tally_of
+from darknetpy.evaluation.coco import CocoScores, CocoTally
+from darknetpy.evaluation.figures import Evaluation as Evaluation
+from darknetpy.evaluation.figures import evaluation_of
+from darknetpy.evaluation.holdout import has_list, holdout_of
 from darknetpy.evaluation.mistakes import Review
-from darknetpy.evaluation.precision import (
-    Scores,
-    Scoring,
-    Tally,
-    match_all,
-    summarise,
-    threshold_curve,
-)
+from darknetpy.evaluation.precision import Scoring, summarise
+from darknetpy.evaluation.validation import detect_list
+from darknetpy.formats.atomic import write_atomically
 from darknetpy.formats.coco_ids import category_ids_for
-from darknetpy.formats.depth import PixelRange
-from darknetpy.formats.outputs import PICTURE, REPORT, make_folder, prepare_output, prepare_outputs
-from darknetpy.inference.found import Found
+from darknetpy.formats.datafile import SPLITS, DataFile, project_names
+from darknetpy.formats.licence import licence_of
+from darknetpy.formats.outputs import (
+    PICTURE,
+    REPORT,
+    SCORES,
+    make_folder,
+    prepare_output,
+    prepare_outputs,
+)
+from darknetpy.formats.text import read_text
+from darknetpy.inference.classes import ClassMap, class_map
 from darknetpy.inference.predictor import Predictor
 
 if TYPE_CHECKING:
@@ -48,48 +46,9 @@ WORST_IMAGES = 9
 PLOTS = ("precision_recall.png", "thresholds.png", "confusion.png", "worst_images.png")
 
 
-@dataclass(frozen=True)
-class ClassEvaluation:
-    name: str
-    ap: float
-    true_positives: int
-    false_positives: int
-    false_negatives: int
-
-
-@dataclass(frozen=True)
-class Evaluation:
-    """Shares run from 0 to 1. `dataclasses.asdict` of this is what `detector map -json` saves."""
-
-    map: float
-    classes: list[ClassEvaluation]
-    # These are of the detections above `thresh`.
-    precision: float
-    recall: float
-    f1: float
-    mean_iou: float
-    true_positives: int
-    false_positives: int
-    false_negatives: int
-    # The threshold with the best F1, and that F1.
-    best_thresh: float
-    best_f1: float
-    images: int
-    detections: int
-    iou_thresh: float
-    thresh: float
-    points: int
-    coco: CocoScores | None = None
-    # These two come with the plots.
-    confusion: list[list[int]] | None = None  # labelled x detected class, and last, nothing
-    worst_images: list[str] | None = None
-    scored_map: float | None = None  # the mean over the classes that have a box, if any has
-    image_list: str = ""  # the list that was scored
-
-
 def evaluate(
     data: PathLike,
-    cfg: PathLike,
+    cfg: ModelName | None = None,
     weights: PathLike | None = None,
     *,
     valid: PathLike | None = None,
@@ -100,6 +59,7 @@ def evaluate(
     coco: bool = False,
     plots: PathLike | None = None,
     report: PathLike | None = None,
+    json: PathLike | None = None,
     skip_bad: bool = False,
     device: "str | torch.device | None" = None,
     threads: int | None = None,
@@ -110,12 +70,12 @@ def evaluate(
 ) -> Evaluation:
     """Darknet's mAP on the .data file's validation list, as `detector map` gives it.
 
-    An exported model may stand for `cfg` and `weights`.
+    A project or an export may stand for `cfg` and `weights`. Without any, it is the project's own.
 
     `split` is "train", "valid" or "test", and it or `valid` may name another list to score.
-    `coco` adds COCO's figures, `plots` names a folder for pictures
-    of the mistakes, and `report` an HTML file. The counts are at the model's own NMS, and
-    by default at its own `thresh`, but AP is always at Darknet's.
+    `coco` adds COCO's figures. `plots` names a folder for pictures of the mistakes, `report` an
+    HTML file, and `json` a file for the figures. The counts are at the model's own NMS, and by
+    default at its own `thresh`, but AP is always at Darknet's.
     """
     check_shares(iou_thresh=iou_thresh, thresh=thresh)
     if valid is not None and split is not None:
@@ -123,155 +83,96 @@ def evaluate(
     if points < 0 or points == 1:
         raise UsageError(f"points must be 0, 11 or 101, not {points!r}.")
     with progress.quiet(not verbose):
-        export = open_export(
-            cfg, weights, overrides, threads, device=device, precision=precision, kernels=kernels
-        )
-        if export:
-            file = read_data(data)
-            facts = ModelFacts.of_export(export, cfg)
-        else:
-            file, graph = read_both(data, cfg, overrides, training=False)
-            facts = ModelFacts.of(graph)
+        model = read_model(cfg or data, weights, overrides, threads)
+        file = model.data if cfg is None and model.data else read_data(data)
+        lists, classes = lists_for(file, model)
         if valid is not None:
-            file.use_valid(os.fspath(valid))
-        if split is not None:
-            file.use_split(os.fspath(split))
-        project = ImageLists(file, len(facts.names), facts.place)
-        images = project.validation()
-        training = None if report is None else _training_if_any(project)
-        project.settle(skip_bad)
+            split = os.path.join(os.curdir, valid) if valid in SPLITS else valid
+        chosen = None if split is None else os.fspath(split)
+        holdout = holdout_of(lists, skip_bad, _training_if_any(lists), chosen) if report else None
+        images = holdout.valid if holdout else _listed(lists, skip_bad, chosen)
         sources = file.coco_ids(len(images.names)) if coco else []
         category_ids = category_ids_for(images.truths.images[0], sources)
-        folder = None if plots is None else make_folder(plots)
-        if folder:
-            prepare_outputs([folder / name for name in PLOTS], PICTURE, project_files(file))
-        page = None if report is None else prepare_output(report, REPORT, project_files(file))
 
-        scoring = Scoring(iou_thresh, facts.thresh if thresh is None else thresh, points)
-        coco_tally = CocoTally(images) if coco and not page else None
-        review = Review(images, scoring, WORST_IMAGES) if folder else None
-        with ExitStack() as stack:
-            if export:
-                predictor = Predictor(export)
-            else:
-                from darknetpy.api.compute import backend_for, load_predictor, parse_hardware
+        inputs = [model.path, model.weights or model.path, *project_files(file)]
+        pictures = [make_folder(plots) / name for name in PLOTS] if plots else []
+        prepare_outputs(pictures, PICTURE, inputs)
+        page = prepare_output(report, REPORT, inputs) if report else None
+        saved = prepare_output(json, SCORES, inputs) if json else None
 
-                assert weights is not None
-                hardware = parse_hardware(device, threads, precision, kernels)
-                backend = stack.enter_context(backend_for(hardware, training=False))
-                predictor = load_predictor(graph, weights, backend)
+        scoring = Scoring(iou_thresh, model.selection.thresh if thresh is None else thresh, points)
+        review = Review(images, scoring, WORST_IMAGES) if plots else None
+        with model.running(device, threads, precision, kernels) as own:
+            predictor = Predictor(own.runtime, classes)
+            predictor.selection = predictor.selection.overruled(thresh, None, None)
             start = time.perf_counter()
-            if page:
-                assessment = assess_predictor(predictor, images, training, scoring, review)
-                tally = assessment.tally
+            figures: CocoScores | None
+            if holdout:
+                assessment = assess(predictor, holdout, scoring, review=review)
+                tally, figures = assessment.standard.tally, assessment.standard.coco
             else:
-                results = validation.detect_list(predictor, images.truths, for_coco=coco)
-                found = _shown_to(results, coco_tally, review)
-                classes = len(images.names)
-                tally = match_all(found, images.truths, images.difficult, classes, scoring)
-        scores = summarise([tally], scoring)
-        count = len(tally.losses)
-        result = _figures(scores, tally, images, count)
+                coco_tally = CocoTally(images) if coco else None
+                found = detect_list(predictor, images.truths, for_coco=coco)
+                tally = tally_of(found, images, scoring, coco_tally, review)
+                figures = coco_tally.scores() if coco_tally else None
         seconds = time.perf_counter() - start
-        progress.say("\n".join(["", *validation.report(scores, images.names)]))
-        for line in validation.unscored_remark(scores):
-            progress.aside(line)
-        progress.aside(f" the best F1 is {result.best_f1:.4f}, at -thresh {result.best_thresh:g}")
-        if coco:
-            figures = coco_tally.scores() if coco_tally else assessment.coco
-            figures = replace(figures, category_ids=category_ids)
-            result = replace(result, coco=figures)
-            progress.say("\n".join(["", *coco_report(figures), ""]))
-        speed = count / seconds
-        progress.aside(f"Scored {count} images in {seconds:.2f} seconds, at {speed:.1f} img/s.")
-        progress.aside(f"They are those of {images.truths.path}.")
+        scores = summarise([tally], scoring)
+        result = evaluation_of(scores, tally, images, predictor.selection)
+        progress.say("\n".join(["", *lines.darknet_lines(scores, images.names)]))
+        progress.aside("\n".join([*lines.unscored_remark(scores), *lines.map_remarks(result)]))
+        if coco and figures:
+            result = replace(result, coco=replace(figures, category_ids=category_ids))
+            progress.say("\n".join(["", *lines.coco_lines(figures), ""]))
+        progress.aside(lines.speed_line(result, seconds))
         if page:
-            _write_page(page, assessment, Path(cfg), Path(weights or cfg))
-        if folder and review:
-            return _plotted(
-                result, folder, review, images, tally, scores, facts.framing.pixel_range
-            )
+            result = replace(result, score=assessment.headline.score)
+            _write_page(page, assessment, model)
+        if review:
+            from darknetpy.evaluation.plots import draw_all
+
+            draw_all(pictures, review, tally, scores, model.framing.pixel_range)
+            progress.aside(f"Drew {', '.join(PLOTS)} in {pictures[0].parent}.")
+            worst = [each.path for each in review.worst]
+            result = replace(result, confusion=review.confusion.tolist(), worst_images=worst)
+        if saved:
+            write_atomically(saved, f"{dumps(asdict(result), indent=1)}\n".encode())
+            progress.aside(f"Wrote {saved}.")
         return result
 
 
-def _training_if_any(project: ImageLists) -> Dataset | None:
-    entry = project.data.file("train")
-    if entry is None or not os.path.isfile(entry.value):
-        progress.notice("there is no training list, so the report cannot judge the training data.")
-        return None
-    return project.training(decode=False)
+def lists_for(data: DataFile, model: StoredModel) -> tuple[ImageLists, ClassMap | None]:
+    """Classes are matched by name. A model that has no names goes by number, as in Darknet."""
+    if model.own_names is None:
+        if warning := data.classes_warning(model.classes):
+            progress.warn(warning)
+        return ImageLists(data, model.classes, model.place), None
+    names = project_names(data)
+    # Names that lie beside weights are those of their training, and may have been changed since.
+    may_rename = model.export is None and model.data is None
+    classes = class_map(model.own_names, names, model.weights or model.path, may_rename)
+    return ImageLists(data, len(names)), classes
 
 
-def _write_page(path: Path, assessment: Assessment, cfg: Path, weights: Path) -> None:
+def _listed(lists: ImageLists, skip_bad: bool, split: str | None) -> ValidationSet:
+    lists.data.use_split(split or "valid")
+    images = lists.validation()
+    lists.settle(skip_bad)
+    return images
+
+
+def _training_if_any(lists: ImageLists) -> Dataset | None:
+    if has_list(lists.data, "train"):
+        return lists.training(decode=False)
+    progress.notice("there is no training list, so the report cannot judge the training data.")
+    return None
+
+
+def _write_page(path: Path, assessment: Assessment, model: StoredModel) -> None:
     from darknetpy.report.history import metrics_beside
     from darknetpy.report.page import write_report
 
-    write_report(path, assessment, weights.name, metrics=metrics_beside(weights, cfg))
-    progress.aside(f"Wrote {path}.")
-
-
-def _shown_to(
-    detections: Iterable[tuple[int, Found]], *watchers: CocoTally | Review | None
-) -> Iterator[tuple[int, Found]]:
-    """Each image's detections pass by once and are dropped, since they can take 40 MB."""
-    for image, found in detections:
-        for watcher in filter(None, watchers):
-            watcher.add(image, found)
-        yield image, found
-
-
-def _figures(scores: Scores, tally: Tally, images: ValidationSet, count: int) -> Evaluation:
-    best_thresh, best_f1 = threshold_curve(tally).best()
-    classes = [
-        ClassEvaluation(
-            name,
-            own.average_precision,
-            own.true_positives,
-            own.false_positives,
-            truths - own.true_positives,
-        )
-        for name, own, truths in zip(
-            images.names, scores.classes, tally.truths.tolist(), strict=True
-        )
-    ]
-    return Evaluation(
-        map=scores.mean_average_precision,
-        classes=classes,
-        precision=scores.precision,
-        recall=scores.recall,
-        f1=scores.f1,
-        mean_iou=scores.mean_iou,
-        true_positives=scores.true_positives,
-        false_positives=scores.false_positives,
-        false_negatives=scores.truths - scores.true_positives,
-        best_thresh=best_thresh,
-        best_f1=best_f1,
-        images=count,
-        image_list=images.truths.path,
-        detections=scores.detections,
-        scored_map=scores.scored_mean if scores.truths else None,
-        **vars(scores.scoring),
-    )
-
-
-def _plotted(
-    result: Evaluation,
-    folder: Path,
-    review: Review,
-    images: ValidationSet,
-    tally: Tally,
-    scores: Scores,
-    pixel_range: PixelRange | None,
-) -> Evaluation:
-    from darknetpy.evaluation import plots
-
-    names = class_captions(images.names)
-    table = review.confusion
-    worst = review.worst
-    paths = [folder / name for name in PLOTS]
-    plots.draw_precision_recall(paths[0], tally, scores, names)
-    plots.draw_thresholds(paths[1], threshold_curve(tally))
-    plots.draw_confusion(paths[2], table, names, result.thresh)
-    plots.draw_worst(paths[3], worst, names, pixel_range)
-    progress.aside(f"Drew {', '.join(path.name for path in paths)} in {folder}.")
-    return replace(result, confusion=table.tolist(), worst_images=[each.path for each in worst])
+    weights = Path(model.weights or model.path)
+    metrics = metrics_beside(weights, Path(model.path))
+    licence = licence_of(read_text(model.path, "cfg file")) if model.graph else None
+    write_report(path, assessment, weights.name, metrics=metrics, licence=licence)
+    progress.aside(f"{assessment.headline.line()}\nWrote {path}.")

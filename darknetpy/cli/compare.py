@@ -3,15 +3,17 @@
 from argparse import Namespace
 
 from darknetpy.api.comparing import compare
+from darknetpy.api.models import split_models
 from darknetpy.cli.compute import options
+from darknetpy.errors import UsageError
 
 
 def run(values: Namespace) -> None:
-    # With one more operand than the first model's, it is the weights, and the cfg is shared.
-    second = (values.cfg2, values.weights2) if values.weights2 else (values.cfg, values.cfg2)
-    settings = {
-        "split": values.split or "valid",
-        "iou_thresh": values.iou_thresh,
-        "skip_bad": values.skip_bad,
-    }
-    compare(values.data, (values.cfg, values.weights), second, **settings, **options(values))
+    models = split_models(values.model)
+    if len(models) > 2:
+        raise UsageError(f"compare takes two models, not {len(models)}.")
+    match models:
+        case [(cfg, _), str(weights)] if weights.lower().endswith(".weights"):
+            models[1] = cfg, weights  # the two share the cfg
+    keywords = {name: getattr(values, name) for name in ("split", "iou_thresh", "skip_bad")}
+    compare(values.project, *models, **keywords, **options(values))

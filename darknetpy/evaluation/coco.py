@@ -1,6 +1,6 @@
 """COCO's average precision: over ten IoU thresholds, and by the size of the object."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -33,6 +33,7 @@ class CocoScores:
     ap_large: float | None
     ap_by_class: list[float | None]
     category_ids: list[CocoId | None] | None = None  # of those classes, in a COCO source
+    boxes_by_size: tuple[int, ...] = ()  # small, medium and large
 
 
 class CocoTally:
@@ -78,7 +79,7 @@ class CocoTally:
                 if truths := self._counts[label, area]:
                     ranked = hits[counted[:, area, level], area, level]
                     table[label, area, level] = precision_at(ranked, truths, RECALL_LEVELS).mean()
-        return _figures(table)
+        return replace(_figures(table), boxes_by_size=tuple(self._counts.sum(axis=0)[1:].tolist()))
 
 
 def _figures(table: Doubles) -> CocoScores:
@@ -93,21 +94,6 @@ def _figures(table: Doubles) -> CocoScores:
         ap_large=_mean(table[:, 3]),
         ap_by_class=list(map(_mean, whole)),
     )
-
-
-def coco_report(scores: CocoScores) -> list[str]:
-    figures = (
-        ("AP, IoU 0.50:0.95", scores.ap),
-        ("AP50", scores.ap50),
-        ("AP75", scores.ap75),
-        ("AP small, to 32x32 pixels", scores.ap_small),
-        ("AP medium, to 96x96", scores.ap_medium),
-        ("AP large", scores.ap_large),
-    )
-    return [
-        f" COCO {title:<26}= {'no such boxes' if figure is None else f'{figure:f}'}"
-        for title, figure in figures
-    ]
 
 
 def _mean(figures: Doubles) -> float | None:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
+from darknetpy.dataset.lists import ValidationSet
 from darknetpy.formats.labels import Boxes
 from darknetpy.inference.found import Found, ious
 
@@ -17,9 +18,11 @@ MATCH = np.dtype(
         ("iou", "f4"),
         ("truth", "i4"),
         ("count", "i8"),
+        ("image", "i4"),  # its place in the list, or LUMPED
     ]
 )
 Matches = NDArray[np.void]
+LUMPED = -1
 
 THRESHOLDS = np.arange(5, 1000) / 1000
 # A barely trained net of many classes gives a million detections in each image. Up to this many in
@@ -40,7 +43,18 @@ def match_image(
     fits = matches["iou"] > iou_thresh
     _, firsts = np.unique(matches["truth"][fits], return_index=True)
     matches["hit"][np.flatnonzero(fits)[firsts]] = True
+    if len(spared) == 0:
+        return matches, np.ones(len(matches), bool)
     return matches, fits | ~(_best_overlaps(found, spared)[0] > iou_thresh)
+
+
+def matches_in(images: ValidationSet, image: int, found: Found, iou_thresh: float) -> Matches:
+    """Of the detections that count."""
+    truths = images.truths.boxes_of(image)
+    spared = images.difficult.boxes_of(image) if images.difficult else truths[:0]
+    matches, counted = match_image(found, truths, spared, iou_thresh)
+    matches["image"] = image
+    return matches.compress(counted)
 
 
 def _best_overlaps(found: Found, truths: Boxes) -> tuple[NDArray[np.float32], NDArray[np.intp]]:
@@ -95,4 +109,5 @@ def join(parts: Sequence[Matches], classes: int, thresh: float) -> Matches:
     lumps["label"] = filled // len(edges)
     lumps["score"] = rounded[filled % len(edges)]
     lumps["count"] = counts[filled]
+    lumps["image"] = LUMPED
     return np.concatenate([matches[is_exact], lumps, late_hits])

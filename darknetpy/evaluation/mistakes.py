@@ -32,7 +32,7 @@ class Review:
     """Takes a list's images one by one, and keeps only their confusions and the worst of them."""
 
     def __init__(self, images: ValidationSet, scoring: Scoring, kept: int) -> None:
-        self._images = images
+        self.images = images
         self._scoring = scoring
         self._kept = kept
         self.worst: list[Verdict] = []
@@ -47,7 +47,7 @@ class Review:
             self.worst = ranking[: self._kept]
 
     def _judge(self, image: int, every: Found) -> Verdict:
-        images = self._images
+        images = self.images
         found = every.only(every.scores > self._scoring.thresh)
         truths = images.truths.boxes_of(image)
         spared = images.difficult.boxes_of(image) if images.difficult else truths[:0]

@@ -1,25 +1,33 @@
-"""The confidence threshold and NMS settings that give a model its best F1."""
+"""The thresholds and NMS settings that give a model its best F1, and that F1 on other images."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 
 from darknetpy.dataset.index import Dataset
-from darknetpy.dataset.lists import ValidationSet
-from darknetpy.errors import FileError
-from darknetpy.evaluation.precision import Curve, Doubles, Scoring, match_all, threshold_curve
-from darknetpy.evaluation.shortlist import LEAST_SCORE, Shortlist
+from darknetpy.evaluation.precision import Doubles
+from darknetpy.evaluation.shortlist import Shortlist
+from darknetpy.evaluation.thresholds import (
+    FOLDS,
+    LEAST_THRESH,
+    Curve,
+    counts_at,
+    f1_of,
+    fold_of,
+    held_out_f1,
+    labels_in,
+    overall,
+    sweep,
+)
 from darknetpy.inference.found import ious
-from darknetpy.inference.predictor import Predictor
-from darknetpy.inference.runtime import DARKNETS
 from darknetpy.inference.selection import Selection
 
 NMS_THRESHOLDS = (0.45, 0.3, 0.6, 0.2, 0.75, 0.1)  # the nearest to Darknet's first
-NMS_MARGIN = 0.003  # of F1: a setting this near to the best is as good
-PLATEAU = 0.015  # of F1: how far below the peak it ends
+MARGIN = 0.003  # of F1: a simpler setting this near to the best is as good
 MOST_IMAGES = 500  # that take part in the choice
+ENOUGH_BOXES = 30  # for a class to choose its own threshold
 # NMS ignores classes if no more than these shares of the labels would suppress another class's.
 OVERLAPS_IN_ALL = 0.01
 OVERLAPS_IN_A_CLASS = 0.1
@@ -27,86 +35,103 @@ OVERLAPS_IN_A_CLASS = 0.1
 
 @dataclass(frozen=True)
 class OperatingPoint:
-    thresh: float
-    nms_thresh: float
-    nms_agnostic: bool
-    curve: Curve  # under this NMS, on the images that chose it
-    box_voting: int = 0  # as the model has it
+    selection: Selection
+    f1: float  # cross-validated
+    images: list[int]  # that chose it
+    by_fold: list[Selection]  # what is chosen without each fold of those
 
-    @property
-    def selection(self) -> Selection:
-        return Selection(
-            self.thresh, self.nms_thresh, nms_agnostic=self.nms_agnostic, box_voting=self.box_voting
-        )
+    def cfg_keys(self) -> dict[str, str]:  # INTERIM
+        return {key: value for key, value in self.selection.cfg_keys().items() if value}
 
-    @property
-    def f1(self) -> float:
-        return float(np.interp(self.thresh, self.curve.thresholds, self.curve.f1))
+    def cfg_lines(self) -> list[str]:  # INTERIM
+        return self.selection.cfg_lines()
 
-    def cfg_keys(self) -> dict[str, str]:
-        """For [net]."""
-        return {
-            "detect_thresh": f"{self.thresh:g}",
-            "nms_thresh": f"{self.nms_thresh:g}",
-            "nms_agnostic": str(int(self.nms_agnostic)),
-        }
-
-    def cfg_lines(self) -> list[str]:
-        return [f"{key}={value}" for key, value in self.cfg_keys().items()]
-
-
-def find_operating_point(
-    predictor: Predictor, images: ValidationSet, training: Dataset | None, scoring: Scoring
-) -> OperatingPoint:
-    """Runs the net, on no more of the images than the choice needs."""
-    truths = images.truths
-    shortlist = Shortlist(predictor, truths)
-    sample = spread(range(len(truths)), MOST_IMAGES)
-    paths = [truths.images[image] for image in sample]
-    results = predictor.candidates_of(paths, Selection(LEAST_SCORE))
-    for image, candidates in zip(sample, results, strict=True):
-        if not isinstance(candidates, FileError):  # scoring has warned of it
-            shortlist.add(image, candidates)
-    return choose_operating_point(shortlist, images, training, scoring)
+    def chosen_without(self, image: int) -> Selection:
+        return self.by_fold[int(fold_of(np.array(image), self.images))]
 
 
 def choose_operating_point(
-    shortlist: Shortlist, images: ValidationSet, training: Dataset | None, scoring: Scoring
+    shortlist: Shortlist,
+    places: Sequence[int],
+    training: Dataset | None,
+    iou_thresh: float,
+    fixed: Collection[str] = (),
 ) -> OperatingPoint:
-    """The training labels only help to tell whether classes overlap."""
-    sample = spread(shortlist.images, MOST_IMAGES)
-    labels, overlaps = _overlaps_across_classes([images.truths, *filter(None, [training])])
-    voting = shortlist.predictor.selection.box_voting
-    points = []
-    for nms_thresh in NMS_THRESHOLDS:
-        agnostic = len(images.names) > 1 and _is_rare(overlaps > nms_thresh, labels)
-        selection = Selection(LEAST_SCORE, nms_thresh, nms_agnostic=agnostic, box_voting=voting)
-        found = shortlist.detections(selection, sample)
-        tally = match_all(found, images.truths, images.difficult, len(images.names), scoring)
-        curve = threshold_curve(tally)
-        points.append(OperatingPoint(middle_of_plateau(curve), nms_thresh, agnostic, curve, voting))
-    heights = np.array([_smoothed(point.curve.f1).max() for point in points])
-    return points[int(np.argmax(heights >= heights.max() - NMS_MARGIN))]
+    """On the images at `places`. The keys in `fixed` stay as the model has them.
+
+    The training labels only help to tell whether classes overlap.
+    """
+    truths = shortlist.images.truths
+    sample = spread(shortlist.among(places), MOST_IMAGES)
+    shortlist = shortlist.trimmed(sample, LEAST_THRESH)
+    own = shortlist.predictor.selection
+    boxes = np.bincount(labels_in(truths, sample)[1], minlength=len(shortlist.images.names))
+    is_common = boxes >= ENOUGH_BOXES
+    groups = is_common.cumsum() * is_common  # the rare classes share group 0
+    trials = _nms_trials(own, fixed, [truths, *filter(None, [training])], len(boxes))
+    tables = [
+        sweep(shortlist.matches(trial, sample, iou_thresh), truths, sample, groups)
+        for trial in trials
+    ]
+
+    def choose(folds: list[int]) -> Selection:
+        heights = np.array([overall(table[folds]).smooth_f1.max() for table in tables])
+        best = int(np.argmax(heights >= heights.max() - MARGIN))
+        selection = _with_thresholds(trials[best], tables[best][folds], groups)
+        if "detect_thresh" in fixed:
+            selection = selection.at(own.thresh)
+        if "class_thresh" in fixed:
+            selection = selection._replace(class_thresh=own.class_thresh)
+        return selection
+
+    folds = list(range(FOLDS))
+    by_fold = [choose(folds[:fold] + folds[fold + 1 :]) for fold in folds]
+    counts = np.zeros(3)
+    for fold, selection in enumerate(by_fold):
+        thresholds = np.full(groups.max() + 1, selection.thresh)
+        thresholds[groups] = selection.class_thresh or selection.thresh
+        table = tables[trials.index(selection.at(LEAST_THRESH))]
+        counts += counts_at(table[fold], thresholds.tolist())
+    return OperatingPoint(choose(folds), f1_of(counts), sample, by_fold)
 
 
-def middle_of_plateau(curve: Curve) -> float:
-    """The peak itself follows the luck of a few boxes, and does less well on other images."""
-    if not curve.f1.any():
-        return DARKNETS.thresh
-    f1 = _smoothed(curve.f1)
-    plateau = curve.thresholds[f1 >= f1.max() - min(PLATEAU, f1.max() / 10)]
-    return max(round(float(plateau[len(plateau) // 2]), 2), LEAST_SCORE)
+def _nms_trials(
+    own: Selection, fixed: Collection[str], labelled: Sequence[Dataset], classes: int
+) -> list[Selection]:
+    labels, overlaps = _overlaps_across_classes(labelled)
+    trials = []
+    for nms_thresh in [own.nms_thresh] if "nms_thresh" in fixed else NMS_THRESHOLDS:
+        agnostic = classes > 1 and _is_rare(overlaps > nms_thresh, labels)
+        kept = None if "nms_agnostic" in fixed else agnostic
+        trials.append(own.overruled(LEAST_THRESH, nms_thresh, kept))
+    return trials
+
+
+def _with_thresholds(nms: Selection, table: Doubles, groups: NDArray[np.intp]) -> Selection:
+    """One for each class, if that does better on folds that did not choose them."""
+    selection = nms.at(_one_threshold(table))
+    if len(set(groups.tolist())) > 1:
+        gain = held_out_f1(table, _group_thresholds) - held_out_f1(table, _one_threshold)
+        if gain > MARGIN:
+            thresholds = _group_thresholds(table)
+            return selection._replace(class_thresh=tuple(thresholds[x] for x in groups))
+    return selection
+
+
+def _one_threshold(table: Doubles) -> float:
+    return overall(table).middle_of_plateau()
+
+
+def _group_thresholds(table: Doubles) -> list[float]:
+    general = _one_threshold(table)
+    curves = [Curve(*rows) for rows in table.sum(axis=0)[1:]]
+    return [general, *(x.middle_of_plateau() if x.right.any() else general for x in curves)]
 
 
 def spread(items: Sequence[int], most: int) -> list[int]:
     """Evenly, from the first to the last."""
     places = np.linspace(0, len(items) - 1, min(len(items), most)).round()
     return [items[int(place)] for place in places]
-
-
-def _smoothed(f1: Doubles) -> Doubles:
-    """The mean over thresholds within 0.02."""
-    return np.convolve(np.pad(f1, 20, mode="edge"), np.full(41, 1 / 41), "valid")
 
 
 def _overlaps_across_classes(datasets: Sequence[Dataset]) -> tuple[NDArray[np.int64], Doubles]:

@@ -3,6 +3,7 @@
 Each `names` here is what `class_captions` gives.
 """
 
+import io
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -20,13 +21,15 @@ from matplotlib.patches import Rectangle
 from numpy.typing import NDArray
 
 from darknetpy.anchors import Sizes, nearest
-from darknetpy.drawing.captions import caption
+from darknetpy.drawing.captions import caption, class_captions
 from darknetpy.drawing.fonts import USUAL_FAMILY, families_for
-from darknetpy.evaluation.mistakes import Verdict
-from darknetpy.evaluation.precision import Curve, Scores, Tally, precision_at
-from darknetpy.formats.atomic import atomic_file
+from darknetpy.evaluation.mistakes import Review, Verdict
+from darknetpy.evaluation.precision import Scores, Tally, precision_at
+from darknetpy.evaluation.thresholds import Curve, overall, sweep
+from darknetpy.formats.atomic import write_atomically
 from darknetpy.formats.depth import PixelRange
 from darknetpy.formats.image import Image, read_image
+from darknetpy.formats.signature import signed
 from darknetpy.inference.found import corners
 
 MOST_CURVES, MOST_CLASSES, MOST_POINTS = 10, 24, 20000
@@ -48,13 +51,30 @@ def _figure(path: Path, width: float, height: float, texts: Iterable[str] = ()) 
     with matplotlib.rc_context(settings):
         figure = Figure((width, height), dpi=110, layout="constrained")
         yield figure
-        with atomic_file(path) as file:
-            figure.savefig(file, format=path.suffix[1:] or "png")
+        picture = io.BytesIO()
+        figure.savefig(picture, format=path.suffix[1:] or "png")
+        write_atomically(path, signed(picture.getvalue()))
 
 
 def _unit_square(axes: Axes, across: str, up: str | None, title: str) -> None:
     axes.set(xlim=(0, 1), ylim=(0, 1.02), xlabel=across, ylabel=up, title=title)
     axes.grid(alpha=0.3)
+
+
+def draw_all(
+    paths: Sequence[Path],
+    review: Review,
+    tally: Tally,
+    scores: Scores,
+    pixel_range: PixelRange | None,
+) -> None:
+    """The four pictures of `detector map -plots`."""
+    images = review.images
+    names = class_captions(images.names)
+    draw_precision_recall(paths[0], tally, scores, names)
+    draw_thresholds(paths[1], overall(sweep(tally.counted, images.truths, tally.images)))
+    draw_confusion(paths[2], review.confusion, names, scores.scoring.thresh)
+    draw_worst(paths[3], review.worst, names, pixel_range)
 
 
 def draw_precision_recall(path: Path, tally: Tally, scores: Scores, names: Sequence[str]) -> None:
@@ -79,14 +99,14 @@ def draw_precision_recall(path: Path, tally: Tally, scores: Scores, names: Seque
 
 
 def draw_thresholds(path: Path, curve: Curve) -> None:
-    thresh, f1 = curve.best()
+    thresh = curve.peak()
     with _figure(path, 8.5, 5.5) as figure:
         axes = figure.subplots()
         axes.plot(curve.thresholds, curve.precision, label="precision")
         axes.plot(curve.thresholds, curve.recall, label="recall")
         axes.plot(curve.thresholds, curve.f1, label="F1", color="black", linewidth=2)
         axes.axvline(thresh, color="black", linestyle=":")
-        _unit_square(axes, "threshold", None, f"The best F1 is {f1:.3f}, at -thresh {thresh:g}")
+        _unit_square(axes, "threshold", None, f"F1 peaks at -thresh {thresh:g}")
         figure.legend(loc="outside right upper")
 
 

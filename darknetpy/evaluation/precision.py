@@ -2,14 +2,14 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from darknetpy.dataset.index import Dataset
+from darknetpy.dataset.lists import ValidationSet
 from darknetpy.evaluation import matching
-from darknetpy.evaluation.matching import MATCH, THRESHOLDS, Matches
+from darknetpy.evaluation.matching import MATCH, Matches
 from darknetpy.inference.found import Found
 
 Doubles = NDArray[np.float64]
@@ -80,6 +80,7 @@ class Tally:
     truths: NDArray[np.int64]  # how many boxes each class has
     losses: tuple[float, ...] = ()  # of each image
     at_own_nms: Matches | None = None  # if the model's NMS is not that of mAP
+    images: tuple[int, ...] = ()  # the places in the list of those that were scored
 
     @property
     def counted(self) -> Matches:
@@ -103,22 +104,23 @@ def match_all(
     parts: dict[int, list[Matches]] = {0: [np.zeros(0, MATCH)]}  # for AP, and for the counts
     labels = [truths.boxes[:0, 0]]
     losses = []
+    places = []
     unjoined = 0
+    images = ValidationSet(truths, difficult, [])
     for image, found in detections:
-        boxes = truths.boxes_of(image)
-        spared = difficult.boxes_of(image) if difficult else boxes[:0]
         for use, kept in enumerate(filter(None, (found, found.at_own_nms))):
-            matches, counted = matching.match_image(kept, boxes, spared, scoring.iou_thresh)
-            parts.setdefault(use, []).append(matches.compress(counted))
+            matches = matching.matches_in(images, image, kept, scoring.iou_thresh)
+            parts.setdefault(use, []).append(matches)
             unjoined += len(matches)
-        labels.append(boxes[:, 0])
+        labels.append(truths.boxes_of(image)[:, 0])
+        places.append(image)
         losses.append(found.loss)
         if unjoined > matching.EXACT_DETECTIONS:
             parts = {use: [matching.join(parts[use], classes, scoring.thresh)] for use in parts}
             unjoined = 0
     counts = np.bincount(np.concatenate(labels).astype(int), minlength=classes)
     for_ap, *at_own_nms = (matching.join(own, classes, scoring.thresh) for own in parts.values())
-    return Tally(for_ap, counts, tuple(losses), *at_own_nms)
+    return Tally(for_ap, counts, tuple(losses), next(iter(at_own_nms), None), tuple(places))
 
 
 def summarise(tallies: Sequence[Tally], scoring: Scoring) -> Scores:
@@ -169,31 +171,3 @@ def precision_at(
 def _envelope(hits: NDArray[np.bool_], counts: Counts | None) -> Doubles:
     ranks = np.arange(1, len(hits) + 1) if counts is None else counts.cumsum()
     return np.maximum.accumulate((hits.cumsum() / ranks)[::-1])[::-1]
-
-
-class Curve(NamedTuple):
-    """The figures of all classes together, at each threshold."""
-
-    thresholds: Doubles
-    precision: Doubles  # NaN where nothing is detected
-    recall: Doubles
-    f1: Doubles
-
-    def best(self) -> tuple[float, float]:
-        """The threshold with the best F1, the middle one of a tie, and that F1."""
-        ties = np.flatnonzero(self.f1 == self.f1.max())
-        return float(self.thresholds[ties[len(ties) // 2]]), float(self.f1.max())
-
-
-def threshold_curve(tally: Tally) -> Curve:
-    """In steps of 0.001, so that a threshold gives the same figures when it is typed back."""
-    matches = tally.counted
-    truths = int(tally.truths.sum())
-    passed = THRESHOLDS.astype(np.float32).searchsorted(matches["score"])
-    found, right = (
-        np.bincount(passed, weights, len(THRESHOLDS) + 1)[:0:-1].cumsum()[::-1]
-        for weights in (matches["count"], matches["hit"])
-    )
-    precision = right / np.where(found > 0, found, np.nan)
-    f1 = 2 * right / np.maximum(found + truths, 1)
-    return Curve(THRESHOLDS, precision, right / max(truths, 1), f1)

@@ -1,46 +1,74 @@
 """A list's boxes before NMS, kept so that one pass of the net can be judged in many ways."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 
-from darknetpy.dataset.index import Dataset
+from darknetpy.dataset.lists import ValidationSet
+from darknetpy.evaluation.matching import MATCH, Matches, matches_in
+from darknetpy.evaluation.validation import candidates_in
 from darknetpy.inference.found import Found
 from darknetpy.inference.predictor import Candidates, Predictor
 from darknetpy.inference.selection import Selection
 
-LEAST_SCORE = 0.02
 # A barely trained net gives a million boxes in each image, so only the best of them are kept.
-BOXES_PER_IMAGE = 300
-BOXES_PER_LABEL = 30
+BOXES_IN_ALL = 4_000_000
+BOXES_PER_IMAGE = 300  # each image may keep so many, however long the list is
+BOXES_PER_LABEL = 30  # and so many more
 
 
 class Shortlist:
-    def __init__(self, predictor: Predictor, truths: Dataset) -> None:
+    def __init__(self, predictor: Predictor, images: ValidationSet) -> None:
         self.predictor = predictor
-        self._truths = truths
+        self.images = images
         self._kept: dict[int, Candidates] = {}
 
-    @property
-    def images(self) -> list[int]:
-        """Their places in the list."""
-        return list(self._kept)
+    @classmethod
+    def of(cls, predictor: Predictor, images: ValidationSet, places: Sequence[int]) -> "Shortlist":
+        """Runs the net on the images at these places in the list."""
+        shortlist = cls(predictor, images)
+        for image, candidates in candidates_in(predictor, images.truths, places):
+            shortlist.add(image, candidates)
+        return shortlist
 
     def add(self, image: int, candidates: Candidates) -> None:
-        most = BOXES_PER_IMAGE + BOXES_PER_LABEL * len(self._truths.boxes_of(image))
-        scores = np.concatenate([part.scores for part in candidates.parts])
-        least = LEAST_SCORE
-        if len(scores) > most:
-            least = max(least, float(np.partition(scores, -most - 1)[-most - 1]))
-        self._kept[image] = _above(candidates, least)
+        most = max(BOXES_IN_ALL // len(self.images.truths), self._enough(image))
+        self._kept[image] = _best(candidates, most)
+
+    def among(self, places: Iterable[int]) -> list[int]:
+        """Those of these images that could be read."""
+        return [image for image in places if image in self._kept]
+
+    def trimmed(self, places: Iterable[int], least_score: float) -> "Shortlist":
+        """A short one, which is quick to judge many times."""
+        shortlist = Shortlist(self.predictor, self.images)
+        for image in places:
+            candidates = _above(self._kept[image], least_score)
+            shortlist._kept[image] = _best(candidates, self._enough(image))
+        return shortlist
+
+    def detect(self, image: int, selection: Selection) -> Found:
+        return self.predictor.select(_above(self._kept[image], selection.least_score), selection)
 
     def detections(
-        self, selection: Selection, images: Iterable[int] | None = None
+        self, selection: Selection, places: Iterable[int]
     ) -> Iterator[tuple[int, Found]]:
-        """What detection with these settings gives, in all the images or in some."""
-        for image in self._kept if images is None else images:
-            candidates = _above(self._kept[image], selection.least_score)
-            yield image, self.predictor.select(candidates, selection)
+        return ((image, self.detect(image, selection)) for image in self.among(places))
+
+    def matches(self, selection: Selection, places: Iterable[int], iou_thresh: float) -> Matches:
+        found = self.detections(selection, places)
+        parts = [matches_in(self.images, image, each, iou_thresh) for image, each in found]
+        return np.concatenate([np.zeros(0, MATCH), *parts], dtype=MATCH)
+
+    def _enough(self, image: int) -> int:
+        return BOXES_PER_IMAGE + BOXES_PER_LABEL * len(self.images.truths.boxes_of(image))
+
+
+def _best(candidates: Candidates, most: int) -> Candidates:
+    scores = np.concatenate([part.scores for part in candidates.parts])
+    if len(scores) <= most:
+        return candidates
+    return _above(candidates, float(np.partition(scores, -most - 1)[-most - 1]))
 
 
 def _above(candidates: Candidates, thresh: float) -> Candidates:

@@ -6,13 +6,11 @@ from typing import NamedTuple
 import numpy as np
 from matplotlib.ticker import MaxNLocator
 
-from darknetpy.evaluation.assessment import Assessment
-from darknetpy.evaluation.operating_point import OperatingPoint
+from darknetpy.evaluation.headline import Headline
 from darknetpy.evaluation.precision import Doubles, precision_at
+from darknetpy.evaluation.thresholds import overall, sweep
 from darknetpy.report.history import RunFigures
 
-WIDTH = 460
-HEIGHT = 250
 COLOURS = 8
 MOST_POINTS = 250  # of a line
 SHARES = np.linspace(0, 1, 6)
@@ -28,14 +26,14 @@ class Polyline(NamedTuple):
 
 
 class LineChart(NamedTuple):
+    """Places are in percent of the plot, so that it can stretch while its text does not."""
+
     title: str
     across: str
     lines: list[Polyline]
     across_ticks: list[tuple[float, str]]
     up_ticks: list[tuple[float, str]]
     mark: float | None  # a place across
-    width: int = WIDTH
-    height: int = HEIGHT
 
 
 def training_charts(run: RunFigures) -> list[LineChart]:
@@ -49,33 +47,32 @@ def training_charts(run: RunFigures) -> list[LineChart]:
     top = max(min(np.nanmax(loss), 3 * np.nanmedian(loss)) for _, _, loss in losses)
     charts = [_chart("Loss", "iteration", losses, across, _ticks(top))]
     if np.isfinite(run.map).any():
-        scores = [("mAP on the validation list", run.iteration, 100 * run.map)]
-        charts.append(_chart("Score during training", "iteration", scores, across, PERCENTS))
+        scores = [("Darknet's mAP on the validation list", run.iteration, 100 * run.map)]
+        charts.append(_chart("mAP during training", "iteration", scores, across, PERCENTS))
     return charts
 
 
-def precision_chart(assessment: Assessment) -> LineChart:
-    tally = assessment.tally
-    matches = tally.by_class()
+def precision_chart(headline: Headline) -> LineChart:
     recalls = np.linspace(0, 1, MOST_POINTS)
-    labels = np.flatnonzero(tally.truths).tolist()
-    labels.sort(key=lambda label: assessment.scores.classes[label].average_precision)
+    boxes = headline.boxes
     series = []
-    for label in labels:
-        own = matches[label]
-        curve = precision_at(own["hit"], tally.truths[label], recalls, own["count"])
-        series.append((assessment.images.names[label], 100 * recalls, 100 * curve))
+    for label in headline.worst_first():
+        curve = precision_at(headline.by_class[label]["hit"], boxes[label], recalls)
+        series.append((headline.scored.images.names[label], 100 * recalls, 100 * curve))
     title = "Precision against recall"
     if len(series) > COLOURS:
         title += f", with the {COLOURS} worst classes named"
     return _chart(title, "recall, %", series, PERCENTS, PERCENTS)
 
 
-def threshold_chart(point: OperatingPoint) -> LineChart:
-    curve = point.curve
+def threshold_chart(headline: Headline, thresh: float) -> LineChart:
+    matches = np.concatenate(headline.by_class)
+    curve = overall(sweep(matches, headline.scored.images.truths, headline.places))
     figures = {"F1": curve.f1, "precision": curve.precision, "recall": curve.recall}
     series = [(name, curve.thresholds, 100 * values) for name, values in figures.items()]
-    return _chart("F1 against the threshold", "threshold", series, SHARES, PERCENTS, point.thresh)
+    return _chart(
+        "F1 against one threshold for all classes", "threshold", series, SHARES, PERCENTS, thresh
+    )
 
 
 def _ticks(top: float, integer: bool = False) -> Doubles:
@@ -94,10 +91,10 @@ def _chart(
     """Both axes run from 0 to their last tick."""
 
     def left(values: Doubles) -> list[float]:
-        return list((WIDTH * values / across_ticks[-1]).round(1).tolist())
+        return list((100 * values / across_ticks[-1]).round(2).tolist())
 
     def top(values: Doubles) -> list[float]:
-        return list((HEIGHT * (1 - values / up_ticks[-1])).round(1).tolist())
+        return list((100 * (1 - values / up_ticks[-1])).round(2).tolist())
 
     lines = []
     for rank, (name, x, y) in enumerate(series):

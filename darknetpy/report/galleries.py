@@ -27,9 +27,8 @@ WORDS = {
 }
 
 
-class Example(NamedTuple):
+class MistakeCrop(NamedTuple):
     crop: Crop
-    path: str
     file: str
     labelled: str | None  # each is a class's name
     detected: str | None
@@ -40,7 +39,7 @@ class Gallery(NamedTuple):
     title: str
     meaning: str
     total: int
-    examples: list[Example]
+    examples: list[MistakeCrop]
 
 
 def galleries(assessment: Assessment) -> list[Gallery]:
@@ -53,7 +52,7 @@ def galleries(assessment: Assessment) -> list[Gallery]:
     for mistakes in chosen.values():
         for mistake in mistakes:
             by_image[mistake.image].append(mistake)
-    examples: dict[Mistake, Example] = {}
+    examples: dict[Mistake, MistakeCrop] = {}
     for image, mistakes in by_image.items():
         path = assessment.images.truths.images[image]
         pixels = read_image(path, 3, assessment.framing.pixel_range)
@@ -79,7 +78,7 @@ def _varied(mistakes: Sequence[Mistake]) -> list[Mistake]:
     return sorted(turns, key=turns.__getitem__)[:EXAMPLES]
 
 
-def _example(assessment: Assessment, mistake: Mistake, pixels: Image) -> Example:
+def _example(assessment: Assessment, mistake: Mistake, pixels: Image) -> MistakeCrop:
     images = assessment.images
     rows = {"detected": mistake.detected, "labelled": mistake.labelled}
     present = {style: row for style, row in rows.items() if row is not None}
@@ -89,9 +88,8 @@ def _example(assessment: Assessment, mistake: Mistake, pixels: Image) -> Example
     boxes = [(style, row[1:]) for style, row in present.items()]
     names = {style: images.names[int(row[0])] for style, row in present.items()}
     path = images.truths.images[mistake.image]
-    return Example(
+    return MistakeCrop(
         crop_round(pixels, boxes, SIDE, others[:, 1:]),
-        path,
         os.path.basename(path),
         names.get("labelled"),
         names.get("detected"),

@@ -59,8 +59,9 @@ def conclude(
 def _recommend_settings(point: OperatingPoint, plan: RunPlan, console: Console) -> None:
     if point.f1 > 0:
         console.say(
-            f"For the best F1, {point.f1:.2f}, put these lines under [net] in {plan.graph.path}:",
-            *point.cfg_lines(),
+            f"For the best F1, {point.f1:.2f} when cross-validated, put these lines under [net] in "
+            f"{plan.graph.path}:",
+            *point.selection.cfg_lines(),
         )
 
 

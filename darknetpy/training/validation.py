@@ -11,9 +11,16 @@ from darknetpy import distributed, progress
 from darknetpy.dataset.index import Dataset
 from darknetpy.dataset.lists import ValidationSet
 from darknetpy.errors import TrainingError
-from darknetpy.evaluation.operating_point import OperatingPoint, find_operating_point
+from darknetpy.evaluation.lines import darknet_lines, unscored_remark
+from darknetpy.evaluation.operating_point import (
+    MOST_IMAGES,
+    OperatingPoint,
+    choose_operating_point,
+    spread,
+)
 from darknetpy.evaluation.precision import Scoring, Tally, summarise
-from darknetpy.evaluation.validation import report, tally, unscored_remark, validate
+from darknetpy.evaluation.shortlist import Shortlist
+from darknetpy.evaluation.validation import tally, validate
 from darknetpy.graph.graph import Graph
 from darknetpy.inference.network import make_predictor
 from darknetpy.inference.predictor import Predictor
@@ -65,7 +72,7 @@ class Validator:
         if distributed.agree(should_stop()):
             return None
         scores = summarise(distributed.gather(own), self._scoring)
-        lines = report(scores, self._images.names)
+        lines = darknet_lines(scores, self._images.names)
         remarks = unscored_remark(scores)
         mean = scores.mean_average_precision
         return ValidationResult(mean, scores.loss, self._scoring.iou_thresh, lines, remarks)
@@ -79,12 +86,13 @@ class Validator:
 
     def operating_point(self, path: Path, training: Dataset) -> OperatingPoint:
         """Of a .weights file, on this rank alone."""
-        return self._within_memory(
-            self._load(path),
-            lambda predictor: find_operating_point(
-                predictor, self._images, training, self._scoring
-            ),
-        )
+        places = spread(range(len(self._images.truths)), MOST_IMAGES)
+
+        def choose(predictor: Predictor) -> OperatingPoint:
+            shortlist = Shortlist.of(predictor, self._images, places)
+            return choose_operating_point(shortlist, places, training, self._scoring.iou_thresh)
+
+        return self._within_memory(self._load(path), choose)
 
     def _load(self, path: Path) -> Network:
         network = Network(self._graph, seed=None)

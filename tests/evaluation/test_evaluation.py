@@ -10,8 +10,8 @@ from darknetpy.evaluation.precision import (
     average_precision,
     match_all,
     summarise,
-    threshold_curve,
 )
+from darknetpy.evaluation.thresholds import overall, sweep
 from darknetpy.inference.found import Found
 
 
@@ -91,7 +91,8 @@ def test_a_flood_of_detections_is_scored_in_bounded_memory(monkeypatch):
     for ours, theirs in zip(bounded.classes, exact.classes, strict=True):
         assert astuple(ours)[1:] == astuple(theirs)[1:]
         assert 0 < theirs.average_precision - ours.average_precision < 0.002
-    assert np.array_equal(threshold_curve(tally).f1, threshold_curve(whole).f1)
+    curves = (overall(sweep(each.matches, truths, each.images)).f1 for each in (tally, whole))
+    assert np.array_equal(*curves)
     parts = detections[:1], detections[1:29], detections[29:]
     shards = [match_all(part, truths, None, 4, scoring) for part in parts]
     assert summarise(shards, scoring) == bounded

@@ -16,7 +16,7 @@ from untrained import ALL_FILES, write_weights
 
 import darknetpy
 from darknetpy.api.compute import load_predictor
-from darknetpy.api.inputs import read_both
+from darknetpy.api.inputs import read_data, read_graph
 from darknetpy.dataset.index import Dataset
 from darknetpy.dataset.listing import label_of
 from darknetpy.dataset.lists import ImageLists, ValidationSet
@@ -135,11 +135,14 @@ def test_the_json_and_the_plots(project):
     best = darknetpy.evaluate(*files, iou_thresh=0.1, thresh=figures["best_thresh"], device="cpu")
     assert asdict(best).keys() == figures.keys() and best.map == figures["map"]
     assert best.f1 == pytest.approx(figures["best_f1"]) and best.f1 >= figures["f1"]
+    assert f"{figures['held_out_f1']:.4f}" in result.err
+    counted = sum(each["counted"] for each in figures["counts"]["classes"])
+    assert counted == figures["true_positives"] + figures["false_positives"]
 
 
 def detector_and_images(**overrides):
     write_weights()
-    data, graph = read_both("shapes.data", "tiny.cfg", overrides, training=False)
+    data, graph = read_data("shapes.data"), read_graph("tiny.cfg", overrides, training=False)
     detector = load_predictor(graph, "tiny.weights", make_backend("torch"))
     detector.runtime.batch = 1
     return detector, ImageLists(data, 3).validation()
@@ -172,6 +175,5 @@ def test_the_mean_over_the_scored_classes(project):
     result = project.run(f"detector map {ALL_FILES} -iou_thresh .1 -json scores.json")
     figures = json.loads(Path("scores.json").read_text())
     assert figures["scored_map"] == pytest.approx(1.5 * figures["map"]) and figures["map"] > 0
-    assert f"the 2 scored classes is {100 * figures['scored_map']:.2f} %. 1 class" in result.err
+    assert f"{100 * figures['scored_map']:.2f} %" in result.err
     assert "scored classes" not in result.out
-    assert " \n the mean over the 2 scored classes is " in project.train("-map").out

@@ -6,6 +6,8 @@ import cv2
 import numpy as np
 
 from darknetpy.dataset.index import Dataset
+from darknetpy.dataset.lists import ValidationSet
+from darknetpy.evaluation.holdout import Holdout, ScoredList
 from darknetpy.inference.found import Found
 from darknetpy.inference.predictor import Predictor
 from darknetpy.inference.runtime import Runtime
@@ -41,3 +43,11 @@ def scripted(folder, truths, rows, side=100):
     boxes = np.float32([box for image in truths for box in image]).reshape(-1, 5)
     dataset = Dataset("list.txt", paths, boxes, np.cumsum([0, *map(len, truths)]))
     return Predictor(ScriptedRuntime(rows, side)), dataset
+
+
+def holdout(valid, names, training=None, test=None, twins=()):
+    """Of datasets."""
+    validation = ScoredList("validation", ValidationSet(valid, None, names), frozenset(twins))
+    return Holdout(
+        training, validation, test and ScoredList("test", ValidationSet(test, None, names))
+    )

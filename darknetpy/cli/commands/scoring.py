@@ -21,7 +21,7 @@ COMMANDS = (
         "detector map",
         "score",
         "score weights on the validation list",
-        ("data", "cfg", "weights"),
+        ("data", "cfg?", "weights?"),
         {
             "points": Flag(
                 "recall points for AP; 0 is the area under the curve", "0|11|101", _points, 0
@@ -42,10 +42,15 @@ COMMANDS = (
     Command(
         "compare",
         "compare",
-        "set two models side by side, and say whether they really differ",
-        ("data", "cfg", "weights", "cfg2", "weights2?"),
-        {**_SPLIT, **shared("iou_thresh", "skip_bad"), **NETWORK},
-        "obj.data old.cfg old.weights model.cfg model.weights -split test",
+        "say whether two models really differ: by default, a project's last two",
+        ("project", "model*"),
+        {
+            "split": Flag("train, valid, test, or a list (default: test, or else valid)", "SPLIT"),
+            **shared("iou_thresh", "skip_bad"),
+            **NETWORK,
+        },
+        "project model.onnx int8.onnx",
+        takes_exports=True,
     ),
     Command(
         "detector valid",
