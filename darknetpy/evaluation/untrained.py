@@ -24,7 +24,7 @@ def stand_in_network(graph: Graph) -> Network:
     for layer in network.convolutions:
         # Without biases the signal would fade into denormal numbers, which slow some runtimes.
         layer.biases.copy_(torch.linspace(-0.2, 0.2, len(layer.biases)))
-        if any(layer.spec.index in head.inputs for head in graph.heads):
+        if layer.spec.index in graph.feeders:
             layer.biases.fill_(-5)  # or else every cell would have a box
         if layer.rolling_variance is not None:
             layer.rolling_variance.fill_(1)

@@ -62,7 +62,7 @@ def test_help_has_every_flag_and_an_example_that_parses(command, project):
     [
         ("detector train a b -dontshow", "unknown flag -dontshow. Did you mean -dont_show?"),
         ("detector trian a b", "Did you mean detector train?"),
-        ("detector map a b", "required: WEIGHTS"),
+        ("detector valid a b", "required: WEIGHTS"),
         ("detector map a b c -thresh", "-thresh needs a value"),
         ("detector map a b c -thresh 25", "from 0 to 1"),
         ("detector map a b c -precision fp8", "auto or fp32 or bf16"),
