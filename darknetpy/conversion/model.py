@@ -58,11 +58,14 @@ class Converted:
 
 def convert_onnx(path: str, threads: int = 1) -> Converted:
     """`threads` are onnxruntime's."""
-    file = read_onnx(path)
+    return convert_file(read_onnx(path), threads)
+
+
+def convert_file(file: OnnxFile, threads: int) -> Converted:
     try:
         return _convert(file, threads)
     except UnsupportedError as reason:
-        raise FileError(path, f"cannot convert this, because {reason}. {SUPPORTED}") from None
+        raise FileError(file.path, f"cannot convert this, because {reason}. {SUPPORTED}") from None
 
 
 def _convert(file: OnnxFile, threads: int) -> Converted:

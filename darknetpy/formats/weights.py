@@ -66,5 +66,10 @@ def _read_header(file: BinaryIO, path: str) -> int:
 
 
 def write_weights(path: Path, weights: Weights) -> None:
+    write_atomically(path, *weights_parts(weights))
+
+
+def weights_parts(weights: Weights) -> tuple[bytes, memoryview]:
+    """The file's header and its floats."""
     header = struct.pack("<3iQ", *VERSION, weights.seen)
-    write_atomically(path, header, np.ascontiguousarray(weights.values, "<f4").data)
+    return header, np.ascontiguousarray(weights.values, "<f4").data
