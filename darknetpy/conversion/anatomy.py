@@ -39,7 +39,9 @@ class Anatomy:
                 self.varying.add(name)
         made = [name for name in tensors if name in self.varying and name != file.input]
         convolved = [name for name in made if self._is_layer_convolution(self._makers[name])]
-        inner = set(postorder([x for name in convolved for x in self._sources(name)], self._sources))
+        inner = set(
+            postorder([x for name in convolved for x in self._sources(name)], self._sources)
+        )
         # In the order in which the output joins them.
         self.last_convolutions = [name for name in convolved if name not in inner]
         inner.update(self.last_convolutions)

@@ -13,9 +13,9 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from darknetpy.conversion.layers import Layer
-from darknetpy.inference.resize import Floats
 from darknetpy.graph.graph import Graph
 from darknetpy.graph.layers import IMAGE
+from darknetpy.inference.resize import Floats
 from darknetpy.model.layers import Convolution, Pass
 from darknetpy.model.network import Network
 from darknetpy.model.parameters import gather, scatter

@@ -21,9 +21,9 @@ from darknetpy.dataset.coco_names import COCO_NAMES
 from darknetpy.errors import FileError
 from darknetpy.formats.foreign import stored_licence, stored_names
 from darknetpy.formats.licence import licence_line
-from darknetpy.inference.resize import Floats
 from darknetpy.graph.cfg import Cfg
 from darknetpy.graph.graph import Graph
+from darknetpy.inference.resize import Floats
 from darknetpy.zoo.builder import section
 
 PICTURES, PICTURE_SIDE = 8, 320  # that batch norm's statistics are measured on

@@ -174,7 +174,11 @@ def slice_(
 
 
 def _pool(kind: str, node: Node, x: Channels) -> Channels:
-    size, stride, padding = node.square("kernel_shape", 1), node.square("strides", 1), node.padding()
+    size, stride, padding = (
+        node.square("kernel_shape", 1),
+        node.square("strides", 1),
+        node.padding(),
+    )
     sides = tuple((side + 2 * padding - size) // stride + 1 for side in node.source[2:])
     if sides != node.shapes[0][2:] or len(node.shapes) > 1:
         raise UnsupportedError("it has ceil_mode, dilation or indices")

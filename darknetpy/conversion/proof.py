@@ -4,9 +4,9 @@ import numpy as np
 import torch
 
 from darknetpy.conversion.batch_norm import PLAIN, loaded_network
-from darknetpy.inference.resize import Floats
 from darknetpy.graph.graph import Graph
 from darknetpy.inference.network import NetworkRuntime
+from darknetpy.inference.resize import Floats
 
 TOLERANCE = 2e-3
 # Nearly every score on a generated picture is tiny, so a score's error is a share of the score.

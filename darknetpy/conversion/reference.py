@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 from darknetpy.conversion.anatomy import Anatomy
 from darknetpy.conversion.onnx_file import damaged
 from darknetpy.errors import FileError
-from darknetpy.inference.resize import Floats
 from darknetpy.inference.exports.packages import import_package
+from darknetpy.inference.resize import Floats
 
 
 class Reference(NamedTuple):
@@ -31,7 +31,9 @@ def run_reference(anatomy: Anatomy, planes: Floats, threads: int) -> Reference:
     model = onnx.ModelProto()
     model.CopyFrom(file.model)
     shape_names = {name: f"shape of {name}" for name in shaped}
-    model.graph.node.extend(onnx.helper.make_node("Shape", [x], [y]) for x, y in shape_names.items())
+    model.graph.node.extend(
+        onnx.helper.make_node("Shape", [x], [y]) for x, y in shape_names.items()
+    )
     names = [*outputs, *anatomy.last_convolutions, *constants, *shape_names.values()]
     names = list(dict.fromkeys(names))
     del model.graph.output[:]
@@ -49,7 +51,9 @@ def run_reference(anatomy: Anatomy, planes: Floats, threads: int) -> Reference:
     except Exception as error:  # its errors have no common base
         raise damaged(file.path, error) from error
     values = dict(zip(names, results, strict=True))
-    if not all(np.isfinite(values[name]).all() for name in (*constants, *anatomy.last_convolutions)):
+    if not all(
+        np.isfinite(values[name]).all() for name in (*constants, *anatomy.last_convolutions)
+    ):
         problem = "its weights hold or give NaN or infinity. Export an earlier checkpoint."
         raise FileError(file.path, problem)
     return Reference(

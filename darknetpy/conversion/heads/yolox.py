@@ -30,7 +30,9 @@ class YoloxHeads(HeadKind):
             objectness.keys,
         )
         if box.channels != 4 or not is_one_tower:
-            raise UnsupportedError("its three convolutions are not a box, an objectness and classes")
+            raise UnsupportedError(
+                "its three convolutions are not a box, an objectness and classes"
+            )
         both = box.with_filters(
             np.concatenate([box.weights, objectness.weights]),
             np.concatenate([box.biases, objectness.biases]),
