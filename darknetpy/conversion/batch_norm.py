@@ -27,7 +27,7 @@ PLAIN = Backend(torch.device("cpu"), torch.float32, kernels=None)
 
 
 def stored_values(convolutions: Sequence[tuple[Layer, bool]]) -> Floats:
-    """The floats of a .weights file, with a mean of 0 and a variance of 1 until they are measured."""
+    """The floats of a .weights file, with means of 0 and variances of 1 for now."""
     parts: list[NDArray[np.floating]] = []
     for layer, is_normalised in convolutions:
         weights = layer.weights.reshape(layer.channels, -1).astype(np.float64)

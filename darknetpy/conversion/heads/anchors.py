@@ -50,9 +50,9 @@ def _decoded_output(scales: Sequence[Scale], outputs: Sequence[Floats]) -> Float
     channels = scales[0].convolutions[0].channels
     size = channels * sum(scale.cells for scale in scales)
     for output in outputs:
-        if output.ndim == 2 and output.size == size:
-            if output.shape[1] > 5 and channels % output.shape[1] == 0:
-                return output
+        values = output.shape[-1]
+        if output.ndim == 2 and output.size == size and values > 5 and channels % values == 0:
+            return output
     raise UnsupportedError(
         "no output holds decoded boxes, so the anchors are not in the file (YOLOv7's export.py "
         "puts them there with --grid)"

@@ -31,7 +31,7 @@ class YoloxHeads(HeadKind):
         )
         if box.channels != 4 or not is_one_tower:
             raise UnsupportedError(
-                "its three convolutions are not a box, an objectness and classes"
+                "its heads do not give a box, an objectness and classes"
             )
         both = box.with_filters(
             np.concatenate([box.weights, objectness.weights]),
