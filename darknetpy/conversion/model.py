@@ -7,7 +7,7 @@ import numpy as np
 
 from darknetpy.conversion import proof
 from darknetpy.conversion.anatomy import SUPPORTED, Anatomy
-from darknetpy.conversion.batch_norm import remeasure, stored_values
+from darknetpy.conversion.batch_norm import normalised_network
 from darknetpy.conversion.body import translate_body
 from darknetpy.conversion.heads import KINDS, HeadKind
 from darknetpy.conversion.heads.kind import Scale
@@ -24,9 +24,9 @@ from darknetpy.formats.licence import licence_line
 from darknetpy.graph.cfg import Cfg
 from darknetpy.graph.graph import Graph
 from darknetpy.inference.resize import Floats
+from darknetpy.model.parameters import gather
 from darknetpy.zoo.builder import section
 
-PICTURES, PICTURE_SIDE = 8, 320  # that batch norm's statistics are measured on
 # A short fine-tuning, for `train`. `fit` chooses its own.
 TRAINING = {
     "batch": 16,
@@ -41,6 +41,7 @@ TRAINING = {
     "power": 1,
     "max_batches": 2000,
     "policy": "sgdr",
+    "remeasure_bn": 48,
 }
 
 
@@ -96,17 +97,15 @@ def _convert(file: OnnxFile, threads: int) -> Converted:
     cfg = _cfg_text(file, licence, sections)
     graph = Cfg.parse(cfg, f"the cfg of {file.path}").graph()
     coarsest = max(scale.stride for scale in scales)
-    side = -(-PICTURE_SIDE // coarsest) * coarsest
-    pictures = dead_leaves(PICTURES, side, side, file.channels)
-    values = remeasure(graph, stored_values(sections.convolutions), [pictures])
+    network = normalised_network(graph, sections.convolutions, coarsest)
 
-    difference = proof.difference(graph, values, image, heads.predictions)
+    difference = proof.difference(network, image, heads.predictions)
     if difference > proof.TOLERANCE:
         raise UnsupportedError(
             f"with the head of {kind.title}, its boxes and scores differ from onnxruntime's by "
             f"{difference:.2g}, where {proof.TOLERANCE} is allowed"
         )
-    return Converted(cfg, graph, values, names, licence, kind.title, difference, notes)
+    return Converted(cfg, graph, gather(network), names, licence, kind.title, difference, notes)
 
 
 def _by_grid(reference: Reference) -> list[list[str]]:

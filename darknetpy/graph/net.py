@@ -55,6 +55,7 @@ class Net:
     eps: float
     ema_alpha: float
     schedule: Schedule
+    remeasure_bn: int  # images
     flip: bool
     flip_vertical: bool
     rotate90: bool
@@ -114,6 +115,7 @@ def read_net(keys: Keys) -> Net:
         eps=keys.real("eps", 1e-30),
         ema_alpha=keys.real("ema_alpha", 0, 1),
         schedule=_read_schedule(keys),
+        remeasure_bn=keys.integer("remeasure_bn", least=0, most=limits.BATCH),
         flip=keys.flag("flip"),
         flip_vertical=keys.flag("flip_vertical"),
         rotate90=keys.flag("rotate90"),

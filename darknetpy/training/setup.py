@@ -21,6 +21,7 @@ from darknetpy.training.checkpoint.checkpointer import Checkpointer
 from darknetpy.training.checkpoint.fingerprint import check_ranks, fingerprint_of
 from darknetpy.training.checkpoint.folder import backup_folder
 from darknetpy.training.conclusion import conclude_again
+from darknetpy.training.initial.batch_norm import first_images, remeasure
 from darknetpy.training.logs import tensorboard
 from darknetpy.training.logs.console import Console
 from darknetpy.training.logs.history import History
@@ -106,6 +107,8 @@ def _make_stepper(plan: RunPlan, loader: Loader, cuda_graphs: bool) -> Stepper:
     plan.network.balance_classes(counts.tolist())
     network = plan.network.to(plan.backend.device)
     state = plan.start.state
+    if (count := plan.graph.net.remeasure_bn) and state.iteration == 0 and not plan.start.is_exact:
+        remeasure(network, first_images(loader, count))
     labelled = plan.dataset.labelled
     partial = None if labelled is None else PartialLabels(labelled, loader.planner)
     stepper = Stepper(

@@ -30,9 +30,7 @@ class YoloxHeads(HeadKind):
             objectness.keys,
         )
         if box.channels != 4 or not is_one_tower:
-            raise UnsupportedError(
-                "its heads do not give a box, an objectness and classes"
-            )
+            raise UnsupportedError("its heads do not give a box, an objectness and classes")
         both = box.with_filters(
             np.concatenate([box.weights, objectness.weights]),
             np.concatenate([box.biases, objectness.biases]),

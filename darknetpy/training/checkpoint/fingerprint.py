@@ -32,7 +32,7 @@ OF_THE_MACHINE = {
 # A change in any other key, a future one included, has _best scored again.
 _NET_KEYS = [
     *(key.name for key in fields(Schedule)),
-    *("batch", "subdivisions", "momentum", "decay", "ema_alpha"),
+    *("batch", "subdivisions", "momentum", "decay", "ema_alpha", "remeasure_bn"),
     *("adam", "adamw", "muon", "b1", "b2", "eps"),
     *("flip", "flip_vertical", "rotate90", "hue", "saturation", "exposure", "mosaic", "mixup"),
     *("window", "window_focus", "close_mosaic"),
