@@ -37,17 +37,24 @@ struct Precision {
         return ((p * r + 1.f) * r + 1.f) * Vec(Bits(rounded) << 23);
     }
     static DN_INLINE Vec quotient(Vec a, Vec b) { return a / b; }
+    static DN_INLINE Vec logistic(Vec x) { return 1.f / (1.f + exp(smaller(splat(88.f), -x))); }
 };
 
 #if defined(__AVX512F__)
-// Both are good to 1e-4, where bf16 rounds by up to 4e-3.
+// All are good to 1e-4, where bf16 rounds by up to 4e-3.
 template <>
 struct Precision<bf16> {
-    static DN_INLINE Vec exp(Vec x) {
-        const Vec power = x * 1.44269504f, fraction = _mm512_maskz_reduce_ps(0xffff, power, _MM_FROUND_TO_NEG_INF | _MM_FROUND_NO_EXC);
+    static DN_INLINE Vec exp(Vec x) { return exp2(x * 1.44269504f); }
+    static DN_INLINE Vec quotient(Vec a, Vec b) { return a * reciprocal(b); }
+    // Its power may overflow, since the reciprocal of infinity is 0.
+    static DN_INLINE Vec logistic(Vec x) { return reciprocal(1.f + exp2(x * -1.44269504f)); }
+
+  private:
+    static DN_INLINE Vec reciprocal(Vec x) { return _mm512_maskz_rcp14_ps(0xffff, x); }
+    static DN_INLINE Vec exp2(Vec power) {
+        const Vec fraction = _mm512_maskz_reduce_ps(0xffff, power, _MM_FROUND_TO_NEG_INF | _MM_FROUND_NO_EXC);
         return _mm512_maskz_scalef_ps(0xffff, ((fraction * 0.07706704f + 0.22764499f) * fraction + 0.69511679f) * fraction + 1.f, power);
     }
-    static DN_INLINE Vec quotient(Vec a, Vec b) { return a * Vec(_mm512_maskz_rcp14_ps(0xffff, b)); }
 };
 #endif
 
@@ -64,6 +71,15 @@ struct VectorMish {
     }
 };
 
+template <class T>
+struct VectorSwish {
+    DN_INLINE Vec value(Vec x) const { return x * Precision<T>::logistic(x); }
+    DN_INLINE Vec backward(Vec x, Vec dy) const {
+        const Vec s = Precision<T>::logistic(x);
+        return dy * (s + x * (s * (1.f - s)));
+    }
+};
+
 // Calls use(a) with the struct for `activation` on a tensor of T.
 template <class T, class Use>
 DN_INLINE auto with_vector_activation(Activation activation, Use use) {
@@ -72,6 +88,8 @@ DN_INLINE auto with_vector_activation(Activation activation, Use use) {
             return use(VectorPiecewise{act});
         else if constexpr (std::is_same_v<decltype(act), Mish>)
             return use(VectorMish<T>{});
+        else if constexpr (std::is_same_v<decltype(act), Swish>)
+            return use(VectorSwish<T>{});
         else
             return use(act);
     });

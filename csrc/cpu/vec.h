@@ -99,6 +99,9 @@ DN_INLINE Vec load(const bf16* p, int count = LANES) {
 
 // Rounds to nearest, ties to even.
 DN_INLINE void put(bf16* p, Vec v, int count = LANES) {
+#if defined(__AVX512BF16__)
+    return _mm256_mask_storeu_epi16(p, first_lanes(count), __m256i(_mm512_cvtneps_pbh(v)));
+#endif
     const Bits bits = Bits(v), rounded = v == v ? (bits + 0x7fffu + ((bits >> 16) & 1u)) >> 16 : Bits{} + 0x7fc0u;
     const auto halves = __builtin_convertvector(rounded, Lanes<uint16_t>::type);
 #if defined(__AVX512F__)

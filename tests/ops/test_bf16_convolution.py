@@ -16,9 +16,12 @@ from darknetpy.ops.source import Source, nchw, nhwc
 CASES = {
     "blocks": (2, 13, 13, 64, 96, 3, ConvShape(pad=1)),
     "wide": (1, 5, 4, 200, 170, 3, ConvShape(pad=1)),
-    "winograd-chunks": (3, 27, 30, 128, 130, 3, ConvShape(pad=1)),
     "winograd-one-pixel": (1, 1, 1, 129, 128, 3, ConvShape(pad=1)),
-    "strips": (3, 50, 61, 33, 40, 3, ConvShape(pad=1)),
+    "winograd-own-chunks": (3, 50, 61, 33, 40, 3, ConvShape(pad=1)),
+    "winograd-shared-chunks": (3, 27, 30, 144, 161, 3, ConvShape(pad=1)),
+    "strips": (3, 50, 61, 33, 24, 3, ConvShape(pad=1)),
+    "half-blocks": (2, 21, 20, 16, 48, 3, ConvShape(pad=1)),
+    "odd-depth": (2, 9, 10, 35, 13, 3, ConvShape(2, 2, 1)),
     "planes": (2, 61, 50, 32, 64, 3, ConvShape(2, 2, 1)),
     "dilated": (2, 17, 16, 9, 33, 5, ConvShape(3, 2, 4, 2)),
     "unread-pixels": (2, 11, 12, 40, 5, 1, ConvShape(2, 3)),
@@ -29,6 +32,8 @@ CASES = {
 FIRST_LAYERS = {
     "stride-1": (2, 5, 700, 3, 32, 3, ConvShape(pad=1)),
     "stride-2": (2, 31, 34, 3, 8, 3, ConvShape(2, 2, 1)),
+    "focus": (2, 20, 700, 3, 16, 6, ConvShape(2, 2, 2)),
+    "largest": (1, 9, 11, 8, 40, 7, ConvShape(1, 2, 3)),
     "grey": (2, 12, 9, 1, 40, 5, ConvShape(2, 1, 2)),
     "padding-only": (1, 3, 2, 2, 7, 2, ConvShape(pad=3)),
 }

@@ -32,12 +32,11 @@ template <const Multiplier& MULTIPLIER>
 void forward_with(const Launch& launch, const Source& x, const View& weights, const ConvShape& shape, const View& z, const Norm& norm) {
     if (!suits(x.values, shape, z)) return conv_forward(launch, x, weights, shape, z, norm);
     if (takes_winograd(MULTIPLIER, weights, shape)) {
-        winograd::forward(launch, MULTIPLIER, x, weights, z);
-        if (norm.table) norm_statistics(launch, z, norm);
+        winograd::forward(launch, MULTIPLIER, x, weights, z, norm);
     } else if (is_pointwise(x.values, weights, shape)) {
-        Fold fold(weights, BLOCK / least(weights.c, weights.n), {x.values, z});
+        Fold fold(weights, MULTIPLIER.narrowest / least(weights.c, weights.n), {x.values, z});
         forward({launch, MULTIPLIER, Grid(fold(x.values), 1, shape, fold(z)), *source_packer(fold(x)), fold.weights}, fold(z), z, norm);
-    } else if (patch_fits_a_line(x, weights, shape)) {
+    } else if (takes_patches(x, weights, shape)) {
         forward({launch, MULTIPLIER, Grid(z, 1, POINTWISE, z), *patch_packer(x.values, weights.h, shape, z), flattened(weights)}, z, z, norm);
     } else {
         forward({launch, MULTIPLIER, Grid(x.values, weights.h, shape, z), *source_packer(x), weights}, z, z, norm);
@@ -52,12 +51,12 @@ void backward_with(const Launch& launch, const Source& x, const View& weights, c
     if (takes_winograd(MULTIPLIER, weights, shape)) {
         winograd::backward(launch, MULTIPLIER, x, weights, dz, dx, dweights);
     } else if (is_pointwise(x.values, weights, shape)) {
-        Fold fold(weights, BLOCK / least(weights.c, weights.n), {x.values, z, dz.gradient, dx});
+        Fold fold(weights, MULTIPLIER.narrowest / least(weights.c, weights.n), {x.values, z, dz.gradient, dx});
         const View gradient = fold.gradient_for(dweights);
         backward({launch, MULTIPLIER, Grid(fold(x.values), 1, shape, fold(z)), *source_packer(fold(x)), fold.weights}, *source_packer(fold(dz)),
                  fold(dx), gradient);
         fold.unfold(gradient, dweights);
-    } else if (!dx && patch_fits_a_line(x, weights, shape)) {
+    } else if (!dx && takes_patches(x, weights, shape)) {
         backward({launch, MULTIPLIER, Grid(z, 1, POINTWISE, z), *patch_packer(x.values, weights.h, shape, z), flattened(weights)},
                  *source_packer(dz), dx, dweights);
     } else {

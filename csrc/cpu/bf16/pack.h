@@ -25,8 +25,8 @@ class Packer {
 
 std::unique_ptr<Packer> source_packer(const Source&);
 
-// For a first layer, whose whole patch fits one line: it reads the patch of each pixel of z.
-bool patch_fits_a_line(const Source& x, const View& weights, const ConvShape&);
+// For a first layer, whose pixels are far narrower than a line: it reads the patch of each pixel of z.
+bool takes_patches(const Source& x, const View& weights, const ConvShape&);
 std::unique_ptr<Packer> patch_packer(const View& x, int size, const ConvShape&, const View& z);
 
 // A strip of places and its margins, as planes x blocks x places x 32.
@@ -53,7 +53,7 @@ class Strip {
 // The weights' gradient sums over places, so there a pair is two places, `distance` apart.
 // Both take `count` lines of one block, and the lines that pair with them.
 void pair_as_right(const bf16* lines, int64_t count, int64_t distance, bf16* out);
-void pair_as_left(const bf16* lines, int64_t count, int64_t distance, bf16* out);
+void pair_as_left(const bf16* lines, int64_t count, int64_t distance, int used, bf16* out);
 
 // One step of a right operand, from up to 32 filters and `used` of their channels.
 void pack_block(const float* corner, int64_t filter_size, int filters, int used, bool transposed, bf16* out);
@@ -65,7 +65,11 @@ class Panels {
     Panels(const Launch&, const View& weights, const std::vector<int>& taps, bool transposed);
     const bf16* panel(int block) const { return values.data() + int64_t(block) * steps * STEP; }
 
-    const int steps;
+    Operands times(const bf16* left, const int64_t* offsets, int block) const {
+        return {left, offsets, panel(block), steps, BLOCK, used_of(outputs, block), tap_count, used_of_last(inputs)};
+    }
+
+    const int inputs, outputs, tap_count, steps;
 
   private:
     Halves values;

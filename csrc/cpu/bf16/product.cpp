@@ -25,7 +25,8 @@ void release_tiles() { asm volatile("tilerelease"); }
 // Tiles 0 to 3 are the block's quarters, 4 and 5 the left operand's halves, and 6 and 7 the right's.
 void multiply_tiles(const Operands& operands, Prefetch prefetch, float* sums) {
     constexpr int CACHED_STEPS = 12;  // a longer right operand would only push the left out of the cache
-    const auto [lefts, offsets, rights, steps] = operands;
+    const bf16 *lefts = operands.left, *rights = operands.right;
+    const int64_t *offsets = operands.offsets, steps = operands.steps;
     asm volatile("tilezero %tmm0; tilezero %tmm1; tilezero %tmm2; tilezero %tmm3");
     for (int64_t step = 0; step < steps; ++step) {
         const bf16 *left = lefts + offsets[step], *right = rights + step * STEP;
@@ -53,40 +54,48 @@ void multiply_tiles(const Operands& operands, Prefetch prefetch, float* sums) {
 
 // Sixteen sums are in flight, which covers two units with a latency of six. The right operand is
 // taken DEPTH steps at a time, so that it stays in the first-level cache for all the rows.
-void multiply_pairs(const Operands& operands, Prefetch prefetch, float* out) {
-    constexpr int ROWS = 8, DEPTH = 6;
-    std::memset(out, 0, STEP * sizeof(float));
-    for (int64_t first = 0; first < operands.steps; first += DEPTH)
-        for (int top = 0; top < BLOCK; top += ROWS) {
-            Vec sums[2 * ROWS];
+template <int VECTORS>
+void multiply_columns(const Operands& operands, Prefetch prefetch, float* out) {
+    constexpr int SUMS = 16, ROWS = SUMS / VECTORS, DEPTH = 6;
+    const int64_t steps = operands.steps, whole_steps = steps - operands.short_steps;
+    for (int64_t first = 0; first < most<int64_t>(steps, 1); first += DEPTH)
+        for (int top = 0; top < operands.rows; top += ROWS) {
+            const auto place = [=](int i) DN_LAMBDA { return out + (top + i / VECTORS) * BLOCK + i % VECTORS * LANES; };
+            const uint16_t started = first ? 0xffff : 0;
+            Vec sums[SUMS];
 #pragma GCC unroll 16
-            for (int i = 0; i < 2 * ROWS; ++i) sums[i] = load(out + top * BLOCK + i * LANES);
-            for (int64_t step = first; step < least<int64_t>(first + DEPTH, operands.steps); ++step) {
+            for (int i = 0; i < SUMS; ++i) sums[i] = _mm512_maskz_loadu_ps(started, place(i));
+            for (int64_t step = first; step < least(first + DEPTH, steps); ++step) {
                 const bf16 *left = operands.left + operands.offsets[step] + top * BLOCK, *right = operands.right + step * STEP;
+                const bf16* end = left + (step < whole_steps ? BLOCK : operands.short_depth);
+                do {
+                    __m512bh columns[VECTORS];
 #pragma GCC unroll 2
-                for (int k = 0; k < BLOCK; k += 2) {
-                    const auto low = __m512bh(load_line(right + k * BLOCK)), high = __m512bh(load_line(right + (k + 1) * BLOCK));
-#pragma GCC unroll 8
-                    for (int i = 0; i < ROWS; ++i) {
+                    for (int i = 0; i < VECTORS; ++i) columns[i] = __m512bh(load_line(right + i * BLOCK));
+#pragma GCC unroll 16
+                    for (int i = 0; i < SUMS; ++i) {
                         int32_t pair;
-                        std::memcpy(&pair, left + i * BLOCK + k, sizeof pair);
-                        const auto repeated = __m512bh(_mm512_set1_epi32(pair));
-                        sums[2 * i] = _mm512_dpbf16_ps(sums[2 * i], low, repeated);
-                        sums[2 * i + 1] = _mm512_dpbf16_ps(sums[2 * i + 1], high, repeated);
+                        std::memcpy(&pair, left + i / VECTORS * BLOCK, sizeof pair);
+                        sums[i] = _mm512_dpbf16_ps(sums[i], columns[i % VECTORS], __m512bh(_mm512_set1_epi32(pair)));
                     }
-                }
+                    right += 2 * BLOCK;
+                } while ((left += 2) < end);
                 if (top == 0) prefetch.advance();
             }
 #pragma GCC unroll 16
-            for (int i = 0; i < 2 * ROWS; ++i) put(out + top * BLOCK + i * LANES, sums[i]);
+            for (int i = 0; i < SUMS; ++i) put(place(i), sums[i]);
         }
+}
+
+void multiply_pairs(const Operands& operands, Prefetch prefetch, float* out) {
+    (operands.columns > LANES ? multiply_columns<2> : multiply_columns<1>)(operands, prefetch, out);
 }
 
 void nothing() {}
 
 }  // namespace
 
-const Multiplier AMX = {configure_tiles, release_tiles, multiply_tiles, 2 << 20};
-const Multiplier DOT_PRODUCT = {nothing, nothing, multiply_pairs, 1 << 20};
+const Multiplier AMX = {configure_tiles, release_tiles, multiply_tiles, 2 << 20, BLOCK};
+const Multiplier DOT_PRODUCT = {nothing, nothing, multiply_pairs, 1 << 20, LANES};
 
 }  // namespace dn::DN_TARGET::blocked

@@ -17,7 +17,15 @@ struct Operands {
     const int64_t* offsets;
     const bf16* right;
     int steps;
+    // Zeros fill a layer's last block of channels, and a multiplier may skip them. The sums past
+    // `rows` and `columns` are then not set. The last `short_steps` have only `short_depth` terms.
+    int rows = BLOCK, columns = BLOCK;
+    int short_steps = 0, short_depth = BLOCK;
 };
+
+// How many of a layer's channels are in one of its blocks.
+DN_INLINE int used_of(int channels, int block) { return least(BLOCK, channels - block * BLOCK); }
+DN_INLINE int used_of_last(int channels) { return (channels - 1) % BLOCK + 1; }
 
 // Memory that is needed next. Each step of a product asks the second-level cache for some lines of it.
 struct Prefetch {
@@ -34,6 +42,7 @@ struct Multiplier {
     void (*end)();
     void (*multiply)(const Operands&, Prefetch, float* sums);
     int64_t cache_bytes;  // the second-level cache of a core that has these instructions
+    int narrowest;        // channels: a layer with fewer takes as long
 };
 
 extern const Multiplier AMX, DOT_PRODUCT;

@@ -2,6 +2,8 @@
 
 #include <numeric>
 
+#include "cpu/bf16/shares.h"
+
 namespace dn::DN_TARGET::blocked {
 namespace {
 
@@ -179,7 +181,7 @@ void convolve(const Multiplier& multiplier, const Strip& strip, const std::vecto
                 const Prefetch prefetch = is_left ? Prefetch{next + row * lines * panels.steps * BLOCK, lines} : Prefetch{};
                 lookahead.advance();
                 destination.prefetch(row * BLOCK, block);
-                multiplier.multiply({strip.data() + row * STEP, offsets.data(), panels.panel(block), panels.steps}, prefetch, results[row % 2]);
+                multiplier.multiply(panels.times(strip.data() + row * STEP, offsets.data(), block), prefetch, results[row % 2]);
             }
             if (row > 0) destination.write(results[(row - 1) % 2], (row - 1) * BLOCK, block);
         }
@@ -228,7 +230,7 @@ class WeightGradient {
                               pairs(int(plane), block, -grid.before));
         }
         for (int filters = 0; filters < dz.blocks.count; ++filters) {
-            pair_as_left(dz.data() + dz.offset(0, filters, 0), count / 2, count / 2, dz_pairs.data());
+            pair_as_left(dz.data() + dz.offset(0, filters, 0), count / 2, count / 2, used_of(conv.weights.n, filters), dz_pairs.data());
             add_filters(filters * BLOCK, int(count / BLOCK));
         }
         is_started = true;
@@ -262,7 +264,7 @@ class WeightGradient {
                     __builtin_prefetch(corner + i * filter_size + LANES, 1, 2);
                 }
                 const bf16* right = pairs(grid.taps[tap].plane, block, grid.taps[tap].shift);
-                conv.multiplier.multiply({dz_pairs.data(), offsets.data(), right, steps}, {}, results);
+                conv.multiplier.multiply({dz_pairs.data(), offsets.data(), right, steps, filters, least(BLOCK, weights.c - channel)}, {}, results);
                 const uint32_t used = first_of_line(weights.c - channel), kept = is_started ? used : 0;
                 for (int i = 0; i < filters; ++i)
                     for (int lane = 0; lane < BLOCK; lane += LANES) {
@@ -273,20 +275,6 @@ class WeightGradient {
             }
     }
 };
-
-// Adds the other shares' sums to the first's, in order.
-void add_shares(const Launch& launch, const Floats& others, int count, const View& dweights) {
-    constexpr int64_t CHUNK = 8192;
-    const int64_t size = dweights.size();
-    parallel(launch, ceil_div(size, CHUNK), [&](int, int64_t begin, int64_t end) {
-        for (int64_t first = begin * CHUNK; first < end * CHUNK; first += CHUNK)
-            for (int share = 0; share < count; ++share) {
-                float* sums = dweights.at<float>(0) + first;
-                const float* terms = &others[share * size + first];
-                each_vector(least(CHUNK, size - first), [=](int64_t i, int n) DN_LAMBDA { put(sums + i, load(sums + i, n) + load(terms + i, n), n); });
-            }
-    });
-}
 
 }  // namespace
 
@@ -335,7 +323,7 @@ void backward(const Convolution& conv, const Packer& gradient, const View& dx, c
     split.balance(conv.launch, most<int64_t>(most<int64_t>(fitting, 1024 * 64 / conv.weights.n), 16 * conv.weights.size() / conv.weights.n));
     const int64_t places = split.strip_places(fitting);
     const int workers = split.shares * split.parts;
-    const Floats others = Floats::unset((split.shares - 1) * dweights.size());
+    const GradientShares shares(dweights, split.shares);
     in_shares(conv.launch, workers, workers, [&](int worker, int64_t, int64_t) {
         const Session session(conv.multiplier);
         const Strip dz(1, filters, places, dx ? grid.after : 0, dx ? grid.before : 0);
@@ -344,11 +332,8 @@ void backward(const Convolution& conv, const Packer& gradient, const View& dx, c
         for (size_t plane = 0; plane < phases.size(); ++plane)
             for (int block = 0; block < filters.count; ++block)
                 for (const int tap : phases[plane].taps) offsets[plane].push_back(dz.offset(0, block, -grid.taps[tap].shift));
-        const int share = split.share(worker);
         std::unique_ptr<WeightGradient> sum;
-        if (dweights)
-            sum = std::make_unique<WeightGradient>(conv, split.blocks(worker), places,
-                                                   share == 0 ? dweights.at<float>(0) : &others[(share - 1) * dweights.size()]);
+        if (dweights) sum = std::make_unique<WeightGradient>(conv, split.blocks(worker), places, shares[split.share(worker)].at<float>(0));
         split.each_strip(worker, places, [&](int64_t first, int64_t count, int64_t next_count) {
             Lookahead lookahead;
             if (sum && dx && split.parts == 1) sum->announce(first, count, lookahead);
@@ -362,7 +347,7 @@ void backward(const Convolution& conv, const Packer& gradient, const View& dx, c
             if (sum) sum->add(dz, first, count);
         });
     });
-    if (dweights && split.shares > 1) add_shares(conv.launch, others, split.shares - 1, dweights);
+    shares.add_up(conv.launch);
 }
 
 }  // namespace dn::DN_TARGET::blocked

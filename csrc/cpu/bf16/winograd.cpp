@@ -1,7 +1,12 @@
 // z = At [(G w Gt) . (Bt x B)] A on tiles of 2x2 outputs: 16 products in place of 36. F(4x4) would save
-// more, but magnifies bf16's rounding tenfold. Tiles are taken some hundreds at a time. Their inputs are
+// more, but magnifies bf16's rounding tenfold. Tiles are taken a chunk at a time. Their inputs are
 // transformed once, and then stream past each block of filters, whose weights stay in the cache.
+// If all of a layer's weights fit there, each thread takes small chunks of its own. Otherwise the
+// threads share a large chunk, and each takes some of the filters.
 #include "cpu/bf16/winograd.h"
+
+#include "cpu/bf16/shares.h"
+#include "cpu/norm.h"
 
 namespace dn::DN_TARGET::blocked::winograd {
 namespace {
@@ -9,7 +14,9 @@ namespace {
 constexpr int POINTS = 16;
 constexpr int PRODUCT_STEP = STEP + LANES;  // so that a tile's points lie in different cache sets
 constexpr int MOST_TILES = 512;  // at a time: one block of their gradients fills half of the cache
-constexpr int LEAST_CHANNELS = 64;  // in a thinner layer the transforms cost what the products save
+constexpr int CACHED_WEIGHTS = 128 * 160;  // filters times channels: transformed, they fit the cache
+constexpr int OWN_LINES = 512;  // tiles times blocks, in a chunk that one thread has to itself
+constexpr int LEAST_CHANNELS = 32;  // in a thinner layer the transforms cost what the products save
 
 // Applies a transform of one axis, from IN values to OUT, down the columns and then along the rows.
 template <int IN, int OUT, class Transform>
@@ -61,26 +68,53 @@ struct Chunk {
     int groups() const { return int(ceil_div(tiles(), BLOCK)); }
     int64_t image(int row) const { return (first_row + row) / down; }
     int top(int row) const { return int((first_row + row) % down) * 2; }
+    int64_t first_pixel(int row) const { return (image(row) * height + top(row)) * width; }
 };
 
-template <class Body>
-void each_chunk(const View& tensor, Body body) {
-    const int down = int(ceil_div(tensor.h, 2)), across = int(ceil_div(tensor.w, 2));
-    const int64_t rows = int64_t(tensor.n) * down, count = ceil_div(rows, most(MOST_TILES / across, 1));
-    for (int64_t i = 0; i < count; ++i)
-        body(Chunk{tensor.h, tensor.w, down, across, rows * i / count, int(rows * (i + 1) / count - rows * i / count)});
-}
+bool is_cached(const View& weights) { return weights.n * weights.c <= CACHED_WEIGHTS; }
+
+class Chunks {
+  public:
+    Chunks(const Launch& launch, const View& pixels, const View& weights)
+        : team(launch), tensor(pixels), down(int(ceil_div(tensor.h, 2))), across(int(ceil_div(tensor.w, 2))), rows(int64_t(tensor.n) * down) {
+        const int own_tiles = most(OWN_LINES / Blocks::all(most(weights.n, weights.c)).count, 2 * BLOCK);
+        count = ceil_div(rows, most((is_cached(weights) ? own_tiles : MOST_TILES) / across, 1));
+        if (!is_cached(weights)) return;
+        count = least(rows, round_up(count, launch.threads));
+        workers = balanced_workers(launch, count, 2);
+        team.threads = 1;
+    }
+
+    // Calls body(team, worker, chunk, is_first) for each chunk. `is_first` is of the worker's chunks.
+    template <class Body>
+    void each(const Launch& launch, Body body) const {
+        const auto run = [&](int worker, int64_t begin, int64_t end) {
+            for (int64_t i = begin; i < end; ++i)
+                body(team, worker, Chunk{tensor.h, tensor.w, down, across, rows * i / count, int(rows * (i + 1) / count - rows * i / count)}, i == begin);
+        };
+        workers > 1 ? in_shares(launch, workers, count, run) : run(0, 0, count);
+    }
+
+    int workers = 1;
+
+  private:
+    Launch team;  // of one chunk
+    View tensor;
+    int down, across;
+    int64_t rows, count;
+};
 
 // Transformed tiles, as groups x points x blocks of 32 tiles x 32 channels.
 class Tiles {
   public:
-    Tiles(const Chunk& tiled, int block_count) : chunk(tiled), blocks(block_count), values(int64_t(chunk.groups()) * POINTS * blocks * STEP) {
-        const int used = chunk.tiles() - (chunk.groups() - 1) * BLOCK;
-        for (int step = 0; step < POINTS * blocks; ++step)
-            std::memset(at(chunk.groups() - 1, 0, step) + used * BLOCK, 0, (BLOCK - used) * sizeof(Line));
+    Tiles(const Chunk& tiled, int block_count)
+        : chunk(tiled), blocks(block_count), point_step(blocks * STEP + BLOCK), values(chunk.groups() * POINTS * point_step) {
+        const int last = chunk.groups() - 1, used = used_of(chunk.tiles(), last);
+        for (int step = 0; step < POINTS * blocks && used < BLOCK; ++step)
+            std::memset(at(last, step / blocks, step % blocks) + used * BLOCK, 0, (BLOCK - used) * sizeof(Line));
     }
 
-    bf16* at(int group, int point, int block) const { return values.data() + ((int64_t(group) * POINTS + point) * blocks + block) * STEP; }
+    bf16* at(int group, int point, int block) const { return values.data() + (group * POINTS + point) * point_step + block * STEP; }
 
     // Fills some rows from the SIDE x SIDE pixels round each tile, in the source's blocks from `first_block`.
     template <int SIDE, class Transform>
@@ -88,11 +122,19 @@ class Tiles {
         constexpr int MARGIN = SIDE / 2 - 1;
         const int64_t row_step = int64_t(2 * chunk.across + 2 * MARGIN) * BLOCK, block_step = SIDE * row_step + BLOCK;
         const Halves lines(blocks * block_step);
-        std::memset(lines.data(), 0, blocks * block_step * sizeof(bf16));
+        for (int64_t i = 0; i < blocks * SIDE; ++i) {
+            bf16* line = lines.data() + i / SIDE * block_step + i % SIDE * row_step;
+            std::memset(line, 0, MARGIN * sizeof(Line));
+            std::memset(line + (MARGIN + chunk.width) * BLOCK, 0, (row_step - (MARGIN + chunk.width) * BLOCK) * sizeof(bf16));
+        }
         for (int row = begin; row < end; ++row) {
+            const int top = chunk.top(row), kept = row > begin && top > 0 ? SIDE - 2 : 0;  // rows that the tiles above had too
+            bf16* rows[SIDE];
             for (int i = 0; i < SIDE; ++i) {
-                const int y = chunk.top(row) + i - MARGIN;
-                bf16* out = lines.data() + i * row_step + MARGIN * BLOCK;
+                const int y = top + i - MARGIN;
+                rows[i] = lines.data() + (top + i) % SIDE * row_step;
+                if (i < kept) continue;
+                bf16* out = rows[i] + MARGIN * BLOCK;
                 if (y >= 0 && y < chunk.height)
                     source.pack((chunk.image(row) * chunk.height + y) * chunk.width, 1, chunk.width, {first_block, blocks}, out, block_step);
                 else
@@ -100,29 +142,30 @@ class Tiles {
             }
             for (int block = 0; block < blocks; ++block)
                 for (int column = 0; column < chunk.across; ++column)
-                    put_tile<SIDE>(lines.data() + block * block_step + 2 * column * BLOCK, row_step, row * chunk.across + column, block, transform);
+                    put_tile(rows, block * block_step + 2 * column * BLOCK, row * chunk.across + column, block, transform);
         }
     }
 
     const Chunk chunk;
     const int blocks;
+    const int64_t point_step;  // an odd number of lines, so that a tile's points lie in different cache sets
 
   private:
     Halves values;
 
     template <int SIDE, class Transform>
-    DN_INLINE void put_tile(const bf16* corner, int64_t row_step, int tile, int block, Transform transform) const {
+    DN_INLINE void put_tile(bf16* const (&rows)[SIDE], int64_t corner, int tile, int block, Transform transform) const {
         Vec points[2][POINTS];
 #pragma GCC unroll 2
         for (int half = 0; half < 2; ++half) {
             Vec pixels[SIDE * SIDE];
 #pragma GCC unroll 16
-            for (int i = 0; i < SIDE * SIDE; ++i) pixels[i] = load(corner + i / SIDE * row_step + i % SIDE * BLOCK + half * LANES);
+            for (int i = 0; i < SIDE * SIDE; ++i) pixels[i] = load(rows[i / SIDE] + corner + i % SIDE * BLOCK + half * LANES);
             in_both_axes<SIDE, 4>(pixels, points[half], transform);
         }
         bf16* out = at(tile / BLOCK, 0, block) + tile % BLOCK * BLOCK;
 #pragma GCC unroll 16
-        for (int point = 0; point < POINTS; ++point) put_line(out + int64_t(point) * blocks * STEP, rounded(points[0][point], points[1][point]));
+        for (int point = 0; point < POINTS; ++point) put_line(out + point * point_step, rounded(points[0][point], points[1][point]));
     }
 };
 
@@ -159,6 +202,38 @@ void transform_weights(const View& weights, int output_block, int input_blocks, 
     }
 }
 
+// The transformed weights: all at once if they fit the cache, and otherwise a block of outputs at a time.
+class Filters {
+  public:
+    Filters(const Launch& launch, const View& plain, bool is_transposed)
+        : inputs(is_transposed ? plain.n : plain.c), weights(plain), transposed(is_transposed),
+          block_size(int64_t(POINTS) * Blocks::all(inputs).count * STEP),
+          kept(is_cached(weights) ? Blocks::all(transposed ? weights.c : weights.n).count : 0), values(kept * block_size) {
+        parallel(launch, kept, [&](int, int64_t begin, int64_t end) {
+            for (int block = int(begin); block < end; ++block) transform(block, values.data() + block * block_size);
+        });
+    }
+
+    template <class Use>
+    void with_block(int block, Use use) const {
+        if (kept) return use(values.data() + block * block_size);
+        const Halves own(block_size);
+        transform(block, own.data());
+        use(own.data());
+    }
+
+    const int inputs;
+
+  private:
+    View weights;
+    bool transposed;
+    int64_t block_size;
+    int kept;
+    Halves values;
+
+    void transform(int block, bf16* out) const { transform_weights(weights, block, Blocks::all(inputs).count, transposed, out); }
+};
+
 // Calls use(c, n, points) for each vector of one row of the 16 products.
 template <class Use>
 DN_INLINE void each_product(const float* row, int channels, Use use) {
@@ -194,25 +269,27 @@ void each_block(const Launch& launch, int blocks, int most_parts, Body body) {
     });
 }
 
-void convolve(const Launch& launch, const Multiplier& multiplier, const Tiles& tiles, const View& weights, bool transposed, const View& out) {
+void convolve(const Launch& launch, const Multiplier& multiplier, const Tiles& tiles, const Filters& filters, const View& out) {
     const std::vector<int64_t> offsets = steps_of(tiles.blocks, STEP);
-    const int64_t panel = int64_t(tiles.blocks) * STEP;
     each_block(launch, Blocks::all(out.c).count, tiles.chunk.groups(), [&](int block, int first_group, int end_group) {
-        const Halves panels(POINTS * panel);
         const Floats products = Floats::unset(POINTS * PRODUCT_STEP);
-        transform_weights(weights, block, tiles.blocks, transposed, panels.data());
-        for (int group = first_group; group < end_group; ++group) {
-            for (int point = 0; point < POINTS; ++point) {
-                const bf16* left = tiles.at(group, point, 0);
-                multiplier.multiply({left, offsets.data(), panels.data() + point * panel, tiles.blocks}, {left + panel, BLOCK}, &products[point * PRODUCT_STEP]);
+        filters.with_block(block, [&](const bf16* panels) {
+            Operands operands = {nullptr, offsets.data(), nullptr, tiles.blocks, BLOCK, used_of(out.c, block), 1, used_of_last(filters.inputs)};
+            for (int group = first_group; group < end_group; ++group) {
+                operands.rows = used_of(tiles.chunk.tiles(), group);
+                for (int point = 0; point < POINTS; ++point) {
+                    operands.left = tiles.at(group, point, 0);
+                    operands.right = panels + int64_t(point) * tiles.blocks * STEP;
+                    multiplier.multiply(operands, {operands.left + tiles.point_step, BLOCK}, &products[point * PRODUCT_STEP]);
+                }
+                with_real(out, [&](auto type) { write_outputs<decltype(type)>(tiles.chunk, group, products.data(), out, block * BLOCK); });
             }
-            with_real(out, [&](auto type) { write_outputs<decltype(type)>(tiles.chunk, group, products.data(), out, block * BLOCK); });
-        }
+        });
     });
 }
 
 // The sum is over tiles, so both operands are paired along those, as blocks x points x groups.
-void add_gradient(const Launch& launch, const Multiplier& multiplier, const Tiles& x, const Packer& dz, const View& dweights) {
+void add_gradient(const Launch& launch, const Multiplier& multiplier, const Tiles& x, const Packer& dz, const View& dweights, bool is_first) {
     const Chunk& chunk = x.chunk;
     const int groups = chunk.groups();
     const int64_t panel = int64_t(groups) * STEP;
@@ -226,12 +303,12 @@ void add_gradient(const Launch& launch, const Multiplier& multiplier, const Tile
     each_block(launch, Blocks::all(dweights.n).count, x.blocks, [&](int filter_block, int first_block, int end_block) {
         const Tiles gradients(chunk, 1);
         gradients.fill<2>(dz, filter_block, 0, chunk.rows, OF_GRADIENT);
-        const std::vector<int64_t> lefts = steps_of(groups, POINTS * STEP);
+        const std::vector<int64_t> lefts = steps_of(groups, POINTS * gradients.point_step);
         for (int group = 0; group < groups; ++group) {
             for (int point = 0; point < POINTS; ++point) {
                 alignas(64) bf16 lines[STEP];
                 std::memcpy(lines, gradients.at(group, point, 0), sizeof lines);
-                pair_as_left(lines, LANES, LANES, gradients.at(group, point, 0));
+                pair_as_left(lines, LANES, LANES, used_of(dweights.n, filter_block), gradients.at(group, point, 0));
             }
         }
         const Floats products = Floats::unset(POINTS * PRODUCT_STEP);
@@ -239,7 +316,7 @@ void add_gradient(const Launch& launch, const Multiplier& multiplier, const Tile
         for (int block = first_block; block < end_block; ++block) {
             for (int point = 0; point < POINTS; ++point) {
                 const bf16* right = rights.data() + (block * POINTS + point) * panel;
-                multiplier.multiply({gradients.at(0, point, 0), lefts.data(), right, groups}, {right + panel, BLOCK}, &products[point * PRODUCT_STEP]);
+                multiplier.multiply({gradients.at(0, point, 0), lefts.data(), right, groups, used_of(dweights.n, filter_block), used_of(dweights.c, block)}, {right + panel, BLOCK}, &products[point * PRODUCT_STEP]);
             }
             for (int i = 0; i < least(BLOCK, dweights.n - filter); ++i) {
                 float* corner = dweights.at<float>(dweights.pixel(filter + i, 0, 0)) + block * BLOCK;
@@ -249,7 +326,7 @@ void add_gradient(const Launch& launch, const Multiplier& multiplier, const Tile
 #pragma GCC unroll 9
                     for (int tap = 0; tap < 9; ++tap) {
                         float* sum = corner + tap * dweights.stride + c;
-                        put(sum, chunk.first_row ? load(sum, n) + taps[tap] : taps[tap], n);
+                        put(sum, is_first ? taps[tap] : load(sum, n) + taps[tap], n);
                     }
                 });
             }
@@ -264,18 +341,30 @@ bool suits(const View& weights, const ConvShape& s) {
     return weights.h == 3 && is_plain && least(weights.n, weights.c) >= LEAST_CHANNELS;
 }
 
-void forward(const Launch& launch, const Multiplier& multiplier, const Source& x, const View& weights, const View& z) {
+void forward(const Launch& launch, const Multiplier& multiplier, const Source& x, const View& weights, const View& z, const Norm& norm) {
     const auto packer = source_packer(x);
-    each_chunk(z, [&](const Chunk& chunk) { convolve(launch, multiplier, inputs_of(launch, chunk, *packer, weights.c), weights, false, z); });
+    const Filters filters(launch, weights, false);
+    const Chunks chunks(launch, z, weights);
+    const bool sums_chunks = norm.table && is_cached(weights);
+    ChannelSums sums(chunks.workers, z.c);
+    chunks.each(launch, [&](const Launch& team, int worker, const Chunk& chunk, bool) {
+        convolve(team, multiplier, inputs_of(team, chunk, *packer, weights.c), filters, z);
+        if (sums_chunks) sums.add_moments(worker, z, chunk.first_pixel(0), chunk.first_pixel(chunk.rows) - chunk.first_pixel(0));
+    });
+    if (norm.table) sums_chunks ? sums.finish_moments(z, norm) : norm_statistics(launch, z, norm);
 }
 
 void backward(const Launch& launch, const Multiplier& multiplier, const Source& x, const View& weights, const Source& dz, const View& dx,
               const View& dweights) {
     const auto inputs = source_packer(x), gradients = source_packer(dz);
-    each_chunk(dz.values, [&](const Chunk& chunk) {
-        if (dx) convolve(launch, multiplier, inputs_of(launch, chunk, *gradients, weights.n), weights, true, dx);
-        if (dweights) add_gradient(launch, multiplier, inputs_of(launch, chunk, *inputs, weights.c), *gradients, dweights);
+    const auto filters = dx ? std::make_unique<Filters>(launch, weights, true) : nullptr;
+    const Chunks chunks(launch, dz.values, weights);
+    const GradientShares shares(dweights, chunks.workers);
+    chunks.each(launch, [&](const Launch& team, int worker, const Chunk& chunk, bool is_first) {
+        if (dx) convolve(team, multiplier, inputs_of(team, chunk, *gradients, weights.n), *filters, dx);
+        if (dweights) add_gradient(team, multiplier, inputs_of(team, chunk, *inputs, weights.c), *gradients, shares[worker], is_first);
     });
+    shares.add_up(launch);
 }
 
 }  // namespace dn::DN_TARGET::blocked::winograd

@@ -6,7 +6,7 @@
 namespace dn::DN_TARGET::blocked::winograd {
 
 bool suits(const View& weights, const ConvShape&);
-void forward(const Launch&, const Multiplier&, const Source& x, const View& weights, const View& z);
+void forward(const Launch&, const Multiplier&, const Source& x, const View& weights, const View& z, const Norm&);
 void backward(const Launch&, const Multiplier&, const Source& x, const View& weights, const Source& dz, const View& dx, const View& dweights);
 
 }  // namespace dn::DN_TARGET::blocked::winograd
