@@ -15,6 +15,8 @@ if TYPE_CHECKING:
     from darknetpy.api.auditing import apply_audit as apply_audit
     from darknetpy.api.auditing import audit as audit
     from darknetpy.api.comparing import compare as compare
+    from darknetpy.api.converting import Conversion as Conversion
+    from darknetpy.api.converting import convert as convert
     from darknetpy.api.detector import Detector as Detector
     from darknetpy.api.fitting import fit as fit
     from darknetpy.api.labelling import label as label
@@ -42,6 +44,7 @@ else:
         "api.anchors": ("Anchors", "calc_anchors"),
         "api.auditing": ("apply_audit", "audit"),
         "api.comparing": ("compare",),
+        "api.converting": ("Conversion", "convert"),
         "api.detector": ("Detector",),
         "api.fitting": ("fit",),
         "api.labelling": ("label",),

@@ -1,6 +1,14 @@
 """Every command, with its operands and flags."""
 
-from darknetpy.cli.commands import changes, deployment, detection, machine, projects, training
+from darknetpy.cli.commands import (
+    changes,
+    conversion,
+    deployment,
+    detection,
+    machine,
+    projects,
+    training,
+)
 from darknetpy.cli.commands.command import Command
 
 COMMANDS: tuple[Command, ...] = (
@@ -8,6 +16,7 @@ COMMANDS: tuple[Command, ...] = (
     *detection.COMMANDS,
     *projects.COMMANDS,
     *changes.COMMANDS,
+    *conversion.COMMANDS,
     *deployment.COMMANDS,
     *machine.COMMANDS,
 )

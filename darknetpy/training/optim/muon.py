@@ -21,7 +21,7 @@ ADAM_SIZE = 0.2  # the usual root mean square of Adam's update, so that one rate
 
 def takes_muon(graph: Graph, layer: Layer) -> bool:
     """Dense convolutions, but for the first and the heads', whose rows each have a meaning."""
-    is_inner = IMAGE not in layer.inputs and all(layer.index not in x.inputs for x in graph.heads)
+    is_inner = IMAGE not in layer.inputs and layer.index not in graph.feeders
     return graph.net.muon and is_inner and isinstance(layer, Convolutional) and layer.groups == 1
 
 
