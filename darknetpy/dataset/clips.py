@@ -14,17 +14,17 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from darknetpy.dataset.fingerprints import SIDE, Floats
+from darknetpy.dataset.fingerprints import SIDE, Fingerprint, Floats, Prints, is_textured
 
 ROBOFLOW = re.compile(r"(_(jpe?g|png|bmp|webp|tiff?))*\.rf\.[0-9a-z]+$", re.IGNORECASE)
 UPLOAD_ID = re.compile(r"^[0-9a-f]{8}-")  # as Label Studio adds
 NUMBERED = re.compile(r"(.*?)(\d{1,18})(\D*)")
-VIDEO_WORD = re.compile(r"frame|clip|video|(?<![a-z])(mp4|mov|avi|mkv)(?![a-z])", re.IGNORECASE)
+VIDEO_WORD = re.compile(r"(?<![a-z])(frames?|mp4|mov|avi|mkv|(clip|video|vid).?\d+)(?![a-z])", re.I)
 
 SCENE_CUT = 0.5  # the distance from which two frames have little in common
-STILL = 0.005  # and below which next to nothing has moved
+UNMOVED = 0.1  # and below which no shift would bring them nearer
 PAN = SIDE // 4  # the furthest that the view may move from one frame to the next
-LONG = 12  # frames that are enough to be compared among themselves
+LONG = 8  # frames that are enough to be compared among themselves
 SAMPLE = 200  # pairs
 REACH_SHARE, LEAST_REACH, MOST_REACH = 0.04, 3, 50  # frames this near are twins
 
@@ -39,22 +39,22 @@ def original_name(path: str) -> str:
     return UPLOAD_ID.sub("", ROBOFLOW.sub("", os.path.splitext(os.path.basename(path))[0]))
 
 
-def find_clips(paths: Sequence[str], details: Floats) -> tuple[list[list[int]], list[list[int]]]:
+def find_clips(paths: Sequence[str], prints: Prints) -> tuple[list[list[int]], list[list[int]]]:
     """The rows of each clip in order, and pairs of frames that are near enough to be twins."""
     sequences = _sequences(paths)
     everything = [frame.row for _, frames in sequences for frame in frames]
-    unrelated = np.quantile(_far_distances(everything, details), 0.1) if everything else 0
+    unrelated = np.quantile(_far_distances(everything, prints), 0.1) if everything else 0
     clips, pairs = [], []
     for name, frames in sequences:
         is_video = VIDEO_WORD.search(name) is not None
         if is_video:
             clips.append([frame.row for frame in frames])
-        for scene, step in _scenes(frames, details):
+        for scene, step in _scenes(frames, prints):
             rows = [frame.row for frame in scene]
-            far = unrelated
+            limit = 0.7 * unrelated
             if len(scene) >= LONG:
-                far = np.quantile(_far_distances(rows, details), 0.25)
-            if step < 0.7 * far or (is_video and step < STILL):
+                limit = 0.9 * np.quantile(_far_distances(rows, prints), 0.1)
+            if is_video or step < limit:
                 clips.append(rows)
                 pairs += _near_pairs(scene)
     return clips, pairs
@@ -78,22 +78,33 @@ def _sequences(paths: Sequence[str]) -> list[tuple[str, list[Frame]]]:
     return sequences
 
 
-def _scenes(frames: list[Frame], details: Floats) -> Iterator[tuple[list[Frame], float]]:
+def _scenes(frames: list[Frame], prints: Prints) -> Iterator[tuple[list[Frame], float]]:
     """Each run between cuts, with the usual distance from one of its frames to the next."""
-    steps = [_distance(details[a.row], details[b.row]) for a, b in pairwise(frames)]
-    cuts = [place + 1 for place, step in enumerate(steps) if step >= SCENE_CUT]
+    steps = [_distance(*pair) for pair in pairwise(_detail(prints, x.row) for x in frames)]
+    cuts = [
+        place + 1
+        for place, (before, after) in enumerate(pairwise(frames))
+        if steps[place] >= SCENE_CUT
+        and not _share_background(prints[before.row], prints[after.row])
+    ]
     for start, end in pairwise([0, *cuts, len(frames)]):
         moves = [steps[i] for i in range(start, end - 1) if frames[i].number < frames[i + 1].number]
         if moves:
             yield frames[start:end], float(np.median(moves))
 
 
-def _far_distances(rows: list[int], details: Floats) -> list[float]:
+def _share_background(first: Fingerprint | None, second: Fingerprint | None) -> bool:
+    if first is None or second is None:
+        return False
+    return bool(np.median(np.abs(first.thumbnail.astype(np.float32) - second.thumbnail)) <= 2)
+
+
+def _far_distances(rows: list[int], prints: Prints) -> list[float]:
     random = np.random.default_rng(0)
     firsts = random.integers(len(rows), size=min(2 * len(rows), SAMPLE))
     offsets = np.ceil(random.uniform(0.25, 0.5, len(firsts)) * len(rows)).astype(int)
     pairs = zip(firsts, (firsts + offsets) % len(rows), strict=True)
-    return [_distance(details[rows[first]], details[rows[second]]) for first, second in pairs]
+    return [_distance(_detail(prints, rows[a]), _detail(prints, rows[b])) for a, b in pairs]
 
 
 def _near_pairs(scene: list[Frame]) -> Iterator[list[int]]:
@@ -108,10 +119,17 @@ def _near_pairs(scene: list[Frame]) -> Iterator[list[int]]:
             yield [frame.row, later.row]
 
 
-def _distance(first: Floats, second: Floats) -> float:
+def _detail(prints: Prints, row: int) -> Floats | None:
+    fingerprint = prints[row]
+    return fingerprint.detail() if fingerprint else None
+
+
+def _distance(first: Floats | None, second: Floats | None) -> float:
     """1 less the correlation, at the best shift if the camera may have moved."""
-    # On a plain background, a shift would line up any two objects.
-    if min(np.count_nonzero(np.abs(x) > 0.2 / SIDE) for x in (first, second)) < 0.6 * SIDE**2:
-        return 1 - float(np.vdot(first, second))
+    if first is None or second is None:
+        return 1
+    distance = 1 - float(np.vdot(first, second))
+    if distance < UNMOVED or not (is_textured(first) and is_textured(second)):
+        return distance
     padded = cv2.copyMakeBorder(first, PAN, PAN, PAN, PAN, cv2.BORDER_CONSTANT)
     return 1 - float(cv2.matchTemplate(padded, second, cv2.TM_CCORR).max())

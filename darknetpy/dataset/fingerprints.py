@@ -3,7 +3,7 @@
 import hashlib
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import cv2
 import numpy as np
@@ -19,7 +19,6 @@ Floats = NDArray[np.float32]
 Rows = NDArray[np.intp]
 
 SIDE = 32  # of a thumbnail
-FREQUENCIES = 20  # along each side, that the search for neighbours looks at
 LEAF = 2048  # images that are compared each with each
 TREES = 4
 DEEP_SUFFIXES = (".png", ".tif", ".tiff", ".pgm", ".ppm", ".jp2")  # may have more than 8 bits
@@ -40,17 +39,29 @@ class Fingerprint(NamedTuple):
         return cls(digest, image.shape[1] / image.shape[0], thumbnail)
 
     def detail(self) -> Floats:
-        """Lightness, less the shading that one camera's photos share. Its norm is 1, or 0."""
+        """In colour."""
+        return _detail(self.thumbnail.astype(np.float32))
+
+    def grey_detail(self) -> Floats:
+        """Of the lightness, which a change of hue leaves as it is."""
         red, green, blue = cv2.split(self.thumbnail.astype(np.float32))
-        lightness = cv2.max(cv2.max(red, green), blue) + cv2.min(cv2.min(red, green), blue)
-        detail = lightness - cv2.GaussianBlur(lightness, (0, 0), 2)
-        return np.asarray(detail / max(float(np.linalg.norm(detail)), 1), np.float32)
+        return _detail(cv2.max(cv2.max(red, green), blue) + cv2.min(cv2.min(red, green), blue))
+
+    def point(self) -> Floats:
+        """What saving again changes least: fine brightness and coarse colour."""
+        colours = self.thumbnail.astype(np.float32)
+        coarse = cv2.resize(colours, (SIDE // 4, SIDE // 4), interpolation=cv2.INTER_AREA)
+        return np.append(cv2.cvtColor(colours, cv2.COLOR_RGB2GRAY), coarse).astype(np.float32)
 
     def may_be(self, other: "Fingerprint") -> bool:
         """Whether the two are worth comparing at full size."""
-        difference = np.abs(self.thumbnail.astype(np.float32) - other.thumbnail)
-        is_alike = difference.mean() <= 4 and difference.mean(axis=2).max() <= 16
-        return bool(is_alike) and abs(self.aspect / other.aspect - 1) < 0.03
+        difference = self.thumbnail.astype(np.float32) - other.thumbnail
+        grey = np.abs(cv2.cvtColor(difference, cv2.COLOR_RGB2GRAY))
+        is_alike = bool(grey.mean() <= 4 and grey.max() <= 16)
+        return is_alike and abs(self.aspect / other.aspect - 1) < 0.03
+
+
+Prints = Sequence[Fingerprint | None]
 
 
 def read_pixels(path: str, content: bytes | None = None, enough: int | None = None) -> Image:
@@ -106,15 +117,9 @@ def is_same_picture(first: Image, second: Image) -> bool:
     return True
 
 
-def descriptors(details: Floats) -> Floats:
-    """Rows that do not change when an image is flipped or given a quarter turn."""
-    upper = np.triu(np.ones((FREQUENCIES, FREQUENCIES), bool))
-    rows = np.empty((len(details), FREQUENCIES**2), np.float32)
-    for row, detail in zip(rows, details, strict=True):
-        spectrum = np.abs(cv2.dct(detail)[:FREQUENCIES, :FREQUENCIES])
-        larger, smaller = np.maximum(spectrum, spectrum.T), np.minimum(spectrum, spectrum.T)
-        row[:] = np.where(upper, larger, smaller).ravel()
-    return rows
+def is_textured(detail: Floats) -> bool:
+    """Else it is a few objects on a plain background, and moving it would line up any two."""
+    return bool(np.count_nonzero(np.abs(detail) > 0.2 / detail.size**0.5) > 0.6 * detail.size)
 
 
 def nearest(points: Floats, count: int, among: int | None = None) -> list[Rows]:
@@ -158,6 +163,14 @@ def _squared_distances(first: Floats, second: Floats) -> Floats:
     first, second = first - centre, second - centre
     squares = np.square(first).sum(axis=1)[:, None] + np.square(second).sum(axis=1)
     return np.asarray(squares - 2 * first @ second.T, np.float32)
+
+
+def _detail(thumbnail: NDArray[Any]) -> Floats:
+    """Less the shading that one camera's photos share. Its norm is 1, unless it is blank."""
+    detail = thumbnail - cv2.GaussianBlur(thumbnail, (0, 0), 2)
+    for axis in 0, 1:  # nor do black bars and banners count
+        detail -= detail.mean(axis=axis, keepdims=True)
+    return np.asarray(detail / max(float(np.linalg.norm(detail)), 1), np.float32)
 
 
 def _shrunk(image: Image, width: int, height: int) -> Image:

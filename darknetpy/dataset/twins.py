@@ -9,26 +9,22 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
+from itertools import pairwise
 
 import numpy as np
 
 from darknetpy.dataset.clips import ROBOFLOW, find_clips
 from darknetpy.dataset.fingerprints import (
-    SIDE,
-    Fingerprint,
-    Floats,
-    descriptors,
+    Prints,
     is_same_picture,
     nearest,
     read_fingerprints,
     read_pixels,
 )
-from darknetpy.formats.image import TURNS
+from darknetpy.dataset.near_duplicates import are_near, descriptors
 
 CANDIDATES = 3  # for each image, that are compared at full size
-NEAR = 0.15  # 1 less the correlation of two thumbnails' detail
-# A fixed camera's photos are all near each other. Twins are much nearer than this many others.
-CROWD, NEARER = 24, 6
+NEIGHBOURS = 24  # of each image, that may be its twins
 AUGMENTED = re.compile(
     r"[-_. ]+(aug|copy|[hv]?flip|mirror|rot|blur|nois|bright|dark|crop|shear|zoom|gr[ae]y).*",
     re.IGNORECASE,
@@ -59,7 +55,7 @@ def has_twin(images: Sequence[str], others: Sequence[str]) -> list[bool]:
     return [row in touched for row in range(len(images))]
 
 
-def same_candidates(prints: Sequence[Fingerprint | None], among: int) -> list[list[int]]:
+def same_candidates(prints: Prints, among: int) -> list[list[int]]:
     """For each, those of the first `among` that `is_same_picture` should be asked about."""
     firsts: dict[bytes, int] = {}
     for row, fingerprint in enumerate(prints):
@@ -67,7 +63,7 @@ def same_candidates(prints: Sequence[Fingerprint | None], among: int) -> list[li
             firsts.setdefault(fingerprint.digest, row)
     rows = list(firsts.values())
     unique = [x for row in rows if (x := prints[row])]
-    points = np.array([x.thumbnail.sum(axis=2, dtype=np.float32).ravel() for x in unique])
+    points = np.array([x.point() for x in unique])
     neighbours = nearest(points, CANDIDATES, sum(row < among for row in rows))
     found = {
         x.digest: [rows[other] for other in others if x.may_be(unique[other])]
@@ -78,7 +74,7 @@ def same_candidates(prints: Sequence[Fingerprint | None], among: int) -> list[li
 
 def _first_of_same(
     paths: Sequence[str],
-    prints: Sequence[Fingerprint | None],
+    prints: Prints,
     candidates: Sequence[Sequence[int]],
     wanted: set[int],
 ) -> list[int]:
@@ -105,26 +101,29 @@ class Twins:
 
     def __init__(self, paths: Sequence[str]) -> None:
         prints = read_fingerprints(paths)
-        blank = np.zeros((SIDE, SIDE), np.float32)
-        details = np.array([x.detail() if x else blank for x in prints]).reshape(-1, SIDE, SIDE)
         # In a fixed camera's photos nearly all are candidates, so only the nearest is read.
         candidates = [rows[:1] for rows in same_candidates(prints, len(paths))]
         everything = set(range(len(paths)))
         self.digests = [x.digest if x else None for x in prints]
         self.same = _first_of_same(paths, prints, candidates, everything)  # the first such row
         copies = [*enumerate(self.same), *_named_copies(paths)]
-        self._families = _components(len(paths), copies)
-        clips, self.pairs = find_clips(paths, details)
-        self.pairs += _near_duplicates(details, self.same, clips)
+        self.families = _components(len(paths), copies)  # each picture with its copies
+        self.family_of = {row: n for n, family in enumerate(self.families) for row in family}
+        clips, self.pairs = find_clips(paths, prints)
+        self.pairs += _near_duplicates(prints, self.same, clips)
+        self._frames = {
+            row: (clip[0], place) for clip in clips[::-1] for place, row in enumerate(clip)
+        }
         self._links = [*copies, *clips, *self.pairs]
-
-    def families(self) -> list[list[int]]:
-        """Each picture with its copies."""
-        return self._families
 
     def groups(self) -> list[list[int]]:
         """Whatever belongs on one side of a split. A clip's frames are in their order."""
-        return _components(len(self.same), self._links)
+        return [
+            sorted(group, key=self._frames.__getitem__)
+            if self._frames.keys() >= {*group}
+            else group
+            for group in _components(len(self.same), self._links)
+        ]
 
     def twins_of(self, rows: Iterable[int]) -> set[int]:
         """These rows and their twins, but not their twins' twins."""
@@ -133,7 +132,7 @@ class Twins:
         return self._with_copies(given.union(near))
 
     def _with_copies(self, rows: set[int]) -> set[int]:
-        return {row for family in self._families if not rows.isdisjoint(family) for row in family}
+        return {row for family in self.families if not rows.isdisjoint(family) for row in family}
 
 
 def _named_copies(paths: Sequence[str]) -> Iterator[list[int]]:
@@ -151,25 +150,17 @@ def _named_copies(paths: Sequence[str]) -> Iterator[list[int]]:
 
 
 def _near_duplicates(
-    details: Floats, same: list[int], clips: list[list[int]]
+    prints: Prints, same: list[int], clips: list[list[int]]
 ) -> Iterator[list[int]]:
-    """Pairs that look alike, perhaps after a flip, a quarter turn or a change of colour."""
-    rows = [row for row, first in enumerate(same) if row == first]
+    """Pairs that look alike, perhaps after a flip, a turn, a slight crop or a change of colour."""
+    unique = {row: x for row, x in enumerate(prints) if x and same[row] == row}
+    rows = list(unique)
     clip_of = {row: number for number, clip in enumerate(clips) for row in clip}
-    details = details[rows]
-    flat = details.reshape(len(rows), SIDE**2)
-    for place, others in enumerate(nearest(descriptors(details), CROWD)):
-        if len(others) == 0:
-            continue
-        turned = np.array([turn.pixels(details[place]).ravel() for turn in TURNS])
-        distances = 1 - (turned @ flat[others].T).max(axis=0)
-        crowd = distances[distances < NEAR]
-        # Half as many can be a crowd too, if they are all about equally far.
-        usual = np.median(crowd) if CROWD // 2 <= len(crowd) < CROWD else distances.max()
-        limit = min(NEAR, usual / NEARER) if len(others) > 1 else NEAR / NEARER**2
-        for other in others[distances <= limit]:
+    details = np.array([x.grey_detail() for x in unique.values()])
+    for place, others in enumerate(nearest(descriptors(details), NEIGHBOURS)):
+        for other in others[are_near(details[place], details[others])] if len(others) else ():
             first, second = rows[place], rows[other]
-            if clip_of.get(first, -1) != clip_of.get(second, -2):
+            if clip_of.get(first, -1) != clip_of.get(second, -2):  # a clip has its own pairs
                 yield [first, second]
 
 
@@ -177,7 +168,7 @@ def _components(count: int, chains: Iterable[Sequence[int]]) -> list[list[int]]:
     """The sets of rows that the chains join, each in order from one of its ends."""
     neighbours: list[list[int]] = [[] for _ in range(count)]
     for chain in chains:
-        for first, second in zip(chain, chain[1:], strict=False):
+        for first, second in pairwise(chain):
             neighbours[first].append(second)
             neighbours[second].append(first)
 
