@@ -8,14 +8,18 @@ from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from darknetpy.errors import DarknetError
+from darknetpy.exporters.darknet.files import HEADING
 from darknetpy.formats.outputs import ONNX, OutputKind, starting
 from darknetpy.inference.exports.packages import import_package
-from darknetpy.inference.exports.sessions import OPENVINO_KEY
+from darknetpy.inference.exports.sessions import OPENVINO_KEY, last_line
 from darknetpy.system import child
 
 if TYPE_CHECKING:
     from onnx import ModelProto
 
+Shapes = dict[str, tuple[int | str, ...]]
+
+MOST_CANDIDATES = 4096  # of NMS in a model, whose cost grows with their square
 CONVERSION_SECONDS = 1800
 # In its .param file. The proof would refuse a model with any of them.
 PNNX_SLIPS = (
@@ -39,7 +43,10 @@ def _write_openvino(model: "ModelProto", path: Path, fp16: bool) -> None:
     openvino = import_package("openvino")
     converted = openvino.Core().read_model(model.SerializeToString())
     converted.set_rt_info(metadata_text(model), OPENVINO_KEY)
-    openvino.save_model(converted, path, compress_to_fp16=fp16)
+    try:
+        openvino.save_model(converted, path, compress_to_fp16=fp16)
+    except RuntimeError as error:  # which is all that it raises on a full disk
+        raise OSError(last_line(error)) from error
 
 
 def _write_ncnn(model: "ModelProto", path: Path, fp16: bool) -> None:
@@ -51,7 +58,8 @@ def _write_ncnn(model: "ModelProto", path: Path, fp16: bool) -> None:
         made = source.with_suffix(f".ncnn{suffix}")
         if not made.is_file():
             raise DarknetError(
-                f"pnnx cannot convert this net: {outcome.fault}. Use another -format."
+                f"pnnx cannot convert this net: {outcome.fault}. Check that the disk has room, "
+                "or use another -format."
             )
         made.rename(path.with_suffix(suffix))
     layers = path.read_text(encoding="utf-8")
@@ -68,35 +76,70 @@ def _write_litert(model: "ModelProto", path: Path, fp16: bool) -> None:
     path.with_suffix(".json").write_text(metadata_text(model), encoding="utf-8")
 
 
-class Format(NamedTuple):
+WRITERS: dict[str, Callable[["ModelProto", Path, bool], None]] = {
+    "onnx": _write_onnx,
+    "ncnn": _write_ncnn,
+    "openvino": _write_openvino,
+    "litert": _write_litert,
+}
+
+
+def tensor_shapes(model: "ModelProto", format: str) -> tuple[Shapes, Shapes]:
+    """Of the inputs and of the outputs, as this format names and lays them out."""
+    inputs: Shapes = {}
+    outputs: Shapes = {}
+    graph = model.graph
+    for side, tensors, shapes in (
+        ("in", graph.input, inputs),
+        ("out", graph.output, outputs),
+    ):
+        for number, tensor in enumerate(tensors):
+            sides = [x.dim_param or x.dim_value for x in tensor.type.tensor_type.shape.dim]
+            if (format, side) == ("litert", "in"):
+                sides.append(sides.pop(1))
+            shapes[f"{side}{number}" if format == "ncnn" else tensor.name] = tuple(sides)
+    return inputs, outputs
+
+
+class ExportFormat(NamedTuple):
     suffixes: tuple[str, ...]  # of its files. The first is the one to name
     kind: OutputKind
     packages: tuple[str, ...]  # to write and check it
-    write: Callable[["ModelProto", Path, bool], None]
-    takes: tuple[str, ...]  # of -nms, -dynamic, -fp16 and -int8
+    takes: tuple[str, ...]  # of the options in REFUSALS
 
 
+REFUSALS = {
+    "nms": "cannot hold NMS, which is done after the net. Leave out -nms",
+    "dynamic": "takes one image at a time. Leave out -dynamic",
+    "fp16": "is not written in half precision. Leave out -fp16",
+    "int8": "is not written in int8. For that, use -format onnx or -format openvino",
+    "wheel": "is run by Darknet, and not by the wheel. Leave out -wheel",
+}
 FORMATS = {
-    "onnx": Format((".onnx",), ONNX, ("onnx",), _write_onnx, ("nms", "dynamic", "fp16", "int8")),
-    "ncnn": Format(
+    "onnx": ExportFormat((".onnx",), ONNX, (), tuple(REFUSALS)),
+    "ncnn": ExportFormat(
         (".param", ".bin", ".json"),
         OutputKind("an ncnn model", starting(rb"7767517\s")),
-        ("onnx", "ncnn", "pnnx"),
-        _write_ncnn,
-        ("fp16",),
+        ("ncnn", "pnnx"),
+        ("fp16", "wheel"),
     ),
-    "openvino": Format(
+    "openvino": ExportFormat(
         (".xml", ".bin"),
         OutputKind("an OpenVINO model", starting(rb"<\?xml[^>]*>\s*<net ")),
-        ("onnx", "openvino"),
-        _write_openvino,
-        ("nms", "dynamic", "fp16", "int8"),
+        ("openvino",),
+        tuple(REFUSALS),
     ),
-    "litert": Format(
+    "litert": ExportFormat(
         (".tflite", ".json"),
         OutputKind("a LiteRT model", starting(rb"....TFL3")),
-        ("onnx", "ai_edge_litert"),
-        _write_litert,
+        ("ai_edge_litert",),
+        ("wheel",),
+    ),
+    "darknet": ExportFormat(
+        (".cfg", ".weights", ".names", ".data"),
+        OutputKind("a cfg that darknetpy exported", starting(re.escape(HEADING).encode())),
+        (),
         (),
     ),
 }
+WHEEL = OutputKind("a wheel", starting(rb"PK"))

@@ -1,10 +1,8 @@
 """An export from top to bottom: build, quantise, convert, prove, and only then keep."""
 
-import importlib.util
-import tempfile
+import math
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 import onnx
@@ -18,20 +16,27 @@ from darknetpy.errors import DarknetError
 from darknetpy.evaluation.latency import frame_ms
 from darknetpy.evaluation.operating_point import spread
 from darknetpy.evaluation.precision import Scoring, match_all, summarise
-from darknetpy.evaluation.validation import detect_list, validate
+from darknetpy.evaluation.thresholds import overall, sweep
+from darknetpy.evaluation.validation import detect_list, tally, validate
 from darknetpy.exporters import proof
-from darknetpy.exporters.formats import Format
+from darknetpy.exporters.darknet import files as darknet
+from darknetpy.exporters.formats import FORMATS, MOST_CANDIDATES, WRITERS, tensor_shapes
 from darknetpy.exporters.int8 import Quantiser
-from darknetpy.exporters.model import Options, build_model
-from darknetpy.formats.atomic import write_atomically
+from darknetpy.exporters.model import OnnxOptions, build_model, metadata_of
+from darknetpy.exporters.results import ExportFigures, ExportResult
+from darknetpy.exporters.staging import keep, staging_beside
 from darknetpy.formats.image import Image
-from darknetpy.graph.graph import Graph
+from darknetpy.formats.licence import licence_of
+from darknetpy.formats.text import read_text
+from darknetpy.graph.graph import Graph, load_graph
 from darknetpy.inference import tiles
-from darknetpy.inference.exports.runtime import ExportRuntime
-from darknetpy.inference.exports.sessions import OpenCvSession, Session, open_session
+from darknetpy.inference.classes import ClassMap
+from darknetpy.inference.exports.opening import open_export
+from darknetpy.inference.exports.sessions import open_session
 from darknetpy.inference.network import make_predictor
 from darknetpy.inference.predictor import Candidates, Predictor
 from darknetpy.inference.resize import fit_planes, size_of
+from darknetpy.inference.runtime import Runtime
 from darknetpy.inference.views import cut
 from darknetpy.model.network import Network
 from darknetpy.model.parameters import load_weights
@@ -44,19 +49,15 @@ JUDGED_IMAGES = 128  # of the training list, which say how many layers stay in f
 JUDGES = Scoring(iou_thresh=0.5), Scoring(iou_thresh=0.75)
 INT8_LOSS = 0.004, 0.01  # of mAP under each
 LATENCY_SECONDS = 1
-
-
-class Figures(NamedTuple):
-    title: str
-    map: float
-    bytes: int
-    milliseconds: float
+CANDIDATES = 512  # of NMS, unless the data needs more
+CANDIDATES_MARGIN = 1.25  # over the most crowded validation image
 
 
 @dataclass(frozen=True)
 class ExportData:
     training: Dataset | None  # only for int8
     valid: ValidationSet
+    classes: ClassMap  # from the model's to these lists'
 
 
 class ExportJob:
@@ -74,67 +75,91 @@ class ExportJob:
         self._data = data
         self._backend = backend
         self._threads = torch.get_num_threads()
-        self._network = Network(graph, seed=None)
-        load_weights(self._network, weights, backbone_allowed=False)
+        self._licence = licence_of(read_text(graph.path, "cfg file"))
+        self._metadata = metadata_of(graph, names, self._licence)
+        self._network = _loaded(graph, weights)
         self._ours = make_predictor(self._network, backend)
 
-    def write(self, out: Path, target: Format, options: Options, int8: bool) -> onnx.ModelProto:
-        # The other formats store 16-bit weights by their own means.
-        own = options if out.suffix.lower() == ".onnx" else replace(options, fp16=False)
-        model = build_model(self._graph, self._weights, self._names, own)
-        tolerance = proof.INT8 if int8 else proof.FP16 if options.fp16 else proof.FP32
-        with tempfile.TemporaryDirectory(prefix="darknetpy-", ignore_cleanup_errors=True) as folder:
-            if int8:
-                model = self._quantised(model, Path(folder, "trial.onnx"))
-            staged = Path(folder, f"model{target.suffixes[0]}")
-            target.write(model, staged, options.fp16)
-            self._prove(staged, tolerance)
-            for suffix in reversed(target.suffixes):
-                path = out if suffix == target.suffixes[0] else out.with_suffix(suffix)
-                write_atomically(path, staged.with_suffix(suffix).read_bytes())
-        return model
-
-    def figures(self, files: list[Path]) -> list[Figures]:
-        """The original's, and those of the export whose files these are."""
-        assert self._data is not None
-        theirs = Predictor(ExportRuntime(files[0], self._threads))
-        rows = []
-        for own, predictor in ([Path(self._weights)], self._ours), (files, theirs):
-            score = validate(predictor, self._data.valid, Scoring()).mean_average_precision
-            size = sum(file.stat().st_size for file in own)
-            rows.append(
-                Figures(str(own[0]), score, size, frame_ms(predictor, seconds=LATENCY_SECONDS))
-            )
-        return rows
-
-    def crowds(self) -> list[int]:
-        """For each validation image, the most boxes that enter one NMS at the model's threshold."""
-        assert self._data is not None
+    def candidates(self, given: int | None) -> int:
+        """How many boxes enter NMS: enough for every validation image, at the model's threshold."""
+        if self._data is None:
+            return given or CANDIDATES
         images = self._ours.candidates_of(self._data.valid.truths.images, self._ours.selection)
         readable = (image for image in images if isinstance(image, Candidates))
-        return [max(len(part.scores) for part in image.parts) for image in readable]
+        needed = max((len(part.scores) for image in readable for part in image.parts), default=0)
+        if needed > (most := given or MOST_CANDIDATES):
+            cure = f"Give -candidates {needed}" if needed <= MOST_CANDIDATES else "Raise -thresh"
+            raise DarknetError(
+                f"NMS would take {most:,} boxes, but a validation image has {needed:,}, so the "
+                f"export would miss objects. {cure}, or leave out -nms."
+            )
+        return given or min(max(math.ceil(CANDIDATES_MARGIN * needed), CANDIDATES), most)
 
-    def float_milliseconds(self, target: Format, options: Options) -> float:
-        """Of the same format without int8."""
-        with tempfile.TemporaryDirectory(prefix="darknetpy-", ignore_cleanup_errors=True) as folder:
-            path = Path(folder, f"model{target.suffixes[0]}")
-            target.write(build_model(self._graph, self._weights, self._names, options), path, False)
-            return frame_ms(Predictor(ExportRuntime(path, self._threads)), seconds=LATENCY_SECONDS)
+    def write(self, name: str, files: list[Path], options: OnnxOptions, int8: bool) -> ExportResult:
+        """For the formats that are made from our ONNX model."""
+        # The other formats store 16-bit weights by their own means.
+        model = self._model(options if name == "onnx" else replace(options, fp16=False))
+        tolerance = proof.INT8 if int8 else proof.FP16 if options.fp16 else proof.FP32
+        float_milliseconds = None
+        with staging_beside(files[0]) as folder:
+            staged = folder / f"model{FORMATS[name].suffixes[0]}"
+            if int8:
+                WRITERS[name](model, in_float := staged.with_stem("float"), False)
+                float_milliseconds = _milliseconds(open_export(in_float, self._threads))
+                model = self._quantised(model, folder / "trial.onnx")
+            WRITERS[name](model, staged, options.fp16)
+            session = open_session(staged, self._threads)
+            difference = self._prove(session.title, session.run, tolerance)
+            _keep_all(staged, files)
+        thresh, tensors = self._graph.net.detect_thresh, tensor_shapes(model, name)
+        result = ExportResult(
+            name, files, session.title, difference, thresh, session.metadata, *tensors
+        )
+        result = replace(result, float_milliseconds=float_milliseconds)
+        return self._measured(result, open_export(files[0], self._threads))
 
-    def _prove(self, path: Path, tolerance: proof.Tolerance) -> None:
-        if path.suffix == ".onnx" and importlib.util.find_spec("onnxruntime") is None:
-            session: Session = OpenCvSession(path, self._threads)
-        else:
-            session = open_session(path, self._threads)
+    def write_darknet(self, files: list[Path], thresh: float | None) -> ExportResult:
+        """Without `thresh`, it is the model's, or a new one if voting lowered its scores."""
+        with staging_beside(files[0]) as folder:
+            staged = folder / files[0].name
+            darknet.write_net(staged, self._graph, self._weights)
+            stock = _loaded(load_graph(str(staged)), str(staged.with_suffix(".weights")))
+            title = "darknetpy's copy of Darknet's layers"
+            difference = self._prove(title, proof.runner(stock, self._backend), proof.FP32)
+            runtime = make_predictor(stock, self._backend).runtime
+            if thresh is None and self._data and self._graph.net.box_voting > 1:
+                thresh = _best_thresh(runtime, self._data)
+            thresh = self._graph.net.detect_thresh if thresh is None else thresh
+            darknet.describe_net(staged, self._names, thresh, self._licence)
+            _keep_all(staged, files)
+        result = ExportResult("darknet", files, title, difference, thresh, self._metadata, {}, {})
+        return self._measured(result, runtime)
+
+    def _model(self, options: OnnxOptions) -> onnx.ModelProto:
+        return build_model(self._graph, self._weights, self._metadata, options)
+
+    def _measured(self, result: ExportResult, exported: Runtime) -> ExportResult:
+        if (data := self._data) is None:
+            return result
+
+        def figures(runtime: Runtime, files: list[Path]) -> ExportFigures:
+            scores = validate(Predictor(runtime, data.classes), data.valid, Scoring())
+            size = sum(file.stat().st_size for file in files)
+            return ExportFigures(scores.mean_average_precision, size, _milliseconds(runtime))
+
+        original = figures(self._ours.runtime, [Path(self._weights)])
+        return replace(result, original=original, exported=figures(exported, result.files))
+
+    def _prove(self, title: str, run: proof.Runner, tolerance: proof.Tolerance) -> float:
         images = self._views(self._data.valid.truths, PROOF_IMAGES) if self._data else []
-        error = proof.difference(session, self._network, self._backend, images, tolerance.share)
+        error = proof.difference(run, self._network, self._backend, images, tolerance.share)
         if not error <= tolerance.most:
             raise DarknetError(
-                f"{session.title}'s results for this model differ from darknetpy's by "
-                f"{error:.2g}, where {tolerance.most:g} is allowed, so nothing was written. "
+                f"in {title}, this export's results differ from the model's by {error:.2g}, where "
+                f"{tolerance.most:g} is allowed, so nothing was written. "
                 "Try another -format, or leave out -fp16 and -int8."
             )
-        progress.say(f"{session.title} gives darknetpy's boxes and scores, within {error:.1g}.")
+        return error
 
     def _views(self, dataset: Dataset, count: int) -> list[Image]:
         """Images, or for a tiled model the middle window of each."""
@@ -148,9 +173,9 @@ class ExportJob:
 
     def _quantised(self, model: onnx.ModelProto, trial: Path) -> onnx.ModelProto:
         assert self._data is not None and self._data.training is not None
-        training = self._data.training
+        training, classes = self._data.training, self._data.classes
         framing = self._ours.framing
-        plain = build_model(self._graph, self._weights, self._names, Options())
+        plain = self._model(OnnxOptions())
         views = self._views(training, CALIBRATION_IMAGES)
         inputs = [fit_planes(view, framing.size, framing.letter_box)[None] for view in views]
         quantiser = Quantiser(plain, inputs, self._threads)
@@ -159,9 +184,9 @@ class ExportJob:
 
         def scores(candidate: onnx.ModelProto) -> NDArray[np.float64]:
             trial.write_bytes(candidate.SerializeToString())
-            found = list(detect_list(Predictor(ExportRuntime(trial, self._threads)), judged))
-            tallies = [(match_all(found, judged, None, len(self._names), x), x) for x in JUDGES]
-            return np.array([summarise([tally], x).mean_average_precision for tally, x in tallies])
+            found = list(detect_list(Predictor(open_export(trial, self._threads), classes), judged))
+            tallies = [(match_all(found, judged, None, classes.classes, x), x) for x in JUDGES]
+            return np.array([summarise([one], x).mean_average_precision for one, x in tallies])
 
         least = scores(plain) - INT8_LOSS
         chosen = quantiser.choose(lambda candidate: bool((scores(candidate) >= least).all()))
@@ -170,3 +195,25 @@ class ExportJob:
             f"others stay in float, to keep the mAP of {len(judged)} training images."
         )
         return quantiser.quantised(model, chosen)
+
+
+def _loaded(graph: Graph, weights: str) -> Network:
+    network = Network(graph, seed=None)
+    load_weights(network, weights, backbone_allowed=False)
+    return network
+
+
+def _best_thresh(runtime: Runtime, data: ExportData) -> float:
+    truths = data.valid.truths
+    matches = tally(Predictor(runtime, data.classes), data.valid, Scoring()).matches
+    return overall(sweep(matches, truths, range(len(truths)))).middle_of_plateau()
+
+
+def _milliseconds(runtime: Runtime) -> float:
+    return frame_ms(Predictor(runtime), seconds=LATENCY_SECONDS)
+
+
+def _keep_all(staged: Path, files: list[Path]) -> None:
+    """The first file comes last, so that it shows that the others are whole."""
+    for file in reversed(files):
+        keep(staged.with_suffix(file.suffix) if file != files[0] else staged, file)

@@ -27,7 +27,7 @@ Outputs = Mapping[str, tuple[Value, Sequence[int]]]  # by name, with one image's
 
 
 @dataclass(frozen=True)
-class Options:
+class OnnxOptions:
     fp16: bool = False
     dynamic: bool = False
     candidates: int | None = None  # the boxes that enter NMS; None leaves NMS out
@@ -47,7 +47,7 @@ def read_stored(graph: Graph, weights: str) -> dict[int, Stored]:
 
 
 def build_model(
-    graph: Graph, weights: str, names: Sequence[str], options: Options
+    graph: Graph, weights: str, metadata: Mapping[str, object], options: OnnxOptions
 ) -> onnx.ModelProto:
     head, dtype = graph.last_head, np.dtype(np.float16 if options.fp16 else np.float32)
     if graph.stored_floats() * dtype.itemsize >= onnx.checker.MAXIMUM_PROTOBUF:
@@ -59,7 +59,7 @@ def build_model(
     decoded = [decode(graph, head, layers[head.index]) for head in graph.heads]
     boxes, scores = (join(parts, 1) for parts in zip(*decoded, strict=True))
     slots = sum(
-        graph.shapes[h.index].height * graph.shapes[h.index].width * len(h.mask)
+        graph.shapes[h.index].height * graph.shapes[h.index].width * h.layout.slots
         for h in graph.heads
     )
 
@@ -69,8 +69,9 @@ def build_model(
         selection = Selection.of(graph.net)
         found = suppress(boxes, scores, head.classes, slots, count, selection, head.nms_beta)
         outputs = {"detections": (found, (count, 6))}
+        limit = count if count < slots * head.classes else None
+        metadata = {**metadata, "has_nms": True, "nms_candidates": limit}
     model = assemble(graph, images, outputs, "batch" if options.dynamic else 1)
-    metadata = _metadata(graph, names) | {"has_nms": bool(options.candidates)}
     helper.set_model_props(model, {key: json.dumps(value) for key, value in metadata.items()})
     return model
 
@@ -97,7 +98,7 @@ def assemble(graph: Graph, images: Value, outputs: Outputs, batch: int | str) ->
     )
 
 
-def _metadata(graph: Graph, names: Sequence[str]) -> dict[str, object]:
+def metadata_of(graph: Graph, names: Sequence[str], licence: str | None) -> dict[str, object]:
     net = graph.net
     return {
         "names": list(names),
@@ -118,4 +119,7 @@ def _metadata(graph: Graph, names: Sequence[str]) -> dict[str, object]:
         "nms_agnostic": net.nms_agnostic,
         "nms_beta": graph.last_head.nms_beta,
         "box_voting": net.box_voting,
+        "has_nms": False,
+        "nms_candidates": None,
+        "licence": licence,
     }

@@ -76,7 +76,10 @@ def _same_class(labels: Value, count: int) -> Value:
 
 
 def _best(scores: Value, count: int, axis: int = 1) -> tuple[Value, Value]:
+    """Scores are not negative, so the added -1 is never among them."""
     nodes = scores.nodes
+    # Before 4.14, OpenCV refuses to take all of an axis.
+    scores = join([scores, scores.part(axis, 0, 1) * 0 - 1], axis)
     best, places = nodes.add("TopK", [scores.name, scores.integers(count).name], 2, axis=axis)
     return Value(nodes, best, scores.dtype), Value(nodes, places, np.dtype(np.int64))
 

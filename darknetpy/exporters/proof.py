@@ -1,6 +1,6 @@
 """Running an export against our own net, before anyone relies on it."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -9,13 +9,14 @@ from numpy.typing import NDArray
 
 from darknetpy.evaluation.latency import scene
 from darknetpy.formats.image import Image
-from darknetpy.inference.exports.sessions import Session
 from darknetpy.inference.found import Found, ious
 from darknetpy.inference.network import NetworkRuntime
 from darknetpy.inference.resize import Floats, fit_planes
 from darknetpy.inference.voting import voted
 from darknetpy.model.network import Network
 from darknetpy.ops.backend import Backend
+
+Runner = Callable[[Floats], Sequence[Floats]]  # as Session.run
 
 BEST_SLOTS = 50  # whose boxes are compared: the others' mean nothing, and may be infinite
 VOTED_SHARE = 0.9  # of voted boxes must agree, since rounding can add a voter or take one away
@@ -33,23 +34,32 @@ FP16 = Tolerance(0.1)
 INT8 = Tolerance(0.15, share=0.75)  # only a sanity check, since its mAP is measured
 
 
+def runner(network: Network, backend: Backend) -> Runner:
+    """Our own net, with an export's input and outputs."""
+    runtime = NetworkRuntime(network, backend)
+
+    def run(planes: Floats) -> Sequence[Floats]:
+        pixels = torch.from_numpy(planes).permute(0, 2, 3, 1).contiguous()
+        predictions = runtime.predictions(pixels).numpy()
+        return predictions[..., :4], predictions[..., 5:]
+
+    return run
+
+
 def difference(
-    session: Session, network: Network, backend: Backend, images: Sequence[Image], share: float
+    export: Runner, network: Network, backend: Backend, images: Sequence[Image], share: float
 ) -> float:
     """On these images, or on a generated one. `share` of the values differ by no more."""
-    runtime = NetworkRuntime(network, backend)
-    framing = runtime.framing
+    net, original = network.graph.net, runner(network, backend)
     errors = []
-    for image in images or [scene(framing.channels, framing.size)]:
-        planes = fit_planes(image, framing.size, framing.letter_box)[None]
-        pixels = torch.from_numpy(planes).permute(0, 2, 3, 1).contiguous()
-        ours = runtime.predictions(pixels)[0].numpy()
-        theirs = [output[0] for output in session.run(planes)]
+    for image in images or [scene(net.channels, (net.width, net.height))]:
+        planes = fit_planes(image, (net.width, net.height), net.letter_box)[None]
+        boxes, scores = (output[0] for output in original(planes))
+        theirs = [output[0] for output in export(planes)]
         if len(theirs) > 1:
-            errors.append(_of_slots(ours[:, :4], ours[:, 5:], *theirs))
+            errors.append(_of_slots(boxes, scores, *theirs))
         else:
-            quorum = runtime.selection.box_voting
-            errors.append(_of_detections(ours[:, :4], ours[:, 5:], theirs[0], quorum))
+            errors.append(_of_detections(boxes, scores, theirs[0], net.box_voting))
     return float(
         np.quantile(np.nan_to_num(np.concatenate(errors), nan=np.inf), share, method="higher")
     )

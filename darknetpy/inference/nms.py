@@ -1,4 +1,4 @@
-"""Greedy non-maximum suppression in numpy, for runtimes without our kernel."""
+"""Greedy non-maximum suppression in numpy: our kernel's reference, and what exports use."""
 
 from itertools import pairwise
 

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import torch
 from torch import Tensor
 
+from darknetpy.inference.nms import suppress
 from darknetpy.ops.accumulate import accumulate
 from darknetpy.ops.adam import Adam, adam
 from darknetpy.ops.augment import augment
@@ -45,8 +46,9 @@ def compare_others(backend: Backend) -> Iterator[Comparison]:
 
     boxes = (torch.rand(600, 4) * 0.4 + 0.05).to(backend.device)
     starts = torch.tensor([0, 500, 600], dtype=torch.int32, device=backend.device)
-    kept, expected = (nms(path, boxes, starts, Suppression(0.45, True, 0.6)) for path in paths)
-    yield "NMS", kept, expected
+    kept = nms(backend, boxes, starts, Suppression(0.45, True, 0.6))
+    expected = suppress(boxes.cpu().numpy(), starts.cpu().numpy(), 0.45, 0.6)
+    yield "NMS", kept, torch.from_numpy(expected).to(backend.device)
 
     yield "augmentation in colour", *_augmented(backend, (2, 20, 40, 3))
     yield "augmentation in grey", *_augmented(backend, (2, 20, 40, 1))

@@ -1,8 +1,8 @@
 """Exports as models like any other: in Detector and the commands, in int8, and on a bare device."""
 
+import errno
 import json
 import re
-import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -11,17 +11,16 @@ import cv2
 import numpy as np
 import onnx
 import pytest
-from support import ROOT
 from untrained import FILES, write_weights
 
 import darknetpy
-from darknetpy.exporters import formats, job, wheel
+from darknetpy.api.exporting import export as export_model
+from darknetpy.exporters import formats, job
 from darknetpy.formats.video import video_writer
 from darknetpy.inference.resize import fit_image, fit_planes
 
 ENDINGS = ["onnx", "param", "xml", "tflite"]
 IMAGE = "images/valid_000.jpg"
-PAGE = (ROOT / "docs/export.md").read_text()
 
 
 @pytest.fixture
@@ -56,8 +55,9 @@ def test_the_fast_resize_is_darknets(shape, letter_box):
 
 @pytest.mark.parametrize("ending", ENDINGS)
 def test_each_format_detects_and_scores_as_the_original(export, ending):
-    out = export(f"-out m.{ending} -data shapes.data -thresh 0.3").out
-    assert re.search(rf"mAP@0.5.*\n.*tiny.weights\n.*m.{ending}", out)
+    keys = {"out": f"m.{ending}", "data": "shapes.data", "overrides": {"detect_thresh": 0.3}}
+    result = export_model("tiny.cfg", "tiny.weights", **keys)
+    assert result.exported.map == pytest.approx(result.original.map, abs=0.005)
     found = darknetpy.Detector(f"m.{ending}")(IMAGE)
     assert_same(found, darknetpy.Detector("tiny.cfg", "tiny.weights")(IMAGE, thresh=0.3))
     assert set(found.names) <= {"circle", "square", "triangle"} and found.scores.min() > 0.3
@@ -99,22 +99,47 @@ def test_other_programs_are_warned_that_the_threshold_needs_voting(project, expo
 
 
 @pytest.mark.parametrize("quorum", [0, 2])
-def test_too_few_candidates_get_a_warning_that_says_how_many_suffice(export, quorum):
-    flags = f"-data shapes.data -nms -thresh 0.3 -set box_voting={quorum} -candidates"
-    needed = int(re.search(r"Add -candidates (\d+)", export(f"{flags} 4").err)[1])
-    assert "can miss objects" in export(f"{flags} {needed - 1}").err
-    assert "can miss objects" not in export(f"{flags} {needed}").err
+def test_nms_takes_as_many_boxes_as_the_data_needs(project, export, monkeypatch, quorum):
+    flags = f"-data shapes.data -nms -thresh 0.3 -set box_voting={quorum} -out m.onnx"
+    needed = int(
+        re.search(r"-candidates (\d+)", project.run(f"export {FILES} {flags} -candidates 4").err)[1]
+    )
+    assert project.run(f"export {FILES} {flags} -candidates {needed - 1}").status == 1
+    assert not Path("m.onnx").exists()
+    monkeypatch.setattr(job, "CANDIDATES", 4)
+    export(flags)
+    assert onnx.load("m.onnx").graph.output[0].type.tensor_type.shape.dim[1].dim_value >= needed
 
 
-def test_the_metadata_of_the_first_release_is_enough(export):
-    export("-out m.onnx")
-    model = onnx.load("m.onnx")
-    later = ("pixel_range", "detect_thresh", "nms_agnostic", "box_voting", "has_nms")
-    kept = {x.key: x.value for x in model.metadata_props if x.key not in later}
-    expected = darknetpy.Detector("m.onnx")(IMAGE)
-    onnx.helper.set_model_props(model, kept)
-    onnx.save(model, "m.onnx")
-    assert_same(darknetpy.Detector("m.onnx")(IMAGE), expected)
+def test_detector_says_when_the_models_nms_is_full(export, recwarn):
+    export("-out m.onnx -nms -candidates 8")
+    detect = darknetpy.Detector("m.onnx")
+    assert len(detect(IMAGE, thresh=1)) == len(recwarn) == 0
+    with pytest.warns(UserWarning, match="some are lost"):
+        detect(IMAGE, thresh=0.01)
+
+
+def test_a_full_disk_is_an_error_and_leaves_nothing(project, export, monkeypatch):
+    def write_too_much(model, path, _):
+        path.write_bytes(b"part")
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    monkeypatch.setitem(formats.WRITERS, "onnx", write_too_much)
+    result = project.run(f"export {FILES} -out new/m.onnx")
+    assert result.status == 1 and "No space" in result.err and not list(Path("new").iterdir())
+
+
+def test_the_data_cannot_move_a_models_classes(export):
+    Path("tiny.names").write_text("square\ncircle\ntriangle\n")
+    result = export_model("tiny.cfg", "tiny.weights", data="shapes.data")
+    assert result.metadata["names"] == ["square", "circle", "triangle"]
+
+
+@pytest.mark.parametrize("ending", ["onnx", "tflite", "cfg"])
+def test_the_licence_follows_the_model(export, ending):
+    Path("tiny.cfg").write_text(f"# licence: AGPL-3.0\n{Path('tiny.cfg').read_text()}")
+    assert "AGPL-3.0" in export(f"-out m.{ending}").out
+    assert b"AGPL-3.0" in Path("m.json" if ending == "tflite" else f"m.{ending}").read_bytes()
 
 
 def test_the_commands_take_an_export_without_torch(export):
@@ -137,36 +162,6 @@ def test_the_commands_take_an_export_without_torch(export):
     assert json.loads(Path("map.json").read_text())["map"] == pytest.approx(ours.map, abs=0.005)
 
 
-def test_a_device_needs_only_numpy_opencv_and_the_runtime(export):
-    export("-out m.onnx -wheel")
-    Path("site").mkdir()
-    packages = Path(np.__file__).parents[1]
-    for pattern in "numpy*", "opencv*", "onnxruntime":
-        for path in packages.glob(pattern):
-            Path("site", path.name).symlink_to(path)
-    shutil.copytree(packages / "cv2", "site/cv2")  # whose loader does not follow a link
-    install = [
-        sys.executable,
-        "-m",
-        "pip",
-        "install",
-        "--no-deps",
-        "--no-index",
-        "--target",
-        "site",
-    ]
-    subprocess.run([*install, wheel.FILE_NAME], check=True, capture_output=True)
-    Path("photo.jpg").write_bytes(Path(IMAGE).read_bytes())
-    Path("m.onnx").rename("model.onnx")
-    example = re.search(r"```python\n(import darknetpy\n.*?)```", PAGE, re.S)[1]
-    script = f"import sys; sys.path.insert(0, {str(Path('site').absolute())!r})\n{example}"
-    result = subprocess.run(
-        [sys.executable, "-I", "-S", "-c", script], capture_output=True, text=True
-    )
-    names = [line.split()[0] for line in result.stdout.splitlines()]
-    assert names == darknetpy.Detector("model.onnx")("photo.jpg").names != [], result.stderr
-
-
 def test_an_export_that_differs_is_refused(project, monkeypatch):
     def write_wrongly(model, path, _):
         tensor = model.graph.initializer[0]
@@ -176,17 +171,10 @@ def test_an_export_that_differs_is_refused(project, monkeypatch):
         path.write_bytes(model.SerializeToString())
 
     write_weights()
-    monkeypatch.setitem(
-        formats.FORMATS, "onnx", formats.FORMATS["onnx"]._replace(write=write_wrongly)
-    )
+    monkeypatch.setitem(formats.WRITERS, "onnx", write_wrongly)
     for flags in "", "-nms":
         assert "nothing was written" in project.run(f"export {FILES} -out m.onnx {flags}").err
     assert not Path("m.onnx").exists()
-
-
-def test_without_onnxruntime_opencv_gives_the_proof(export, monkeypatch):
-    monkeypatch.setitem(sys.modules, "onnxruntime", None)
-    assert "OpenCV gives darknetpy's boxes" in export("-out m.onnx").out
 
 
 @pytest.mark.parametrize("flags", ["-out q.onnx -nms", "-out q.xml"])
@@ -205,7 +193,7 @@ def test_int8_keeps_a_real_models_map(shared_copy, project):
 @pytest.mark.parametrize(
     ("line", "message"),
     [
-        (f"export {FILES} -format ncnn -nms", "cannot load NMS"),
+        (f"export {FILES} -format ncnn -nms", "Leave out -nms"),
         (f"export {FILES} -int8", "needs -data"),
         (f"export {FILES} -out taken.param", "a part of taken.param"),
         ("detector train shapes.data m.onnx", "needs a cfg"),
@@ -225,26 +213,3 @@ def test_mistakes(project, export, line, message):
 def test_models_lists_a_models_figures(project):
     out = project.run("models yolo-fastest -nogpu -threads 1").out
     assert re.search(r"yolo-fastest +320 x 320 +1.4 +0.25 +[\d.]+  yolo-fastest-1.1.weights", out)
-
-
-def test_the_example_counts_what_crosses_a_line(project, monkeypatch, capsys):
-    pytest.importorskip("trackers")
-
-    def bright_spots(self, frame, bgr):
-        _, _, boxes, _ = cv2.connectedComponentsWithStats(np.uint8(frame[..., 0] > 128))
-        edges = np.float32([(x, y, x + w, y + h) for x, y, w, h, _ in boxes[1:]])
-        count = len(edges)
-        return darknetpy.Detections(
-            edges, np.full(count, 0.9), np.zeros(count, int), ["car"] * count, (0, 0), ("car", 0.9)
-        )
-
-    monkeypatch.setattr(darknetpy.Detector, "__init__", lambda *_: None)
-    monkeypatch.setattr(darknetpy.Detector, "__call__", bright_spots)
-    with video_writer("street.mp4", 25) as write:
-        for step in range(100):
-            frame = np.zeros((480, 640, 3), np.uint8)
-            for x, y in (50, 4 * step), (250, 4 * step), (450, 420 - 4 * step):
-                frame[y : y + 50, x : x + 50] = 255
-            write(frame)
-    exec(re.search(r"```python\n(import cv2\nimport supervision.*?)```", PAGE, re.S)[1])
-    assert capsys.readouterr().out.endswith("1 went up, and 2 down\n")

@@ -8,6 +8,7 @@ from comparison import block, compare, conv_parameters
 from support import CPU_PATHS, assert_near, make_backend
 
 from darknetpy import native
+from darknetpy.inference.nms import suppress
 from darknetpy.ops import conv_library
 from darknetpy.ops.activation import Activation
 from darknetpy.ops.conv import Block, Norm, conv_block
@@ -192,14 +193,12 @@ def test_sgd(any_backend):
     assert_near(state, expected, 1e-6)
 
 
-def test_nms_is_greedy(any_backend):
+def test_nms_is_greedy(backend):
     # The second box goes, so the third, which only the second covers, stays.
-    boxes = torch.tensor([[x, 0.5, 0.3, 0.3] for x in (0.3, 0.39, 0.48, 0.3)]).to(
-        any_backend.device
-    )
+    boxes = torch.tensor([[x, 0.5, 0.3, 0.3] for x in (0.3, 0.39, 0.48, 0.3)]).to(backend.device)
     starts = torch.tensor([0, 3, 4], dtype=torch.int32, device=boxes.device)
-    assert nms(any_backend, boxes, starts, Suppression(0.45)).tolist() == [True, False, True, True]
-    assert nms(any_backend, boxes, starts, Suppression(0.45, True, 0.6)).all()
+    assert nms(backend, boxes, starts, Suppression(0.45)).tolist() == [True, False, True, True]
+    assert nms(backend, boxes, starts, Suppression(0.45, True, 0.6)).all()
 
 
 @pytest.mark.parametrize(
@@ -209,7 +208,8 @@ def test_nms(backend, rule):
     boxes = (torch.rand(900, 4) * 0.4 + 0.05).to(backend.device)
     starts = torch.tensor([0, 1, 1, 700, 900], dtype=torch.int32, device=boxes.device)
     keep = nms(backend, boxes, starts, rule)
-    assert 0 < keep.sum() < 900 and keep.equal(nms(backend.references(), boxes, starts, rule))
+    expected = suppress(boxes.cpu().numpy(), starts.cpu().numpy(), 0.45, rule.beta or None)
+    assert 0 < keep.sum() < 900 and keep.tolist() == expected.tolist()
 
 
 @pytest.mark.parametrize("threads", [1, 3, 7])

@@ -1,40 +1,32 @@
 """The commands that take a trained network elsewhere."""
 
-from dataclasses import replace
-
 from darknetpy.cli.commands.command import Command
-from darknetpy.cli.flags import COUNT, SELECTION, Flag, choice, number, shared
-
-MOST_CANDIDATES = 4096
+from darknetpy.cli.flags import COUNT, SELECTION, Flag, shared
 
 COMMANDS = (
     Command(
         "export",
         "export",
-        "write a trained network for onnxruntime, ncnn, OpenVINO or LiteRT, and check it there",
+        "write a model for onnxruntime, ncnn, OpenVINO, LiteRT or Darknet, and check it",
         ("cfg", "weights"),
         {
-            "format": replace(
-                choice("by default that of -out, or onnx", "onnx", "ncnn", "openvino", "litert"),
-                default=None,
-            ),
+            "format": Flag("by default that of -out, or onnx", "onnx|ncnn|openvino|litert|darknet"),
             "out": Flag("the model's file (default: the weights' name, with its ending)", "FILE"),
-            "data": Flag("a project's .data file, to compare mAP, size and latency on", "FILE"),
+            "data": Flag("a .data file to score the export on (default: the project's)", "FILE"),
             "int8": Flag("quantise to 8 bits, calibrated on the training images of -data"),
             "wheel": Flag("also write the small wheel that runs the model on a device"),
             "names": Flag("the classes' names, from a .names or a .data file", "FILE"),
             "nms": Flag("put non-maximum suppression into the model"),
             "candidates": Flag(
-                "with -nms, how many of an image's best boxes enter it (default: 512)",
-                "N",
-                number(int, 1, MOST_CANDIDATES),
+                "the boxes that enter that NMS (default: 512, or enough)", "N", COUNT
             ),
             "fp16": Flag("store and compute in half precision"),
             "dynamic": Flag("take a batch of any size, not of one image"),
             **SELECTION,
             **shared("set", "letter_box", "tile", "threads", "skip_bad"),
         },
-        "yolo.cfg backup/yolo_final.weights -out model.onnx -names obj.names",
+        "my-project -out model.onnx",
+        takes_exports=True,
     ),
     Command(
         "models",

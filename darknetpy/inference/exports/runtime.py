@@ -1,6 +1,5 @@
 """An exported model as a runtime, following its metadata."""
 
-import os
 import threading
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
@@ -8,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from darknetpy import limits
+from darknetpy import limits, progress
 from darknetpy.errors import FileError, UsageError
 from darknetpy.formats.image import Image
-from darknetpy.inference.exports.sessions import open_session
+from darknetpy.inference.exports.sessions import Session, open_session
 from darknetpy.inference.found import Found
 from darknetpy.inference.resize import Floats, fit_planes
 from darknetpy.inference.runtime import Runtime
@@ -34,21 +33,30 @@ DEFAULTS: dict[str, Any] = {
     "nms_agnostic": False,
     "box_voting": 0,
     "has_nms": False,
+    "nms_candidates": None,
 }
 
 
 class ExportRuntime(Runtime):
     def __init__(
         self,
-        path: str | os.PathLike[str],
-        threads: int | None = None,
-        overrides: Mapping[str, str] | None = None,
+        path: str,
+        threads: int | None,
+        overrides: Mapping[str, str],
+        session: Session | None = None,
+        metadata: Mapping[str, Any] | None = None,
     ) -> None:
-        self._threads = threads or machine.physical_cores()
-        self.session = open_session(Path(path), self._threads)
+        threads = threads or machine.physical_cores()
+        session = session or open_session(Path(path), threads)
+        metadata = metadata or session.metadata
+        self.session = session
+        self.title = session.title
+        self._path = path
+        self._threads = threads
         self._lock = threading.Lock()  # a session has one set of buffers
-        keys = DEFAULTS | self.session.metadata
-        settings = _settings(overrides or {}, keys["has_nms"])
+        keys = {**DEFAULTS, **metadata}
+        self._warn = progress.warner() if keys["nms_candidates"] else None
+        settings = _settings(overrides, keys["has_nms"])
         if keys["has_nms"] and keys["box_voting"]:
             # Both are done, and NMS must not judge the boxes again now that they have moved.
             keys |= {"box_voting": 0, "nms_thresh": 1}
@@ -75,8 +83,8 @@ class ExportRuntime(Runtime):
             )
             super().__init__(framing, keys["nms_beta"], selection)
         except (KeyError, TypeError, ValueError) as error:
-            problem = "this model lacks darknetpy's metadata. Write it with `darknetpy export`."
-            raise FileError(os.fspath(path), problem) from error
+            problem = "its metadata is damaged. Write it again with `darknetpy export`."
+            raise FileError(path, problem) from error
         self.batch = max(self._threads, 2)  # which only keeps the readers busy
 
     @property
@@ -89,16 +97,33 @@ class ExportRuntime(Runtime):
     def candidates(self, views: Sequence[View], selection: Selection) -> Iterator[Found]:
         for view in views:
             with self._lock:
-                first, *rest = (output[0] for output in self.session.run(view.pixels[None]))
-            if rest:
-                yield _over_threshold(first, rest[0], selection.thresh)
-            else:  # rows of box, score and class, which have been through the model's own NMS
-                kept = first[first[:, 4] > selection.thresh]
-                highest = float(first[0, 4]), int(first[0, 5])
-                yield Found(kept[:, :4], kept[:, 4], kept[:, 5].astype(np.int64), highest=highest)
+                found = self._found(view.pixels, selection.thresh)
+            yield found
+
+    def _found(self, pixels: Floats, thresh: float) -> Found:
+        first, *rest = (output[0] for output in self.session.run(pixels[None]))
+        if rest:
+            return over_threshold(first, rest[0], thresh)
+        found = of_rows(first, thresh)
+        # If even its weakest box passes, more would have, had they entered the model's NMS.
+        if self._warn and 0 < len(found.scores) == np.count_nonzero(first[:, 4]):
+            self._warn(
+                f"an image has more boxes over {thresh:g} than the {len(first):,} that the NMS in "
+                f"{self._path} takes, so some are lost. Export it without -nms."
+            )
+            self._warn = None
+        return found
 
 
-def _over_threshold(boxes: Floats, scores: Floats, thresh: float) -> Found:
+def of_rows(rows: Floats, thresh: float) -> Found:
+    """Rows of box, score and class, which have been through the model's own NMS."""
+    kept = rows[rows[:, 4] > thresh]
+    score, label = rows[rows[:, 4].argmax(), 4:] if len(rows) else (0, 0)
+    highest = float(score), int(label)
+    return Found(kept[:, :4], kept[:, 4], kept[:, 5].astype(np.int64), highest=highest)
+
+
+def over_threshold(boxes: Floats, scores: Floats, thresh: float) -> Found:
     flat = scores.ravel()
     best = int(flat.argmax())
     places = np.flatnonzero(flat > thresh)

@@ -7,7 +7,6 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, ClassVar
 
-import cv2
 import numpy as np
 
 from darknetpy.errors import DarknetError, FileError
@@ -39,25 +38,12 @@ class OnnxSession(Session):
         options.intra_op_num_threads = threads
         options.log_severity_level = 3
         self._session = onnxruntime.InferenceSession(path, options, ["CPUExecutionProvider"])
-        stored = self._session.get_modelmeta().custom_metadata_map
-        self.metadata = {key: json.loads(value) for key, value in stored.items()}
+        self.stored: dict[str, str] = self._session.get_modelmeta().custom_metadata_map
+        self.metadata = {key: _decoded(value) for key, value in self.stored.items()}
+        self.inputs = self._session.get_inputs()  # each with a name, a type and a shape
 
     def run(self, images: Floats) -> Sequence[Floats]:
-        return list(self._session.run(None, {"images": images}))
-
-
-class OpenCvSession(Session):
-    """It can check an ONNX file where onnxruntime is not installed, but reads no metadata."""
-
-    title = "OpenCV"
-
-    def __init__(self, path: Path, threads: int) -> None:
-        self._network = cv2.dnn.readNetFromONNX(str(path))
-        self._outputs = sorted(self._network.getUnconnectedOutLayersNames())
-
-    def run(self, images: Floats) -> Sequence[Floats]:
-        self._network.setInput(images)
-        return [np.asarray(x, np.float32) for x in self._network.forward(self._outputs)]
+        return list(self._session.run(None, {self.inputs[0].name: images}))
 
 
 class OpenVinoSession(Session):
@@ -141,9 +127,20 @@ def open_session(path: Path, threads: int) -> Session:
     except DarknetError:
         raise
     except Exception as error:  # each runtime has errors of its own, with no common base
-        reason = (str(error).strip().splitlines() or ["no reason given"])[-1]
-        problem = f"{kind.title} cannot load this ({reason}). Copy or export it again."
+        problem = f"{kind.title} cannot load this ({last_line(error)}). Copy or export it again."
         raise FileError(str(path), problem) from error
+
+
+def last_line(error: Exception) -> str:
+    return (str(error).strip().splitlines() or ["no reason given"])[-1]
+
+
+def _decoded(text: str) -> Any:
+    """Other tools' entries are not JSON."""
+    try:
+        return json.loads(text)
+    except ValueError:
+        return text
 
 
 def _metadata_beside(path: Path) -> dict[str, Any]:
