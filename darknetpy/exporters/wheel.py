@@ -18,7 +18,14 @@ PROJECT = {
     "license": "MIT",
     "requires-python": ">=3.11",
     # No OpenCV package is named, since a device's system often has its own.
-    "dependencies": ["numpy", "scipy", "tqdm", "psutil; sys_platform != 'linux'"],
+    "dependencies": [
+        "numpy",
+        "scipy",
+        "tqdm",
+        "imagesize>=2",
+        "simplejpeg>=1.8",
+        "psutil; sys_platform != 'linux'",
+    ],
     "scripts": {"darknetpy-runtime": "darknetpy.cli.device:main"},
 }
 STAND_IN = '''\

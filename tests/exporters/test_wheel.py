@@ -35,7 +35,7 @@ def test_it_stands_in_for_darknetpy_and_shares_no_file_with_it(tmp_path):
         archive.extractall(site)
     assert built.name == wheel.FILE_NAME
     packages = Path(np.__file__).parents[1]
-    for pattern in "numpy*", "scipy*", "tqdm", "psutil", "opencv*", "onnxruntime":
+    for pattern in "numpy*", "scipy*", "tqdm", "imagesize*", "simplejpeg", "opencv*", "onnxruntime":
         for path in packages.glob(pattern):
             (site / path.name).symlink_to(path)
     shutil.copytree(packages / "cv2", site / "cv2")  # whose loader does not follow a link
