@@ -4,20 +4,18 @@ import math
 import os
 import time
 from collections.abc import Sequence
-from dataclasses import asdict, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from darknetpy import progress
 from darknetpy.api.inputs import Overrides, PathLike, as_text, names_of
-from darknetpy.errors import FileError, UsageError
+from darknetpy.errors import UsageError
 from darknetpy.fitting.opening import opened
-from darknetpy.fitting.record import FitRecord
 from darknetpy.fitting.results import FitResult, result_of
+from darknetpy.fitting.runs import finished_run, next_run
 from darknetpy.importers.importing import Import
-from darknetpy.recipe.choices import Wishes
+from darknetpy.recipe.options import ModelOptions
 from darknetpy.system import shell
-from darknetpy.zoo.starting import check_model
 
 if TYPE_CHECKING:
     import torch
@@ -31,6 +29,7 @@ def fit(
     *,
     minutes: float | None = None,
     pretrained: PathLike | None = None,
+    random_weights: bool = False,
     latency_ms: float | None = None,
     model: PathLike | None = None,
     width: int | None = None,
@@ -41,6 +40,7 @@ def fit(
     names: PathLike | Sequence[str] | None = None,
     format: str | None = None,
     shapes: str | None = None,
+    link: bool = False,
     copy: bool = False,
     seed: int | None = None,
     skip_bad: bool = False,
@@ -54,34 +54,36 @@ def fit(
     """From a labelled dataset to a model, as `darknetpy fit` does. The keywords are its flags.
 
     It takes about `minutes`, by default 20. Called again after an interruption, it goes on. If
-    `source` is a project that has a model, it trains that further.
+    `source` is a project that has a model, it trains that further. If `source` has changed since
+    the project was made from it, the project takes in the change.
     """
     began = time.monotonic()
-    wishes = Wishes(
+    if minutes is not None and not 0 < minutes < math.inf:
+        raise UsageError(f"minutes must be a number above 0, not {minutes!r}.")
+    options = ModelOptions(
         model=None if model is None else os.fspath(model),
         width=width,
         height=height,
-        tile=tile,
+        tile=tile or None,
         recipe=recipe,
         latency_ms=latency_ms,
         pretrained=None if pretrained is None else os.path.abspath(pretrained),
         keys=as_text(overrides),
-    )
-    wishes = _checked(wishes, minutes)
+        random_weights=random_weights,
+    ).checked()
     share_or_path = os.fspath(valid) if isinstance(valid, os.PathLike) else valid
-    reading = Import(
-        os.fspath(source), share_or_path, names_of(names), format, shapes, seed or 0, skip_bad, copy
-    )
+    path = os.fspath(source)
+    given = Import(path, share_or_path, names_of(names), format, shapes, seed or 0, skip_bad)
+    folder = None if out is None else Path(out)
     with (
         progress.quiet(not verbose),
-        opened(reading, None if out is None else Path(out)) as project,
+        opened(given, folder, link and not copy) as (project, is_in_place),
     ):
-        folder, record, is_in_place = project
-        if record.phase == "finished" and not is_in_place:
-            command = shell.join(["darknetpy", "fit", str(folder)])
+        if not is_in_place and (finished := finished_run(project)):
+            command = shell.join(["darknetpy", "fit", str(project.folder)])
             progress.say(f"This fit has finished already. To train its model further: {command}")
-            return result_of(folder, record)
-        record = _to_go_on_with(record, wishes, is_in_place)
+            return result_of(project, finished)
+        record = next_run(project, options, is_in_place)
         record.minutes = minutes or record.minutes or MINUTES
 
         import torch
@@ -93,39 +95,4 @@ def fit(
             torch.inference_mode(False),
             backend_for(parse_hardware(device, threads, precision, kernels), True) as backend,
         ):
-            return FitRun(folder, record, backend, began, skip_bad).run(wishes, seed)
-
-
-def _checked(wishes: Wishes, minutes: float | None) -> Wishes:
-    """The keys that have flags of their own become those, since other choices follow them."""
-    keys = dict(wishes.keys)
-    sides = wishes.sides
-    for key in keys.keys() & {"width", "height"}:
-        if not keys[key].isdecimal():
-            raise UsageError(f"{key} must be a whole number, not {keys[key]!r}.")
-        sides[key] = int(keys.pop(key))
-    tile = wishes.tile or (keys.get("tile") == "1" and bool(keys.pop("tile")))
-    wishes = replace(
-        wishes, width=sides.get("width"), height=sides.get("height"), tile=tile, keys=keys
-    )
-    for name, value in ("minutes", minutes), ("latency_ms", wishes.latency_ms):
-        if value is not None and not 0 < value < math.inf:
-            raise UsageError(f"{name} must be a number above 0, not {value!r}.")
-    if wishes.recipe not in ("tuned", "darknet"):
-        raise UsageError(f"recipe must be tuned or darknet, not {wishes.recipe!r}.")
-    check_model(wishes.model or "yolo-fastest", wishes.sides)
-    if wishes.pretrained and not os.path.isdir(wishes.pretrained):
-        problem = "there is no such folder. -pretrained names a folder that holds weights."
-        raise FileError(wishes.pretrained, problem)
-    return wishes
-
-
-def _to_go_on_with(record: FitRecord, wishes: Wishes, is_in_place: bool) -> FitRecord:
-    """An unfinished run goes on, unless it is now asked for something else."""
-    if record.phase == "finished":
-        return FitRecord("imported", record.imported)
-    is_same = asdict(wishes) == record.wishes or (is_in_place and wishes == Wishes())
-    if record.phase == "imported" or is_same:
-        return record
-    progress.notice("the flags differ from the unfinished run's, so this one starts afresh.")
-    return FitRecord("imported", record.imported, record.wishes, record.minutes)
+            return FitRun(project, record, backend, began, skip_bad).run(seed)

@@ -1,20 +1,17 @@
 """The functions that change a project."""
 
 import os
-import tempfile
 from collections.abc import Mapping, Sequence
-from pathlib import Path
 
 from darknetpy import progress
-from darknetpy.api.inputs import PathLike, names_of, read_data
-from darknetpy.curate.adding import Addition
+from darknetpy.api.inputs import PathLike, names_of
+from darknetpy.curate.adding import plan_addition, reading
 from darknetpy.curate.classes import plan_classes
-from darknetpy.curate.files import ProjectFiles
-from darknetpy.curate.journal import undo_last
 from darknetpy.curate.standalone import plan_standalone
 from darknetpy.importers.importing import Import
-from darknetpy.importers.source import Store
-from darknetpy.project.trained import data_file_of
+from darknetpy.project.change import Change
+from darknetpy.project.project import Project
+from darknetpy.project.undo import undo_last
 
 
 def add(
@@ -25,6 +22,7 @@ def add(
     names: PathLike | Sequence[str] | None = None,
     format: str | None = None,
     shapes: str | None = None,
+    link: bool = False,
     copy: bool = False,
     seed: int | None = None,
     skip_bad: bool = False,
@@ -33,12 +31,13 @@ def add(
 ) -> list[str]:
     """Takes a labelled dataset into a project, as `darknetpy add` does, and says what changed."""
     share_or_path = os.fspath(valid) if isinstance(valid, os.PathLike) else valid
-    with progress.quiet(not verbose), tempfile.TemporaryDirectory(prefix="darknetpy-") as folder:
-        reading = Import(
-            os.fspath(source), share_or_path, names_of(names), format, shapes, seed or 0, skip_bad
-        )
-        addition = Addition(_files_of(project), reading, Store(Path(folder)), copy)
-        return addition.plan().carry_out(dry_run)
+    path = os.fspath(source)
+    given = Import(path, share_or_path, names_of(names), format, shapes, seed or 0, skip_bad)
+    with progress.quiet(not verbose):
+        change = Change(Project(project), f"the addition of {path}")
+        with reading(given, link and not copy) as batch:
+            plan_addition(change, batch)
+            return change.commit(dry_run)
 
 
 def classes(
@@ -56,13 +55,13 @@ def classes(
     """
     drop, add = ([names] if isinstance(names, str) else names for names in (drop, add))
     with progress.quiet(not verbose):
-        return plan_classes(_files_of(project), rename or {}, drop, add).carry_out(dry_run)
+        return plan_classes(Project(project), rename or {}, drop, add).commit(dry_run)
 
 
 def standalone(project: PathLike, *, dry_run: bool = False, verbose: bool = False) -> list[str]:
     """Replaces a project's links with copies, as `darknetpy standalone` does."""
     with progress.quiet(not verbose):
-        return plan_standalone(_files_of(project)).carry_out(dry_run)
+        return plan_standalone(Project(project)).commit(dry_run)
 
 
 def undo(project: PathLike, *, dry_run: bool = False, verbose: bool = False) -> str:
@@ -71,11 +70,4 @@ def undo(project: PathLike, *, dry_run: bool = False, verbose: bool = False) -> 
     `project` is its folder or its .data file.
     """
     with progress.quiet(not verbose):
-        # A change that was cut short may have left no .data file.
-        is_folder = Path(project).is_dir()
-        folder = Path(project) if is_folder else Path(project).parent
-        return undo_last(folder.resolve(), dry_run)
-
-
-def _files_of(project: PathLike) -> ProjectFiles:
-    return ProjectFiles(read_data(data_file_of(project)))
+        return undo_last(project, dry_run)

@@ -4,7 +4,7 @@ from argparse import Namespace
 
 from darknetpy.api.projects import add
 
-FLAGS = ("valid", "names", "format", "shapes", "copy", "seed", "skip_bad", "dry_run")
+FLAGS = ("valid", "names", "format", "shapes", "link", "copy", "seed", "skip_bad", "dry_run")
 
 
 def run(values: Namespace) -> None:

@@ -5,12 +5,11 @@ from argparse import Namespace
 from darknetpy import progress
 from darknetpy.api.projects import classes
 from darknetpy.errors import UsageError
-from darknetpy.formats.datafile import DataFile, project_names
-from darknetpy.project.trained import data_file_of
+from darknetpy.project.project import Project
 
 
 def run(values: Namespace) -> None:
-    names = project_names(DataFile(data_file_of(values.project)))
+    names = Project(values.project).names
     rename: dict[str, str] = {}
     for text in [*(values.rename or ()), *(values.merge or ())]:
         olds, new = _sides(text, names)

@@ -9,8 +9,8 @@ from darknetpy.system import shell
 from darknetpy.training.interrupts import Interrupted, owning_the_process
 
 SAME_NAMES = (
-    *("out", "minutes", "pretrained", "model", "width", "height", "recipe"),
-    *("valid", "names", "format", "shapes", "copy", "seed", "skip_bad"),
+    *("out", "minutes", "pretrained", "random_weights", "model", "width", "height", "recipe"),
+    *("valid", "names", "format", "shapes", "link", "copy", "seed", "skip_bad"),
 )
 
 

@@ -1,179 +1,242 @@
-"""Taking another source's images into a project."""
+"""Taking another source's images into a project: images by content, and classes by name."""
 
-import filecmp
 import os
+import tempfile
 from collections import defaultdict
-from dataclasses import replace
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 
-from darknetpy.curate.change import Change
 from darknetpy.curate.classes import change_classes
-from darknetpy.curate.files import ProjectFiles
 from darknetpy.dataset.listing import Listed
+from darknetpy.dataset.twins import find_same, has_twin
 from darknetpy.errors import UsageError
 from darknetpy.formats.coco_ids import place_of
 from darknetpy.formats.labels import Boxes, have_same_boxes, label_lines, parse_labels
-from darknetpy.formats.model_labelled import read_model_labelled
 from darknetpy.formats.names import match_classes
-from darknetpy.formats.text import read_text
-from darknetpy.importers.gather import Gathered
 from darknetpy.importers.importing import Import
 from darknetpy.importers.labelled import BY_NUMBER, Example
 from darknetpy.importers.source import TEST, TRAIN, VALID, Store
-from darknetpy.project.folder import is_kept_in, link_names
+from darknetpy.project import journal, layout
+from darknetpy.project.change import Change
 
 SIDES = {TRAIN: "to train on", VALID: "to score", TEST: "kept apart"}
 
 
-class Addition:
-    def __init__(self, files: ProjectFiles, source: Import, store: Store, copy: bool) -> None:
-        """`store` lasts until the change is made. Its images are copied, whatever `copy` says."""
-        self._files = files
-        self._source = source
-        self._store = store
-        self._copy = copy
-        self._change = Change(files.data.path, f"the addition of {source.source}")
+@dataclass(frozen=True)
+class NewImages:
+    examples: list[Example]
+    names: list[str]  # which their boxes' numbers count through
+    is_numbered: bool  # the source has no names of its own
+    is_split: bool  # the source or a flag asks that some be scored
+    link: bool
+    store: Path  # whose images will not last, and so are never linked to
 
-    def plan(self) -> Change:
-        files = self._files
-        found = self._source.gather(self._store, is_whole=False)
-        numbers = self._match_classes(found)
-        examples = [_renumbered(example, numbers) for example in found.examples]
-        with_boxes = {int(label) for example in examples for label in example.boxes[:, 0]}
-        is_new = any(self._is_nowhere_labelled(label) for label in with_boxes)
-        # Whoever labels photos for a new class often leaves the others out, though they are listed.
-        labelled = with_boxes if is_new else set(numbers)
-        if left_out := [name for i, name in enumerate(files.names) if i not in labelled]:
-            self._change.lines.append(
-                f"The source has no box of {', '.join(left_out)}, so its images count neither "
-                "for nor against that."
+
+@contextmanager
+def reading(source: Import, link: bool) -> Iterator[NewImages]:
+    """Commit the change inside this, while unpacked images last."""
+    journal.recover(source.source)  # which may be a project itself
+    with tempfile.TemporaryDirectory(prefix="darknetpy-") as store:
+        found = source.gather(Store(Path(store)), is_whole=False)
+        is_numbered = found.names.origin == BY_NUMBER
+        is_split = source.valid is not None or not found.is_drawn
+        yield NewImages(found.examples, found.names.names, is_numbered, is_split, link, Path(store))
+
+
+def plan_addition(change: Change, new: NewImages, replace_labels: bool = True) -> None:
+    """`replace_labels` gives the source's boxes to the images that the project has already."""
+    project = change.project
+    known = project.images()
+    numbers = _match_classes(change, new)
+    examples = [with_classes(example, numbers) for example in new.examples]
+    listed = set(numbers if numbers and not new.is_numbered else range(len(project.names)))
+    with_boxes = {int(label) for example in examples for label in example.boxes[:, 0]}
+    places = {place_of(entry.image) for entry in known}
+    has_new_class = any(
+        places <= project.unlabelled.get(project.names[label], set()) for label in with_boxes
+    )
+    # Whoever labels photos for a new class often leaves the others out, though they are listed.
+    addition = _Addition(change, new, with_boxes if has_new_class else listed, listed)
+    matches = find_same([x.image for x in examples], [entry.image for entry in known])
+    pairs = list(zip(matches, examples, strict=True))
+    addition.update({known[i]: x for i, x in pairs if i is not None}, replace_labels)
+    fresh = [example for match, example in pairs if match is None]
+    # Validation grows only where the source, a flag or a new class asks, so that scores compare.
+    if not (has_new_class or new.is_split):
+        fresh = [replace(example, part=TRAIN) for example in fresh]
+    addition.take(_on_their_twins_sides(change, fresh))
+    change.save_settings()
+
+
+def with_classes(example: Example, numbers: Sequence[int | None]) -> Example:
+    """`numbers` has each class's new number, or None to drop its boxes."""
+    table = np.array(numbers, np.float32)
+
+    def renumbered(boxes: Boxes) -> Boxes:
+        labels = table[boxes[:, 0].astype(int)]
+        return np.column_stack([labels, boxes[:, 1:]])[~np.isnan(labels)]
+
+    return replace(
+        example, boxes=renumbered(example.boxes), difficult=renumbered(example.difficult)
+    )
+
+
+def _match_classes(change: Change, new: NewImages) -> list[int]:
+    """The project's number for each of the source's classes. New ones are added to it."""
+    old = change.project.names
+    if new.is_numbered:
+        if len(new.names) > len(old):
+            raise UsageError(
+                f"the source has {len(new.names)} classes without names, and the project "
+                f"{len(old)}. Name the source's with -names."
             )
-        known = _Known(files.entries())
-        fresh = []
-        repeats = {}
-        for example in examples:
-            if entry := known.find(example.image):
-                repeats[entry] = example
-            else:
-                fresh.append(example)
-        self._update(repeats, labelled)
-        # Validation grows only where the source, a flag or a new class asks, so scores compare.
-        is_split = is_new or self._source.valid is not None or not found.is_drawn
-        self._take(fresh if is_split else [replace(x, part=TRAIN) for x in fresh], left_out)
-        files.save(self._change)
-        return self._change
+        change.lines.append("The source's class numbers are taken to be the project's.")
+        return list(range(len(new.names)))
+    pairs = list(zip(new.names, match_classes(old, new.names), strict=True))
+    for name, match in pairs:
+        if match is not None and old[match] != name:
+            change.lines.append(f"The source's {name} is taken as {old[match]}.")
+    if added := list(dict.fromkeys(name for name, match in pairs if match is None)):
+        change_classes(change, old + added, range(len(old)), [1] * len(old))
+    return [len(old) + added.index(name) if match is None else match for name, match in pairs]
 
-    def _match_classes(self, found: Gathered) -> list[int]:
-        """The project's number for each of the source's classes. New ones are added to it."""
-        files = self._files
-        old = files.names
-        theirs = found.names.names
-        if found.names.origin == BY_NUMBER:
-            if len(theirs) > len(old):
-                raise UsageError(
-                    f"the source has {len(theirs)} classes without names, and the project "
-                    f"{len(old)}. Name the source's with -names."
-                )
-            self._change.lines.append("The source's class numbers are taken to be the project's.")
-            return list(range(len(theirs)))
-        matches = match_classes(old, theirs)
-        new = [name for name, match in zip(theirs, matches, strict=True) if match is None]
-        for name, match in zip(theirs, matches, strict=True):
-            if match is not None and old[match] != name:
-                self._change.lines.append(f"The source's {name} is taken as {old[match]}.")
-        if new:
-            change_classes(self._change, files, old + new, range(len(old)), [1] * len(old))
-        pairs = zip(theirs, matches, strict=True)
-        return [len(old) + new.index(name) if match is None else match for name, match in pairs]
 
-    def _is_nowhere_labelled(self, label: int) -> bool:
-        files = self._files
-        gaps = files.unlabelled.get(files.names[label], set())
-        return all(place_of(entry.image) in gaps for entry in files.entries())
+def _on_their_twins_sides(change: Change, examples: list[Example]) -> list[Example]:
+    """No image is trained on while its twin is scored."""
+    trained = [entry.image for entry in change.project.images(TRAIN)]
+    scored = sorted({entry.image for entry in change.project.images(VALID, TEST)} - set(trained))
+    held_out = [example.image for example in examples if example.part != TRAIN]
+    moved = _with_twins(held_out, trained)
+    examples = [replace(x, part=TRAIN) if x.image in moved else x for x in examples]
+    leaks = _with_twins([x.image for x in examples if x.part == TRAIN], scored)
+    if leaks:
+        change.lines.append(
+            f"Left out, as copies or neighbouring frames of images that are scored: "
+            f"{len(leaks):,}, such as {min(leaks)}. Training on them would inflate the score."
+        )
+    return [example for example in examples if example.image not in leaks]
 
-    def _update(self, repeats: dict[Listed, Example], labelled: set[int]) -> None:
-        """An image that is in the project stays on its side, and takes the source's boxes."""
-        files = self._files
-        changed = 0
-        for entry, example in repeats.items():
-            before = read_text(entry.label, "label file")
+
+def _with_twins(images: list[str], others: list[str]) -> set[str]:
+    if not (images and others):
+        return set()
+    return {x for x, is_twin in zip(images, has_twin(images, others), strict=True) if is_twin}
+
+
+class _Addition:
+    def __init__(
+        self, change: Change, new: NewImages, labelled: set[int], listed: set[int]
+    ) -> None:
+        """An image with boxes has been labelled for `labelled`, and a background for `listed`."""
+        self._change = change
+        self._project = change.project
+        self._new = new
+        self._labelled = labelled
+        self._listed = listed
+
+    def update(self, repeats: dict[Listed, Example], replace_labels: bool) -> None:
+        """An image that is in the project stays on its side. A model's boxes replace nothing."""
+        project = self._project
+        corrected = {entry: x for entry, x in repeats.items() if not x.is_model_labelled}
+        differing = 0
+        for entry, example in corrected.items():
+            labelled = self._classes_of(example)
+            before = self._change.read(entry.label) if os.path.lexists(entry.label) else ""
             boxes, _ = parse_labels(before, None)
             kept = boxes[~np.isin(boxes[:, 0], list(labelled))]
             after = _text(np.concatenate([kept, example.boxes]))
-            if not have_same_boxes(before, after):
+            is_same = have_same_boxes(before, after)
+            differing += not is_same
+            if not replace_labels:
+                continue
+            if not is_same:
                 self._change.write(entry.label, after.encode())
-                changed += 1
             for label in labelled:
-                files.unlabelled.get(files.names[label], set()).discard(place_of(entry.image))
+                project.unlabelled.get(project.names[label], set()).discard(place_of(entry.image))
         if repeats:
+            outcome = "take the source's boxes" if replace_labels else "have other boxes there"
             self._change.lines.append(
                 f"Images that are in the project already: {len(repeats):,}. They stay on their "
-                f"sides, and {changed:,} of them take the source's boxes."
+                f"sides, and {differing:,} of them {outcome}."
+            )
+        if differing and not replace_labels:
+            self._change.lines.append("`darknetpy add` would give them the source's boxes.")
+        if len(corrected) < len(repeats):
+            self._change.lines.append(
+                f"The source has only a model's labels for {len(repeats) - len(corrected):,} of "
+                "them, so they keep their own."
             )
 
-    def _take(self, examples: list[Example], left_out: list[str]) -> None:
-        files = self._files
+    def take(self, examples: list[Example]) -> None:
+        project = self._project
         change = self._change
-        folder = files.folder / "images"
-        names = link_names(examples, taken=os.listdir(folder) if folder.is_dir() else ())
-        source = Path(self._source.source)
-        by_model = read_model_labelled(source if source.is_dir() else source.parent)
+        folder = project.folder / layout.IMAGES
+        taken = os.listdir(folder) if folder.is_dir() else []
+        # A list may still name a file that is gone.
+        taken += [
+            os.path.basename(x.image) for x in project.images() if not os.path.exists(x.image)
+        ]
+        names = layout.free_names((example.image for example in examples), taken)
         parts: dict[str | None, list[Example]] = defaultdict(list)
-        unchecked = 0
         for example in examples:
-            path = folder / names[example.image]
-            original = os.path.realpath(example.image)
-            is_copied = self._copy or is_kept_in(example.image, self._store.folder)
-            (change.copy if is_copied else change.link)(path, original)
-            text = _text(example.boxes)
-            change.write(path.with_suffix(".txt"), text.encode())
-            for name in left_out:
-                files.unlabelled.setdefault(name, set()).add(place_of(str(path)))
-            written = by_model.get(os.path.basename(example.image))
-            is_unchecked = written is not None and have_same_boxes(written, text)
-            if is_unchecked:
-                files.model_labelled[path.name] = text
-                unchecked += 1
-            parts[TRAIN if is_unchecked else example.part].append(example)
+            self._write(example, folder / names[example.image])
+            parts[example.part].append(example)
         for part, words in SIDES.items():
-            files.append(change, part, [folder / names[x.image] for x in parts[part]])
+            change.append(part, [folder / names[x.image] for x in parts[part]])
             if boxes := [len(example.boxes) for example in parts[part]]:
                 change.lines.append(
                     f"New images {words}: {len(boxes):,}, with {sum(boxes):,} boxes."
                 )
-        if files.data.file("difficult"):  # which is in step with the validation list
-            paths = [files.folder / "difficult" / names[x.image] for x in parts[VALID]]
-            files.append(change, "difficult", paths)
+        if project.data.file("difficult"):  # which is in step with the validation list
+            paths = [project.folder / layout.DIFFICULT / names[x.image] for x in parts[VALID]]
+            change.append("difficult", paths)
             for path, example in zip(paths, parts[VALID], strict=True):
                 change.write(path.with_suffix(".txt"), _text(example.difficult).encode())
-        if unchecked:
-            change.lines.append(
+        change.lines += self._remarks(examples)
+
+    def _write(self, example: Example, path: Path) -> None:
+        project = self._project
+        is_linked = self._is_linked(example.image)
+        (self._change.link if is_linked else self._change.copy)(
+            path, os.path.realpath(example.image)
+        )
+        text = _text(example.boxes)
+        self._change.write(path.with_suffix(".txt"), text.encode())
+        for name in self._gaps_of(example):
+            project.unlabelled.setdefault(name, set()).add(place_of(str(path)))
+        if example.is_model_labelled:
+            project.model_labelled[path.name] = text
+
+    def _remarks(self, examples: list[Example]) -> Iterator[str]:
+        if unchecked := sum(example.is_model_labelled for example in examples):
+            yield (
                 f"Of those, {unchecked:,} are still model-labelled: nobody has corrected them. "
                 "They are marked as such, and are never scored."
             )
+        if gaps := sorted(set[str]().union(*map(self._gaps_of, examples))):
+            yield (
+                f"The source has no box of {', '.join(gaps)}, so its images count neither for "
+                "nor against that."
+            )
+        images = {example.image for example in examples}
+        if copied := [os.path.getsize(x) for x in images if not self._is_linked(x)]:
+            yield f"The project's copies of them take up to {sum(copied) / 1e6:,.1f} MB."
+        if len(copied) < len(images):
+            yield "The project links to them, so leave the originals as and where they are."
 
+    def _is_linked(self, image: str) -> bool:
+        return self._new.link and not layout.is_kept_in(image, self._new.store)
 
-class _Known:
-    """The project's images, by their bytes."""
+    def _classes_of(self, example: Example) -> set[int]:
+        return self._labelled if len(example.boxes) else self._listed
 
-    def __init__(self, entries: list[Listed]) -> None:
-        self._by_size: dict[int, list[Listed]] = defaultdict(list)
-        for entry in entries:
-            if os.path.isfile(entry.image):
-                self._by_size[os.path.getsize(entry.image)].append(entry)
-
-    def find(self, image: str) -> Listed | None:
-        entries = self._by_size[os.path.getsize(image)]
-        return next((x for x in entries if filecmp.cmp(x.image, image, shallow=False)), None)
-
-
-def _renumbered(example: Example, numbers: list[int]) -> Example:
-    boxes, difficult = example.boxes.copy(), example.difficult.copy()
-    for rows in boxes, difficult:
-        rows[:, 0] = np.take(numbers, rows[:, 0].astype(int))
-    return replace(example, boxes=boxes, difficult=difficult)
+    def _gaps_of(self, example: Example) -> list[str]:
+        labelled = self._classes_of(example)
+        return [name for label, name in enumerate(self._project.names) if label not in labelled]
 
 
 def _text(boxes: Boxes) -> str:

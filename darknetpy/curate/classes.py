@@ -6,21 +6,20 @@ from dataclasses import replace
 
 import numpy as np
 
-from darknetpy.curate.change import Change
-from darknetpy.curate.files import ProjectFiles
 from darknetpy.curate.models import carry_models
 from darknetpy.errors import FileError, Place, UsageError, suggestion
 from darknetpy.formats.coco_ids import coco_ids_text, place_of
 from darknetpy.formats.labels import EMPTY, parse_labels, renumbered
 from darknetpy.formats.paths import relative
-from darknetpy.formats.text import read_text
+from darknetpy.project.change import Change
+from darknetpy.project.project import Project
 
 
 def plan_classes(
-    files: ProjectFiles, rename: Mapping[str, str], drop: Sequence[str], add: Sequence[str]
+    project: Project, rename: Mapping[str, str], drop: Sequence[str], add: Sequence[str]
 ) -> Change:
     """Classes that end with one name are merged."""
-    old = files.names
+    old = project.names
     for name in *rename, *drop:
         if name not in old:
             raise UsageError(f"the project has no class {name!r}.{suggestion(name, old)}")
@@ -43,8 +42,8 @@ def plan_classes(
     if not names:
         raise UsageError("that would leave no class.")
 
-    change = Change(files.data.path, "the change of classes")
-    texts = _label_texts(files)
+    change = Change(project, "the change of classes")
+    texts = {path: change.read(path) for path in project.label_files()}
     counts = _counts(texts, len(old))
     for name, new, count in zip(old, becomes, counts, strict=True):
         if new is None:
@@ -53,30 +52,33 @@ def plan_classes(
             verb = "is merged into" if becomes.count(new) > 1 else "becomes"
             change.lines.append(f"{name}, with {count:,} boxes, {verb} {new}.")
     targets = [None if new is None else names.index(new) for new in becomes]
-    if targets != list(range(len(old))):
-        for path, text in texts.items():
-            change.write(path, renumbered(text, targets).encode())
-    change_classes(change, files, names, targets, counts)
-    files.save(change)
+    former = change_classes(change, names, targets, counts)
+    for path, text in texts.items() if targets != list(range(len(old))) else ():
+        new = renumbered(text, targets)
+        # `undo` takes a file that it has no copy of to need only the former numbers.
+        if new != text or renumbered(new, former) != text:
+            change.write(path, new.encode(), even_if_same=True)
+    change.save_settings()
     return change
 
 
 def change_classes(
-    change: Change,
-    files: ProjectFiles,
-    names: list[str],
-    targets: Sequence[int | None],
-    counts: Sequence[int],
-) -> None:
-    """All but the labels. `targets` has each old class's new number, and `counts` its boxes."""
+    change: Change, names: list[str], targets: Sequence[int | None], counts: Sequence[int]
+) -> list[int | None]:
+    """All but the labels. `targets` has each old class's new number, and `counts` its boxes.
+
+    Returns each class's former number. A merged one's is that of its namesake, if it has one.
+    """
+    project = change.project
+    old = project.names
     sources = [
         [i for i, target in enumerate(targets) if target == label] for label in range(len(names))
     ]
-    everywhere = {place_of(entry.image) for entry in files.entries()}
+    everywhere = {place_of(entry.image) for entry in project.images()}
     unlabelled = {}
     mixture = np.zeros((len(names), len(targets)), np.float32)
     for label, (name, own) in enumerate(zip(names, sources, strict=True)):
-        gaps = [files.unlabelled.get(files.names[source], set()) for source in own]
+        gaps = [project.unlabelled.get(old[source], set()) for source in own]
         unlabelled[name] = set[str]().union(*gaps) if own else set(everywhere)
         shares = np.array([counts[source] + 1 for source in own])
         mixture[label, own] = shares / shares.sum()
@@ -85,21 +87,23 @@ def change_classes(
                 f"{name} is a new class. The {len(everywhere):,} images that are in the project "
                 "count neither for nor against it, until one is given a box of it."
             )
-    _carry_coco_ids(change, files, sources)
-    carry_models(change, files.data, names, mixture)
+    _carry_coco_ids(change, sources)
+    carry_models(change, names, mixture)
     if any(len(own) != 1 for own in sources):
         change.lines.append("A model learns a new or merged class only when it is trained on.")
-    files.names = names
-    files.unlabelled = unlabelled
-    files.model_labelled = {
-        x: renumbered(text, targets) for x, text in files.model_labelled.items()
+    project.names = names
+    project.unlabelled = unlabelled
+    project.model_labelled = {
+        image: renumbered(text, targets) for image, text in project.model_labelled.items()
     }
-
-
-def _label_texts(files: ProjectFiles) -> dict[str, str]:
-    entries = [*files.entries(), *files.lists.get("difficult", ())]
-    paths = dict.fromkeys(place_of(entry.label) for entry in entries)
-    return {path: read_text(path, "label file") for path in paths if os.path.lexists(path)}
+    if origin := project.origin:
+        becomes = {x: None if i is None else names[i] for x, i in zip(old, targets, strict=True)}
+        origin.classes = {x: ours and becomes.get(ours, ours) for x, ours in origin.classes.items()}
+    change.former_classes = [
+        next((source for source in own if old[source] == name), own[0] if own else None)
+        for name, own in zip(names, sources, strict=True)
+    ]
+    return change.former_classes
 
 
 def _counts(texts: Mapping[str, str], classes: int) -> list[int]:
@@ -115,17 +119,18 @@ def _counts(texts: Mapping[str, str], classes: int) -> list[int]:
     return list(map(int, counts))
 
 
-def _carry_coco_ids(change: Change, files: ProjectFiles, sources: list[list[int]]) -> None:
-    entry = files.data.file("coco_ids")
+def _carry_coco_ids(change: Change, sources: list[list[int]]) -> None:
+    project = change.project
+    entry = project.data.file("coco_ids")
     if entry is None:
         return
-    folder = os.path.realpath(os.path.dirname(entry.value))
+    folder = os.path.realpath(os.path.dirname(project.watch(entry.value)))
     carried = [
         replace(
             file,
             category_ids=[file.category_ids[own[0]] if own else None for own in sources],
             image_ids={relative(x, folder): i for x, i in file.image_ids.items()},
         )
-        for file in files.data.coco_ids(len(files.names))
+        for file in project.data.coco_ids(len(project.names))
     ]
-    change.write_lines(entry.value, [coco_ids_text(carried)])
+    change.write(entry.value, coco_ids_text(carried).encode())

@@ -2,24 +2,24 @@
 
 import os
 
-from darknetpy.curate.change import Change
-from darknetpy.curate.files import ProjectFiles
 from darknetpy.errors import FileError
 from darknetpy.formats.paths import broken_link
-from darknetpy.project.folder import is_kept_in
+from darknetpy.project.change import Change
+from darknetpy.project.layout import is_kept_in
+from darknetpy.project.project import Project
 
 
-def plan_standalone(files: ProjectFiles) -> Change:
-    change = Change(files.data.path, "the copying of the images")
+def plan_standalone(project: Project) -> Change:
+    change = Change(project, "the copying of the images")
     sizes = []
-    for entry in files.entries():
+    for entry in project.images():
         if not os.path.isfile(entry.image):
             raise FileError(entry.image, broken_link(entry.image) or "there is no such image.")
-        if os.path.islink(entry.image) or not is_kept_in(entry.image, files.folder):
+        if os.path.islink(entry.image) or not is_kept_in(entry.image, project.folder):
             change.copy(entry.image, os.path.realpath(entry.image))
             sizes.append(os.path.getsize(entry.image))
     if sizes:
         change.lines.append(
-            f"{len(sizes):,} links become copies, which take {sum(sizes) / 1e6:,.0f} MB."
+            f"{len(sizes):,} links become copies, which take up to {sum(sizes) / 1e6:,.0f} MB."
         )
     return change

@@ -1,55 +1,52 @@
 """Finding or making the project that `fit` works in. No torch, so that mistakes show at once."""
 
-import json
 import os
-import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import asdict
 from pathlib import Path
-from typing import Any
 
 from darknetpy import progress
-from darknetpy.errors import FileError, TrainingError, UsageError
+from darknetpy.curate.refreshing import refresh
+from darknetpy.errors import FileError, UsageError
 from darknetpy.fitting.record import FitRecord
+from darknetpy.formats.datafile import PROJECT_MARK
 from darknetpy.importers.importing import Import, dataset_lines
-from darknetpy.importers.source import PROJECT_MARK
-from darknetpy.project.folder import DATA, new_project, write_project
+from darknetpy.project.creation import new_project
+from darknetpy.project.journal import recover
+from darknetpy.project.layout import DATA
+from darknetpy.project.locks import fit_lock
+from darknetpy.project.origin import import_settings
+from darknetpy.project.project import Project
 from darknetpy.system import shell
-from darknetpy.training.checkpoint.lock import LockedError, RunLock
 
 DEFAULT_FOLDER = "project"
-LOCK = "fit.lock"
-UNFINISHED = ".importing"  # a killed import leaves this, and all beside it is that import's
-
-
-def own_folder(source: str) -> Path | None:
-    """If the source is a project that darknetpy made, or its .data file."""
-    path = Path(source)
-    folder = path.parent if path.name == DATA else path
-    return folder if (folder / PROJECT_MARK).is_file() and (folder / DATA).is_file() else None
 
 
 @contextmanager
-def opened(source: Import, out: Path | None) -> Iterator[tuple[Path, FitRecord, bool]]:
-    """The folder, its record, and whether the source is the project itself. It holds the lock."""
-    own = own_folder(source.source)
-    folder = out or own or Path(DEFAULT_FOLDER)
-    is_in_place = own is not None and folder.resolve() == own.resolve()
+def opened(source: Import, out: Path | None, link: bool) -> Iterator[tuple[Project, bool]]:
+    """The project, and whether it is itself the source. Meanwhile only its labels can change."""
+    path = Path(source.source)
+    own = path.parent if path.name == DATA else path
+    folder = out or (own if _is_project(own) else Path(DEFAULT_FOLDER))
+    existed = _is_project(folder)
+    is_in_place = existed and folder.resolve() == own.resolve()
     if is_in_place:
         _refuse_import_flags(source)
-    elif FitRecord.read(folder) is None:
-        _import(source, folder)
-    with _locked(folder):
-        record = FitRecord.read(folder) or FitRecord("imported", {})
-        if not is_in_place and record.imported != _settings(source):
-            command = shell.join(["darknetpy", "fit", str(folder)])
-            raise FileError(
-                str(folder),
-                "this project was made from another source, or with other flags for reading it. "
-                f"Give -out a new folder, or go on here with: {command}",
-            )
-        yield folder, record, is_in_place
+    elif not existed:
+        with new_project(folder, source, link) as draft:
+            progress.say("\n".join([*dataset_lines(draft.found), draft.summary]))
+    with fit_lock(folder):
+        if existed and not is_in_place:
+            _take_in(Project(folder), source, link)
+        yield Project(folder), is_in_place
+
+
+def _is_project(folder: Path) -> bool:
+    """One that `init` or `fit` made."""
+    if not os.path.isfile(folder / PROJECT_MARK):
+        return False
+    recover(folder)
+    return (folder / DATA).is_file()
 
 
 def _refuse_import_flags(source: Import) -> None:
@@ -61,49 +58,18 @@ def _refuse_import_flags(source: Import) -> None:
             )
 
 
-def _settings(source: Import) -> dict[str, Any]:
-    """As the record holds them. The other flags may differ when a run goes on."""
-    settings = asdict(source) | {"source": os.path.realpath(source.source)}
-    del settings["skip_bad"], settings["seed"], settings["copy"]
-    return dict(json.loads(json.dumps(settings)))
-
-
-def _import(source: Import, folder: Path) -> None:
-    if (folder / UNFINISHED).is_file():
-        with _locked(folder):
-            _clear(folder)
-    with new_project(folder) as store, _locked(folder):
-        (folder / UNFINISHED).touch()
-        found = source.gather(store)
-        write_project(folder, found.examples, found.names.names, source.copy)
-        FitRecord("imported", _settings(source)).write(folder)
-        (folder / UNFINISHED).unlink()
-    progress.say("\n".join(dataset_lines(found)))
-
-
-def _clear(folder: Path) -> None:
-    """Only what an import writes goes. Anything else then keeps the folder from being taken."""
-    for name in "images", "difficult", "source", "backup":
-        shutil.rmtree(folder / name, ignore_errors=True)
-    lists = (f"{part}.txt" for part in ("train", "valid", "test", "difficult"))
-    for name in *lists, "obj.names", "coco_ids.json", DATA, PROJECT_MARK, UNFINISHED:
-        (folder / name).unlink(missing_ok=True)
-
-
-@contextmanager
-def _locked(folder: Path) -> Iterator[None]:
-    lock = RunLock(folder / LOCK)
-    try:
-        lock.acquire()
-    except LockedError:
-        raise TrainingError(
-            f"another fit is at work in {folder}. Wait for it, or stop it."
-        ) from None
-    except OSError as error:
+def _take_in(project: Project, source: Import, link: bool) -> None:
+    record = FitRecord.read(project.folder) or FitRecord()
+    settings = project.origin.settings if project.origin else record.imported
+    if settings != import_settings(source):
+        folder = str(project.folder)
         raise FileError(
-            str(folder), f"cannot write here ({error.strerror}). Give -out another folder."
-        ) from error
-    try:
-        yield
-    finally:
-        lock.release()
+            folder,
+            "this project was made from another source, or with other flags for reading it. Give "
+            f"-out a new folder, or run `{shell.join(['darknetpy', 'add', folder, source.source])}`"
+            f" and then `{shell.join(['darknetpy', 'fit', folder])}`.",
+        )
+    if os.path.exists(source.source):
+        refresh(project, source, link)
+    else:
+        progress.notice(f"{source.source} is gone, so the project is used as it is.")

@@ -4,27 +4,29 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from darknetpy.fitting.record import FitRecord
-from darknetpy.project.folder import DATA
-from darknetpy.project.trained import CFG, WEIGHTS
-
-PAGE = "report.html"
+from darknetpy.fitting.runs import run_folder
+from darknetpy.project import layout
+from darknetpy.project.project import Project
 
 
 @dataclass(frozen=True)
 class FitResult:
-    """The scores are on the validation images, and run from 0 to 1."""
+    """Of the project's model. The scores run from 0 to 1."""
 
     data: Path
     cfg: Path
     weights: Path
     report: Path
+    score: float  # the one that fit prints
     map: float  # Darknet's, at an IoU of 0.5
     ap50: float  # COCO's
     ap: float
-    f1: float  # at the threshold and NMS settings that the cfg now has
+    f1: float
     seconds: float
 
 
-def result_of(folder: Path, record: FitRecord) -> FitResult:
-    data, cfg, weights, report = (folder / name for name in (DATA, CFG, WEIGHTS, PAGE))
-    return FitResult(data, cfg, weights, report, **record.scores, seconds=record.spent)
+def result_of(project: Project, record: FitRecord) -> FitResult:
+    model = project.model()
+    assert model is not None
+    report = (project.folder if record.is_taken else run_folder(project, record)) / layout.REPORT
+    return FitResult(Path(project.data.path), *model, report, **record.scores, seconds=record.spent)

@@ -2,44 +2,40 @@
 
 import secrets
 import time
-from dataclasses import asdict, replace
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
 import torch
 
 from darknetpy import progress
-from darknetpy.dataset.index import Dataset
-from darknetpy.dataset.lists import ImageLists, ValidationSet
-from darknetpy.errors import FileError, UsageError
-from darknetpy.evaluation.assessment import Assessment, assess_predictor
-from darknetpy.evaluation.precision import Scoring
-from darknetpy.fitting.closing import next_lines, score_lines
-from darknetpy.fitting.onward import plan_onward
+from darknetpy.evaluation.assessment import Assessment, assess, beats
+from darknetpy.evaluation.holdout import read_holdout
+from darknetpy.fitting import runs
 from darknetpy.fitting.pace import Pacer
-from darknetpy.fitting.plan import FitPlanner
+from darknetpy.fitting.plan import plan_fit
 from darknetpy.fitting.record import FitRecord
-from darknetpy.fitting.results import PAGE, FitResult, result_of
+from darknetpy.fitting.results import FitResult, result_of
 from darknetpy.formats.atomic import write_atomically
-from darknetpy.formats.datafile import DataFile, project_names
-from darknetpy.formats.outputs import REPORT, prepare_output
-from darknetpy.formats.text import read_text
-from darknetpy.formats.weights import read_weights, write_weights
-from darknetpy.graph.graph import Graph, load_graph
+from darknetpy.formats.outputs import make_folder
+from darknetpy.formats.weights import write_weights
+from darknetpy.graph.cfg import Cfg
+from darknetpy.graph.graph import load_graph
 from darknetpy.inference.network import make_predictor
+from darknetpy.inference.predictor import Predictor
 from darknetpy.model.network import Network
 from darknetpy.model.parameters import load_weights
 from darknetpy.ops.backend import Backend
 from darknetpy.ops.devices import describe
-from darknetpy.project.folder import DATA
-from darknetpy.project.trained import CFG, START, WEIGHTS, trained_model
-from darknetpy.recipe.choices import Wishes
+from darknetpy.project.layout import CFG, DATA, REPORT, START, WEIGHTS
+from darknetpy.project.project import Project, TrainedModel
 from darknetpy.report.history import metrics_beside
 from darknetpy.report.page import write_report
+from darknetpy.system import shell
+from darknetpy.training.checkpoint.folder import backup_folder
 from darknetpy.training.options import TrainOptions
 from darknetpy.training.results import Iteration, TrainingResult
 from darknetpy.training.setup import run_training
-from darknetpy.zoo.retarget import set_net
 
 NOTE_SECONDS = 5  # between notes of the time spent
 LINES = 10  # of progress, where there is no bar
@@ -47,38 +43,30 @@ LINES = 10  # of progress, where there is no bar
 
 class FitRun:
     def __init__(
-        self, folder: Path, record: FitRecord, backend: Backend, began: float, skip_bad: bool
+        self, project: Project, record: FitRecord, backend: Backend, began: float, skip_bad: bool
     ) -> None:
         """`began` is this call's start, by time.monotonic."""
-        self._folder = folder
+        self._project = project
         self._record = record
         self._backend = backend
         self._origin = began - record.spent
         self._skip_bad = skip_bad
-        self._cfg = folder / CFG
+        self._folder = runs.run_folder(project, record)
+        self._cfg = self._folder / CFG
         self._lines = 0  # of progress, so far
-        self._data = DataFile(str(folder / DATA))
-        for warning in self._data.warnings:
+        for warning in project.data.warnings:
             progress.warn(warning)
-        self._dataset, self._valid = self._read_lists()
+        self._lists = read_holdout(project.data, skip_bad)
 
-    def run(self, wishes: Wishes, seed: int | None) -> FitResult:
+    def run(self, seed: int | None) -> FitResult:
         record = self._record
-        prepare_output(self._folder / PAGE, REPORT)
         progress.say("\n".join(describe(self._backend)))
         if record.phase == "imported":
-            self._plan(wishes, secrets.randbelow(2**31) if seed is None else seed)
+            self._plan(secrets.randbelow(2**31) if seed is None else seed)
         else:
             progress.say(f"Going on, with {self._seconds_left() / 60:.1f} of the minutes left.")
         progress.say("\n".join(f"  {what}: {why}." for what, why in record.choices))
-        trained = self._train()
-        return self._finish(trained)
-
-    def _read_lists(self) -> tuple[Dataset, ValidationSet]:
-        project = ImageLists(self._data, len(project_names(self._data)))
-        lists = project.training(), project.validation()
-        project.settle(self._skip_bad)
-        return lists
+        return self._finish(self._train())
 
     def _spent(self) -> float:
         return time.monotonic() - self._origin
@@ -90,24 +78,18 @@ class FitRun:
         self._record.spent = self._spent()
         self._record.write(self._folder)
 
-    def _plan(self, wishes: Wishes, seed: int) -> None:
+    def _plan(self, seed: int) -> None:
         record = self._record
-        lists = self._dataset, self._valid
-        model = trained_model(self._data)
-        if model is None:
-            plan = FitPlanner(*lists, wishes, self._backend, self._seconds_left).plan(seed)
-        elif replace(wishes, pretrained=None, keys={}) != Wishes():
-            raise UsageError(
-                f"{self._folder} has a model, {model.weights}, which fit trains on as it is. To "
-                "choose another model, size or recipe, give -out a new folder."
-            )
-        else:
-            plan = plan_onward(model, *lists, wishes, self._backend, self._seconds_left)
-        if model is None and self._cfg.is_file() and not record.wishes:
-            problem = "fit would write its own cfg here. Rename this one, and give it as -model."
-            raise FileError(str(self._cfg), problem)
-        record.wishes = asdict(wishes)
-        self._note()
+        project = self._project
+        lists = self._lists
+        assert lists.training is not None
+        model = project.model()
+        record.state = runs.state_of(project, model)
+        options = runs.options_to_plan(project, record)
+        plan = plan_fit(
+            options, lists.training, lists.valid, model, self._backend, self._seconds_left, seed
+        )
+        make_folder(self._folder)
         write_weights(self._folder / START, plan.weights)
         write_atomically(self._cfg, plan.text.encode())
         record.phase = "planned"
@@ -116,35 +98,28 @@ class FitRun:
         record.closing = plan.closing
         record.choices = list(plan.choices)
         record.settings = plan.settings
-        record.map_epochs = plan.map_epochs
-        record.is_exact = True
         self._note()
 
-    def _graph(self) -> Graph:
-        return load_graph(str(self._cfg), self._record.settings)
-
     def _train(self) -> TrainingResult:
+        """No score picks a checkpoint, so the validation images stay fit to judge the result."""
         record = self._record
-        graph = self._graph()
+        graph = load_graph(str(self._cfg), record.settings)
         options = TrainOptions(
             weights=str(self._folder / START),
             seed=record.seed,
-            # Before the first step, any backups are an earlier run's.
             resume=record.phase == "training",
-            finetune=bool(record.map_epochs),
-            map=bool(record.map_epochs),
-            map_epochs=record.map_epochs,
+            finetune=record.trains_on,
             overrides=record.settings,
             freeze=record.frozen,
+            backup=str(self._folder),
             keep=1,
             skip_bad=self._skip_bad,
             threads=torch.get_num_threads(),
         )
         pacer = Pacer(60 * record.minutes, record.closing, graph.net.schedule.cooldown)
+        pace = partial(self._pace, pacer)
         try:
-            return run_training(
-                self._data, graph, self._backend, options, partial(self._pace, pacer)
-            )
+            return run_training(self._project.data, graph, self._backend, options, pace)
         except KeyboardInterrupt:
             self._note()
             raise
@@ -153,11 +128,13 @@ class FitRun:
         record = self._record
         total = done.total
         # At a rate of 0 the learning is over, and the iterations are faster.
-        if done.rate and "max_batches" not in record.wishes["keys"]:
+        if done.rate and "max_batches" not in record.options.keys:
             total = pacer.length(done.number, total, self._spent())
         is_due = record.phase != "training" or self._spent() > record.spent + NOTE_SECONDS
-        if total != done.total:
-            self._set_length(total)
+        if total != done.total and record.trains_on:
+            record.settings["max_batches"] = str(total)
+        elif total != done.total:
+            self._write_cfg(self._read_cfg().with_net({"max_batches": total}))
         if total != done.total or is_due:
             record.phase = "training"
             record.is_exact &= pacer.is_exact
@@ -171,50 +148,103 @@ class FitRun:
             )
         return total
 
-    def _set_length(self, iterations: int) -> None:
-        if self._record.settings:
-            self._record.settings["max_batches"] = str(iterations)
-        else:
-            self._set_keys({"max_batches": str(iterations)})
+    def _read_cfg(self) -> Cfg:
+        return Cfg.read(str(self._cfg))
 
-    def _set_keys(self, keys: dict[str, str]) -> None:
-        text = set_net(read_text(str(self._cfg), "cfg file"), str(self._cfg), keys)
-        write_atomically(self._cfg, text.encode())
+    def _write_cfg(self, cfg: Cfg) -> None:
+        write_atomically(self._cfg, cfg.text.encode())
 
     def _finish(self, trained: TrainingResult) -> FitResult:
         record = self._record
-        weights = self._folder / WEIGHTS
-        write_weights(weights, read_weights(str(trained.weights)))
-        assessment = self._assess(weights)
-        keys = assessment.point.cfg_keys()
-        self._set_keys({key: record.wishes["keys"].get(key, keys[key]) for key in keys})
-        metrics = metrics_beside(trained.weights, self._cfg)
-        write_report(self._folder / PAGE, assessment, WEIGHTS, record.choices, metrics)
+        project = self._project
+        predictor = self._predictor(TrainedModel(self._cfg, trained.weights))
+        new = assess(predictor, self._lists, tune=True, fixed=record.options.keys)
+        self._write_cfg(self._read_cfg().with_net(new.selection.cfg_keys()))
+        former = project.model() if record.trains_on else None
+        old = assess(self._predictor(former), self._lists) if former else None
+        kept = new if old is None or beats(new, old) else old
+        record.is_taken = kept is new
+        record.scores = kept.figures()
+        record.command = self._command()
+        self._write_report(kept, old, trained)
         record.phase = "finished"
-        record.scores = {
-            "map": assessment.scores.mean_average_precision,
-            "ap50": assessment.coco.ap50 or 0,
-            "ap": assessment.coco.ap or 0,
-            "f1": assessment.at_point.f1,
-        }
-        self._note()
-        result = result_of(self._folder, record)
-        flags = [*self._device_flags(), *(["-skip_bad"] if self._skip_bad else [])]
-        lines = [*score_lines(result, trained, assessment), *next_lines(result, record, flags)]
-        progress.say("\n".join(lines))
+        record.source_state = runs.source_state(project)
+        record.spent = self._spent()
+        if record.is_taken:
+            record.state = runs.state_of(project, TrainedModel(self._cfg, trained.weights))
+            runs.take_model(project, record, trained.weights)
+        record.write(self._folder)
+        self._remove_checkpoints()
+        result = result_of(project, record)
+        progress.say("\n".join(self._closing_lines(result, new, old, trained)))
         return result
 
-    def _assess(self, weights: Path) -> Assessment:
-        network = Network(load_graph(str(self._cfg)), seed=None)
-        load_weights(network, str(weights), backbone_allowed=False)
+    def _predictor(self, model: TrainedModel) -> Predictor:
+        network = Network(load_graph(str(model.cfg)), seed=None)
+        load_weights(network, str(model.weights), backbone_allowed=False)
         backend = replace(self._backend, dtype=torch.float32)
-        predictor = make_predictor(network.to(backend.device), backend)
-        return assess_predictor(predictor, self._valid, self._dataset, Scoring())
+        return make_predictor(network.to(backend.device), backend)
 
-    def _device_flags(self) -> list[str]:
+    def _write_report(
+        self, kept: Assessment, old: Assessment | None, trained: TrainingResult
+    ) -> None:
+        """Of the model that the project is left with."""
+        record = self._record
+        page = self._folder / REPORT
+        if not record.is_taken:
+            write_report(page, kept, "the model from before this run")
+            return
+        remark = "" if record.is_exact else "  # not bit for bit, since its length changed late"
+        write_report(
+            page,
+            kept,
+            WEIGHTS,
+            record.choices,
+            metrics_beside(trained.weights, self._cfg),
+            iterations=trained.iterations,
+            repeat=record.command + remark,
+            before=old,
+        )
+
+    def _remove_checkpoints(self) -> None:
+        backups = backup_folder(self._project.data, load_graph(str(self._cfg)), str(self._folder))
+        spent = [path for name, path in backups.saved().items() if name != "final"]
+        spent += [backups.side_file, backups.fallback]
+        if self._record.is_taken:
+            spent.append(self._folder / START)  # which the project now has
+        for path in spent:
+            path.unlink(missing_ok=True)
+
+    def _command(self) -> str:
+        """It repeats the run, in the project's folder."""
+        record = self._record
         backend = self._backend
-        flags = ["-i", str(backend.device.index)] if backend.on_gpu else ["-nogpu"]
-        flags += ["-precision", backend.precision]
+        words = ["darknetpy", "detector", "train", DATA, CFG, START, "-seed", str(record.seed)]
+        if record.frozen:
+            words += ["-freeze", str(record.frozen)]
+        if record.trains_on:
+            words.append("-finetune")
+        for key, value in record.settings.items():
+            words += ["-set", f"{key}={value}"]
+        words += ["-threads", str(torch.get_num_threads()), "-precision", backend.precision]
+        words += ["-i", str(backend.device.index)] if backend.on_gpu else ["-nogpu"]
         if backend.kernels is None or (backend.on_gpu and not backend.use_cudnn):
-            flags += ["-kernels", "native" if backend.kernels else "torch"]
-        return flags
+            words += ["-kernels", "native" if backend.kernels else "torch"]
+        if self._skip_bad:
+            words.append("-skip_bad")
+        return shell.join(words)
+
+    def _closing_lines(
+        self, result: FitResult, new: Assessment, old: Assessment | None, trained: TrainingResult
+    ) -> list[str]:
+        if old is None:
+            lines = [new.headline.line()]
+        elif self._record.is_taken:
+            lines = [f"{new.headline.line()} It was {old.headline.score or 0:.1%}."]
+        else:
+            lines = [
+                f"Nothing beat the project's model, so it stays. This run's is {trained.weights}.",
+                old.headline.line(),
+            ]
+        command = shell.join(["darknetpy", "detect", str(self._project.folder), "photo.jpg"])
+        return [*lines, f"Open {result.report} to see its mistakes. To use it:", f"  {command}"]

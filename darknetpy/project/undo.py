@@ -61,9 +61,7 @@ def _labels_drawn_since(project: Project, entry: journal.JournalEntry) -> dict[P
             kind, line, words = faults[0]
             raise FileError(Place(path, line), f"{words!r} is one of the {kind}. Mend it first.")
         if any(former[int(label)] is None for label in boxes[:, 0]):
-            progress.warn(
-                f"{path} loses its boxes of the new classes. Its present version is kept."
-            )
+            progress.warn(f"{path} loses its boxes of the new classes. A copy is kept.")
         if (new := renumbered(text, former)) != text:
             contents[Path(path)] = new.encode()
     return contents
