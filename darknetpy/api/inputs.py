@@ -12,6 +12,7 @@ from darknetpy.graph.graph import Graph, load_graph
 from darknetpy.inference.exports.runtime import ExportRuntime
 from darknetpy.inference.exports.sessions import is_export
 from darknetpy.inference.views import Framing
+from darknetpy.project.layout import data_file_of
 
 if TYPE_CHECKING:
     from darknetpy.importers.source import Names
@@ -20,8 +21,17 @@ PathLike = str | os.PathLike[str]
 Overrides = Mapping[str, str | float]  # keys of [net], as -set takes them
 
 
+def recover_project(path: PathLike) -> None:
+    """Call it before reading any file that may be a project's, which a kill may have left torn."""
+    from darknetpy.project.journal import recover  # here, since a device has no filelock
+
+    recover(path)
+
+
 def read_data(path: PathLike) -> DataFile:
-    data = DataFile(os.fspath(path))
+    """Given a .data file, or a project's folder."""
+    recover_project(path)
+    data = DataFile(data_file_of(path))
     if data.base.is_guessed:
         progress.notice(f"the paths in {data.path} start from {data.base}.")
     for warning in data.warnings:
@@ -37,6 +47,7 @@ def as_text(overrides: Overrides | None) -> dict[str, str]:
 
 
 def read_graph(cfg: PathLike, overrides: Overrides | None, training: bool) -> Graph:
+    recover_project(cfg)
     graph = load_graph(os.fspath(cfg), as_text(overrides))
     for warning in graph.warnings(training):
         progress.warn(warning)
@@ -56,13 +67,14 @@ def read_trained(
     project: PathLike, cfg: PathLike | None, weights: PathLike | None, overrides: Overrides | None
 ) -> tuple[DataFile, Graph, PathLike]:
     """A project's folder or .data file, with a model: by default, its own."""
-    from darknetpy.project.trained import data_file_of, trained_model
+    from darknetpy.project.project import Project
 
-    data = data_file_of(project)
+    opened = Project(project)
+    data = opened.data.path
     if cfg is None or weights is None:
         if cfg or weights:
             raise UsageError("give both a cfg and its weights, or neither for the project's own.")
-        if (model := trained_model(DataFile(data))) is None:
+        if (model := opened.model()) is None:
             raise UsageError(
                 f"{data} has no trained model. Run `darknetpy fit`, or name a cfg and weights."
             )

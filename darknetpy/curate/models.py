@@ -51,7 +51,7 @@ def carry_models(change: Change, names: list[str], mixture: Mixture) -> None:
 
 
 def _retargeted(cfg: Path, classes: int) -> Cfg:
-    """The classes' thresholds were chosen for the old ones."""
+    """Even as many classes may not be those that the thresholds were chosen for."""
     return with_classes(Cfg.read(str(cfg)).with_net({"class_thresh": None}), classes)
 
 

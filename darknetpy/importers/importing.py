@@ -18,7 +18,6 @@ class Import:
     shapes: str | None = None
     seed: int = 0
     skip_bad: bool = False
-    copy: bool = False
 
     def gather(self, store: Store, is_whole: bool = True) -> Gathered:
         options = ImportOptions(store, self.format, self.shapes)
