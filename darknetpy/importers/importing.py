@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass
 
+from darknetpy.dataset.classes import class_counts, class_table
 from darknetpy.importers.gather import Gathered, gather
 from darknetpy.importers.source import TEST, TRAIN, VALID, ImportOptions, Names, Store
-from darknetpy.recipe.advice.classes import class_counts, class_table
 
 
 @dataclass(frozen=True)

@@ -80,7 +80,7 @@ def test_a_source_is_not_reached_through_a_linked_folder(change):
 @pytest.mark.parametrize("error", [Killed(), KeyboardInterrupt(), OSError(28, "No space left")])
 def test_a_change_that_is_cut_short_anywhere_is_taken_back(change, error):
     before = state_of(".")
-    for step in range(99):
+    for step in range(1, 99):  # where the first, a link, fails, the file is copied
         try:
             with killed_at(step, error):
                 change.commit()
@@ -95,12 +95,13 @@ def test_an_undo_that_is_cut_short_anywhere_is_finished(change):
     before = state_of(".")
     for step in range(20):
         change.commit()
+        after = state_of(".")
         try:
             with killed_at(step):
                 darknetpy.undo("p")
         except Killed:
             Project("p")
-        if step == 0:  # it had not begun
+        if state_of(".") == after:  # it had not begun
             darknetpy.undo("p")
         assert state_of(".") == before
 

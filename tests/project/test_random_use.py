@@ -91,7 +91,7 @@ class ProjectUse(RuleBasedStateMachine):
     def note(self):
         self.ever |= {x.encode() for x in self.boxes} | {np.float32(x).tobytes() for x in self.models}
 
-    def names(self):
+    def classes(self):
         return Project(self.folder).names
 
     def changes(self):
@@ -111,7 +111,7 @@ class ProjectUse(RuleBasedStateMachine):
 
     @rule(classes=st.lists(names, min_size=1, max_size=3, unique=True), kill=kills)
     def add(self, classes, kill):
-        new = dict.fromkeys(set(classes) - set(self.names()))
+        new = dict.fromkeys(set(classes) - set(self.classes()))
         boxes, images = self.write_source(classes, 2)
         if self.attempt(kill, darknetpy.add, self.folder, self.root / "source"):
             self.remember(new)
@@ -121,7 +121,7 @@ class ProjectUse(RuleBasedStateMachine):
 
     @rule(choice=choices, new=st.none() | names, swap=st.booleans(), kill=kills)
     def rename_merge_or_drop(self, choice, new, swap, kill):
-        before = self.names()
+        before = self.classes()
         old = before[choice % len(before)]
         rename = {old: new} | ({new: old} if swap and new in before else {}) if new else {}
         drop = [] if new else [old]
