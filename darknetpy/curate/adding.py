@@ -47,8 +47,7 @@ def reading(source: Import, link: bool) -> Iterator[NewImages]:
         yield NewImages(found.examples, found.names.names, is_numbered, is_split, link, Path(store))
 
 
-def plan_addition(change: Change, new: NewImages, replace_labels: bool = True) -> None:
-    """`replace_labels` gives the source's boxes to the images that the project has already."""
+def plan_addition(change: Change, new: NewImages) -> None:
     project = change.project
     known = project.images()
     numbers = _match_classes(change, new)
@@ -63,7 +62,7 @@ def plan_addition(change: Change, new: NewImages, replace_labels: bool = True) -
     addition = _Addition(change, new, with_boxes if has_new_class else listed, listed)
     matches = find_same([x.image for x in examples], [entry.image for entry in known])
     pairs = list(zip(matches, examples, strict=True))
-    addition.update({known[i]: x for i, x in pairs if i is not None}, replace_labels)
+    addition.update({known[i]: x for i, x in pairs if i is not None})
     fresh = [example for match, example in pairs if match is None]
     # Validation grows only where the source, a flag or a new class asks, so that scores compare.
     if not (has_new_class or new.is_split):
@@ -138,7 +137,7 @@ class _Addition:
         self._labelled = labelled
         self._listed = listed
 
-    def update(self, repeats: dict[Listed, Example], replace_labels: bool) -> None:
+    def update(self, repeats: dict[Listed, Example]) -> None:
         """An image that is in the project stays on its side. A model's boxes replace nothing."""
         project = self._project
         corrected = {entry: x for entry, x in repeats.items() if not x.is_model_labelled}
@@ -149,22 +148,16 @@ class _Addition:
             boxes, _ = parse_labels(before, None)
             kept = boxes[~np.isin(boxes[:, 0], list(labelled))]
             after = _text(np.concatenate([kept, example.boxes]))
-            is_same = have_same_boxes(before, after)
-            differing += not is_same
-            if not replace_labels:
-                continue
-            if not is_same:
+            if not have_same_boxes(before, after):
                 self._change.write(entry.label, after.encode())
+                differing += 1
             for label in labelled:
                 project.unlabelled.get(project.names[label], set()).discard(place_of(entry.image))
         if repeats:
-            outcome = "take the source's boxes" if replace_labels else "have other boxes there"
             self._change.lines.append(
                 f"Images that are in the project already: {len(repeats):,}. They stay on their "
-                f"sides, and {differing:,} of them {outcome}."
+                f"sides, and {differing:,} of them take the source's boxes."
             )
-        if differing and not replace_labels:
-            self._change.lines.append("`darknetpy add` would give them the source's boxes.")
         if len(corrected) < len(repeats):
             self._change.lines.append(
                 f"The source has only a model's labels for {len(repeats) - len(corrected):,} of "

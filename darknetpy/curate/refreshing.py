@@ -4,8 +4,10 @@ from dataclasses import replace
 
 from darknetpy import progress
 from darknetpy.curate.adding import NewImages, plan_addition, reading, with_classes
+from darknetpy.dataset.twins import find_same
 from darknetpy.formats.names import match_classes
 from darknetpy.importers.importing import Import
+from darknetpy.importers.labelled import Example
 from darknetpy.project.change import Change
 from darknetpy.project.origin import Origin, example_digest, import_settings
 from darknetpy.project.project import Project
@@ -14,26 +16,39 @@ from darknetpy.project.project import Project
 def refresh(project: Project, source: Import, link: bool) -> None:
     """For `fit`. What the source says as it did before is passed over, so corrections stay."""
     change = Change(project, f"the changes of {source.source}", during_fit=True)
-    # An older project has no record, so there a box that differs may be a correction.
-    has_record = project.origin is not None
-    origin = project.origin = project.origin or Origin(import_settings(source), source.seed)
+    origin = project.origin or Origin(import_settings(source), source.seed)
     with reading(replace(source, seed=origin.seed), link) as new:
         digests = [example_digest(example, new.names) for example in new.examples]
-        before = set(origin.examples)
-        if gone := {x.split()[0] for x in before} - {x.split()[0] for x in digests}:
-            progress.say(f"The project keeps {len(gone):,} images that have left the source.")
-        changed = [
-            x for x, digest in zip(new.examples, digests, strict=True) if digest not in before
-        ]
+        if project.origin:
+            changed = _changed(new.examples, digests, set(origin.examples))
+        else:
+            changed = _lacking(new.examples, project)
         if not changed:
             return
         origin.examples = sorted(set(digests))
+        project.origin = origin
         new = _with_project_names(replace(new, examples=changed), origin, project.names)
-        plan_addition(change, new, replace_labels=has_record)
+        plan_addition(change, new)
         if len(change) > 1:  # more than the record itself
             change.commit()
         else:
             progress.say("\n".join(change.lines))
+
+
+def _changed(examples: list[Example], digests: list[str], before: set[str]) -> list[Example]:
+    if gone := {x.split()[0] for x in before} - {x.split()[0] for x in digests}:
+        progress.say(f"The project keeps {len(gone):,} images that have left the source.")
+    return [x for x, digest in zip(examples, digests, strict=True) if digest not in before]
+
+
+def _lacking(examples: list[Example], project: Project) -> list[Example]:
+    """A project of version 1 has no record, so a box that differs there may be a correction."""
+    progress.notice(
+        "this project does not record what its source held, so only new images are taken in. "
+        "`darknetpy add` takes the source's labels too."
+    )
+    matches = find_same([x.image for x in examples], [x.image for x in project.images()])
+    return [example for example, match in zip(examples, matches, strict=True) if match is None]
 
 
 def _with_project_names(new: NewImages, origin: Origin, names: list[str]) -> NewImages:

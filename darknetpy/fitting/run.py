@@ -4,7 +4,6 @@ import secrets
 import time
 from dataclasses import replace
 from functools import partial
-from pathlib import Path
 
 import torch
 
@@ -17,6 +16,7 @@ from darknetpy.fitting.plan import plan_fit
 from darknetpy.fitting.record import FitRecord
 from darknetpy.fitting.results import FitResult, result_of
 from darknetpy.formats.atomic import write_atomically
+from darknetpy.formats.licence import licence_of
 from darknetpy.formats.outputs import make_folder
 from darknetpy.formats.weights import write_weights
 from darknetpy.graph.cfg import Cfg
@@ -191,8 +191,9 @@ class FitRun:
         """Of the model that the project is left with."""
         record = self._record
         page = self._folder / REPORT
+        licence = licence_of(self._read_cfg().text)
         if not record.is_taken:
-            write_report(page, kept, "the model from before this run")
+            write_report(page, kept, "the model from before this run", licence=licence)
             return
         remark = "" if record.is_exact else "  # not bit for bit, since its length changed late"
         write_report(
@@ -204,6 +205,7 @@ class FitRun:
             iterations=trained.iterations,
             repeat=record.command + remark,
             before=old,
+            licence=licence,
         )
 
     def _remove_checkpoints(self) -> None:

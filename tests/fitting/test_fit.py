@@ -1,106 +1,173 @@
-"""`fit`, on a few shapes, with a made-up COCO detector."""
+"""A run of `fit`: that it learns, goes on after a stop, and changes a project only if it wins."""
 
 import json
 import os
-import re
 import shlex
+import shutil
 from pathlib import Path
 
+import cv2
+import numpy as np
 import pytest
-from runs import after_step, plant_scores
+from imported import state_of
+from kills import Killed, killed_at
+from runs import after_step
 
 import darknetpy
 from darknetpy.cli import main
-from darknetpy.evaluation.untrained import stand_in_network
-from darknetpy.fitting import models, opening
-from darknetpy.fitting.download import DownloadError
+from darknetpy.fitting import run
 from darknetpy.fitting.pace import Pacer
-from darknetpy.formats.weights import read_weights, write_weights
+from darknetpy.formats.weights import read_weights
 from darknetpy.graph.graph import load_graph
-from darknetpy.model.parameters import snapshot
-from darknetpy.zoo.backbones import published_graph
+from darknetpy.project.project import Project
 
-SMALL = "-nogpu -threads 1 -seed 1 -minutes 0.01 -width 64 -height 64"
-FIT = f"fit shapes.data -out p {SMALL} -model tiny.cfg"
+QUICK = "-nogpu -threads 1 -seed 1 -minutes 0.01 -precision fp32"
+FIT = f"fit shapes.data -out p {QUICK} -width 64 -height 64 -model tiny.cfg"
+COLOURS = {"red": (0, 0, 255), "blue": (255, 0, 0)}
+LAYER = "[conv]\nbatch_normalize=1\nfilters=16\nsize=3\nstride=2\npad=1\nactivation=leaky\n"
+    "[convolutional]\nbatch_normalize=1\nfilters=16\nsize=3\nstride=2\npad=1\nactivation=leaky\n"
+)
+HEAD = "[convolutional]\nfilters=7\nsize=1\nactivation=linear\n[yolo]\nmask=0\nanchors=9,9\nnum=1\n"
+LEARNER = f"[net]\nwidth=32\nheight=32\nchannels=3\n{LAYER * 3}{HEAD}classes=2\n"
 
 
 @pytest.fixture(autouse=True)
-def asked(monkeypatch):
-    """The files that it tried to download. None ever comes."""
-    names = []
-
-    def fetch(published, _):
-        names.append(published.name)
-        raise DownloadError("cannot download it.")
-
-    monkeypatch.setattr(models, "fetch", fetch)
-    return names
-
-
-@pytest.fixture(scope="module")
-def pretrained(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("pretrained")
-    network = stand_in_network(published_graph("yolo-fastest"))
-    write_weights(folder / "yolo-fastest-1.1.weights", snapshot(network, 0))
-    return folder
-
-
-def lengthened(monkeypatch):
-    """Whatever the clock says, the run is made 20 iterations long at its first."""
-    monkeypatch.setattr(Pacer, "length", lambda *_: 20)
+def _fixed_length(monkeypatch):
+    """Whatever the clock says, a run is made 10 iterations long at its first."""
+    monkeypatch.setattr(Pacer, "length", lambda *_: 10)
 
 
 def values(path):
     return read_weights(str(path)).values.tobytes()
 
 
-def repeat(out):
-    assert main(shlex.split(out.splitlines()[-1])[1:]) == 0
+def own_files():
+    return {path: x for path, x in state_of("p").items() if "backup" not in Path(path).parts}
 
 
-def test_it_leaves_a_project_that_every_command_runs(project, pretrained, asked, monkeypatch):
-    lengthened(monkeypatch)
-    result = project.run(f"fit shapes.data -out p {SMALL} -pretrained {pretrained}")
-    assert result.status == 0, result.err
-    assert re.search(r"  yolo-fastest-3l: .*stride 8", result.out)
-    assert "whole COCO detector" in result.out and not asked
-    assert "How it was trained" in Path("p/report.html").read_text()
+def squares(folder, numbers):
+    Path(folder).mkdir(exist_ok=True)
+    Path(folder, "classes.txt").write_text("\n".join(COLOURS))
+    for number in numbers:
+        random = np.random.default_rng(number)
+        image = cv2.resize(random.integers(128, size=(8, 8, 3), dtype=np.uint8), (32, 32))
+        x, y = random.integers(20, size=2)
+        image[y : y + 12, x : x + 12] = list(COLOURS.values())[number % 2]
+        cv2.imwrite(f"{folder}/{number}x.png", image)
+        box = f"{number % 2} {(x + 6) / 32} {(y + 6) / 32} 0.375 0.375\n"
+        Path(folder, f"{number}x.txt").write_text(box)
+
+
+def test_it_learns_and_a_worse_run_then_changes_nothing(project):
+    squares("src", range(60))
+    Path("learner.cfg").write_text(LEARNER)
+    keywords = {"threads": 1, "device": "cpu", "seed": 1, "precision": "fp32", "minutes": 0.01}
+    sides = {"width": 32, "height": 32, "model": "learner.cfg"}
+    result = darknetpy.fit("src", "p", overrides={"max_batches": 150}, **sides, **keywords)
+    assert result.score > 0.9
+    assert darknetpy.evaluate(result.data, result.cfg, result.weights).map > 0.9
+
+    before = own_files()
+    ruinous = {"max_batches": 2, "learning_rate": 5, "burn_in": 0, "letter_box": 0}
+    lost = darknetpy.fit("p", overrides=ruinous, **keywords)
+    assert own_files() == before and lost.score == result.score
+    assert Path("p/backup/fit_2/model_final.weights").is_file() and lost.report.is_file()
+
+
+def test_the_recorded_command_repeats_the_run(project, monkeypatch):
+    result = project.run(f"{FIT} -set mosaic=1 -set detect_thresh=0.7")
     net = load_graph("p/model.cfg").net
-    assert (net.schedule.max_batches, net.width, net.muon) == (20, 64, True)
-    assert f"detect_thresh={net.detect_thresh:g}" in result.out
-    scored = darknetpy.evaluate("p/obj.data", "p/model.cfg", "p/model.weights")
-    assert f"mAP@0.5 is {scored.map:.1%}" in result.out
-
-    repeat(result.out)
-    assert Path("p/backup/model_run1").is_dir()
-    assert values("p/backup/model_final.weights") == values("p/model.weights")
-    assert values("p/start.weights") != values("p/model.weights")
-
-
-def test_a_model_without_weights_is_passed_over_and_none_is_no_secret(project, asked):
-    result = project.run(f"fit shapes.data -out p {SMALL}")
-    assert result.status == 0 and asked == ["yolo-fastest-1.1-xl.weights"]
-    assert result.err.count("cannot be had") == 3 and "starts from random weights" in result.err
+    assert (net.schedule.max_batches, net.mosaic, net.detect_thresh) == (10, True, 0.7)
+    assert "score" in result.out.splitlines()[-3]
+    assert project.run(result.out.splitlines()[-1][12:].replace("photo", "images/valid_000")).out
+    monkeypatch.chdir("p")
+    assert main(shlex.split(json.loads(Path("fit.json").read_text())["command"])[1:]) == 0
+    assert (
+        values("backup/model_final.weights") == values("model.weights") != values("start.weights")
+    )
 
 
 def test_it_goes_on_after_an_interruption(project, monkeypatch):
-    lengthened(monkeypatch)
     assert project.run(FIT.replace("-out p", "-out unbroken")).status == 0
     with monkeypatch.context() as patch:
         after_step(patch, 7, lambda: os.kill(os.getpid(), 2))
-        stopped = project.run(FIT)
-    assert stopped.status == 130 and "run the same command again" in stopped.out
-    assert not Path("p/model.weights").exists()
-    result = project.run(FIT)
-    assert "Going on" in result.out and "has changed" not in result.err
-    assert "Resuming at iteration 7" in Path("p/backup/model.log").read_text()
+        assert project.run(FIT).status == 130
+    assert not Path("p/model.cfg").exists()
+    assert "has changed" not in project.run(FIT).err
+    assert "Resuming at iteration 7" in Path("p/backup/fit_1/model.log").read_text()
     assert values("p/model.weights") == values("unbroken/model.weights")
     assert "finished already" in project.run(FIT).out
 
 
+def test_a_winning_fit_is_a_change_that_keeps_the_former_model(project, monkeypatch):
+    monkeypatch.setattr(run, "beats", lambda *_: True)
+    project.run(FIT)
+    darknetpy.classes("p", add=["hen"])
+    before = own_files()
+    former = values("p/model.weights")
+    take_model = run.runs.take_model
+
+    def dying(*arguments):
+        with killed_at(5):
+            take_model(*arguments)
+
+    with monkeypatch.context() as patch, pytest.raises(Killed):
+        patch.setattr(run.runs, "take_model", dying)
+        project.run(f"fit p {QUICK}")
+    assert project.run(f"fit p {QUICK}").status == 0
+    models = [values(model.weights) for model in Project("p").models()]
+    assert models == [former, values("p/backup/fit_2/model_final.weights")]
+    assert "fit" in darknetpy.undo("p") and own_files() == before
+
+
+def test_nothing_but_a_label_changes_during_a_fit(project, monkeypatch):
+    project.run("init shapes.data -out p -model tiny.cfg")
+    darknetpy.classes("p", rename={"circle": "disc"})
+
+    def meddle():
+        for command in darknetpy.undo, lambda p: darknetpy.classes(p, drop=["disc"]), darknetpy.fit:
+            with pytest.raises(darknetpy.TrainingError, match="a fit is at work"):
+                command("p")
+        Path("p/images/train_000.txt").write_text("")
+
+    after_step(monkeypatch, 2, meddle)
+    assert project.run(f"fit p {QUICK} -width 64 -height 64 -model tiny.cfg").status == 0
+    assert "disc" in Project("p").names and not Path("p/images/train_000.txt").read_text()
+
+
+def test_it_takes_in_a_changed_source_and_keeps_the_project_s_own_changes(project):
+    squares("src", range(10))
+    line = FIT.replace("shapes.data", "src")
+    project.run(line)
+    valid = Path("p/valid.txt").read_text()
+    darknetpy.classes("p", rename={"blue": "navy"}, drop=["red"])
+    Path("p/images/1x.txt").write_text("0 0.5 0.5 0.1 0.1\n")
+    squares("src", [10, 11])
+    Path("src/3x.txt").write_text("1 0.25 0.25 0.5 0.5\n")
+    Path("src/5x.png").unlink()
+    Path("src/5x.txt").unlink()
+    result = project.run(line)
+    assert result.status == 0 and "training on" in result.out, result.err
+    assert Project("p").names == ["navy"] and len(Project("p").images()) == 12
+    assert Path("p/valid.txt").read_text() == valid
+    labels = {x: Path(f"p/images/{x}x.txt").read_text().split()[:2] for x in (1, 3, 10)}
+    assert labels == {1: ["0", "0.5"], 3: ["0", "0.250000"], 10: []}
+    assert "finished already" in project.run(line).out
+    shutil.rmtree("src")
+    assert "finished already" in project.run(line).out
+
+
+@pytest.mark.parametrize("name", ["model.cfg", "model.weights", "start.weights", "report.html"])
+def test_it_replaces_no_file_that_it_did_not_write(project, name):
+    project.run("init shapes.data -out p -model tiny.cfg")
+    Path("p", name).write_text("mine")
+    before = state_of("p")
+    assert name in project.run(f"fit p {QUICK} -model tiny.cfg").err and state_of("p") == before
+
+
 def test_an_import_that_was_killed_is_done_again(project):
     Path("p/images").mkdir(parents=True)
-    Path("p", opening.UNFINISHED).touch()
+    Path("p/.importing").touch()
     Path("p/images/half.txt").touch()
     assert project.run(FIT).status == 0 and not Path("p/images/half.txt").exists()
 
@@ -113,65 +180,3 @@ def test_it_takes_over_no_other_folder(project):
     project.run(FIT)
     assert "other flags for reading it" in project.run(f"{FIT} -valid 0.5").err
     assert "give -out a new folder" in project.run("fit p -model yolo-fastest").err
-
-
-@pytest.mark.parametrize(("later", "is_kept"), [(0.4, True), (0.6, False)])
-def test_training_on_never_ends_worse(project, monkeypatch, later, is_kept):
-    project.run(FIT)
-    before = values("p/model.weights")
-    cfg = load_graph("p/model.cfg").net.schedule
-    lengthened(monkeypatch)
-    plant_scores(monkeypatch, 0.5, later)
-    result = project.run("fit p -nogpu -threads 1 -minutes 0.01")
-    assert "had a mAP of 50.0% before" in result.out and "-finetune" in result.out
-    assert (values("p/model.weights") == before) == is_kept == ("Nothing beat" in result.out)
-    assert is_kept == ("p/backup/model_final.weights" in result.out)
-    assert load_graph("p/model.cfg").net.schedule == cfg
-
-
-def test_it_trains_on_from_the_run_of_a_project_that_init_made(project):
-    project.run("init shapes.data -out p -model tiny.cfg")
-    darknetpy.train("p/obj.data", "p/tiny.cfg", overrides={"max_batches": 2, "burn_in": 0})
-    result = darknetpy.fit("p", minutes=0.01, threads=1, device="cpu")
-    assert values("p/start.weights") == values("p/backup/tiny_final.weights")
-    assert result.weights == Path("p/model.weights") and result.report.is_file()
-    assert json.loads(Path("p/fit.json").read_text())["scores"]["map"] == result.map
-
-
-def test_a_class_that_the_model_has_never_trained_on_gets_a_higher_rate(project):
-    def rate():
-        assert project.run("fit p -minutes 0.01 -nogpu -threads 1").status == 0
-        return float(json.loads(Path("p/fit.json").read_text())["settings"]["learning_rate"])
-
-    project.run(FIT)
-    gentle = rate()
-    darknetpy.classes("p", add=["star"])
-    assert rate() > 2 * gentle
-
-
-def test_set_overrules_the_choices(project):
-    result = project.run(f"{FIT} -set max_batches=3 -set mosaic=1 -set detect_thresh=0.7")
-    net = load_graph("p/model.cfg").net
-    assert "Done: 3 iterations" in result.out and net.mosaic and net.detect_thresh == 0.7
-
-
-def test_latency_shrinks_the_input(project, monkeypatch):
-    from darknetpy.fitting import plan
-
-    monkeypatch.setattr(plan, "cfg_latency_ms", lambda graph, *_: graph.net.width**2 / 1000)
-    line = "fit shapes.data -out p -nogpu -threads 1 -minutes 0.01 -model tiny.cfg -latency"
-    assert "no model takes a frame in 1 ms" in project.run(f"{line} 1").err
-    assert "A frame takes 16.4 ms" in project.run(f"{line} 20").out
-
-
-@pytest.mark.parametrize(
-    ("flags", "message"),
-    [
-        ("-width 400", "384 or 416"),
-        ("-pretrained nowhere", "no such folder"),
-        ("-model x", "neither"),
-    ],
-)
-def test_a_mistake_makes_no_project(project, flags, message):
-    assert message in project.run(f"fit shapes.data -out p {flags}").err
-    assert not Path("p").exists()

@@ -89,7 +89,9 @@ class ProjectUse(RuleBasedStateMachine):
         return f"{0.1 + next(self.numbers) / 500:.6f}"
 
     def note(self):
-        self.ever |= {x.encode() for x in self.boxes} | {np.float32(x).tobytes() for x in self.models}
+        self.ever |= {x.encode() for x in self.boxes} | {
+            np.float32(x).tobytes() for x in self.models
+        }
 
     def classes(self):
         return Project(self.folder).names
