@@ -25,8 +25,6 @@ QUICK = "-nogpu -threads 1 -seed 1 -minutes 0.01 -precision fp32"
 FIT = f"fit shapes.data -out p {QUICK} -width 64 -height 64 -model tiny.cfg"
 COLOURS = {"red": (0, 0, 255), "blue": (255, 0, 0)}
 LAYER = "[conv]\nbatch_normalize=1\nfilters=16\nsize=3\nstride=2\npad=1\nactivation=leaky\n"
-    "[convolutional]\nbatch_normalize=1\nfilters=16\nsize=3\nstride=2\npad=1\nactivation=leaky\n"
-)
 HEAD = "[convolutional]\nfilters=7\nsize=1\nactivation=linear\n[yolo]\nmask=0\nanchors=9,9\nnum=1\n"
 LEARNER = f"[net]\nwidth=32\nheight=32\nchannels=3\n{LAYER * 3}{HEAD}classes=2\n"
 
