@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from darknetpy.api.converting import Conversion as Conversion
     from darknetpy.api.converting import convert as convert
     from darknetpy.api.detector import Detector as Detector
+    from darknetpy.api.exporting import export as export
     from darknetpy.api.fitting import fit as fit
     from darknetpy.api.labelling import label as label
     from darknetpy.api.model import Model as Model
@@ -34,6 +35,7 @@ if TYPE_CHECKING:
     from darknetpy.errors import FileError as FileError
     from darknetpy.errors import TrainingError as TrainingError
     from darknetpy.errors import UsageError as UsageError
+    from darknetpy.exporters.results import ExportResult as ExportResult
     from darknetpy.fitting.results import FitResult as FitResult
     from darknetpy.inference.results import Detections as Detections
     from darknetpy.training.results import Iteration as Iteration
@@ -46,6 +48,7 @@ else:
         "api.comparing": ("compare",),
         "api.converting": ("Conversion", "convert"),
         "api.detector": ("Detector",),
+        "api.exporting": ("export",),
         "api.fitting": ("fit",),
         "api.labelling": ("label",),
         "api.model": ("Model", "load"),
@@ -53,6 +56,7 @@ else:
         "api.scoring": ("Evaluation", "evaluate"),
         "api.training": ("train",),
         "errors": ("DarknetError", "DeviceError", "FileError", "TrainingError", "UsageError"),
+        "exporters.results": ("ExportResult",),
         "fitting.results": ("FitResult",),
         "inference.results": ("Detections",),
         "training.results": ("Iteration", "TrainingResult"),
