@@ -14,5 +14,6 @@ BATCH = 1 << 16
 QUORUM = 1000  # of box voting
 WINDOW = 181  # a layer's size, stride, padding or dilation; its square fits maxpool's 16-bit taps
 ONNX_BYTES = 1 << 30  # of a model to convert, with its external data; YOLOX-x has 400 MB
+ONNX_NODES = 50_000
 ONNX_PIXELS = 1 << 24  # of its input, over the whole batch
 ONNX_VALUES = 1 << 29  # in any one of its tensors

@@ -49,16 +49,16 @@ def read_onnx(path: str) -> OnnxFile:
     return file
 
 
-def damaged(path: str, error: Exception) -> FileError:
-    reason = " ".join(str(error).split())[:200]
-    return FileError(path, f"the model is damaged ({reason}). Copy or export it again.")
+def damaged(path: str, error: Exception, fault: str = "the model is damaged") -> FileError:
+    reason = " ".join(str(error).split())[:300]
+    return FileError(path, f"{fault} ({reason}). Copy or export it again.")
 
 
 def _parse(path: str) -> onnx.ModelProto:
     try:
-        _check_bytes(path, Path(path).stat().st_size)
+        _check_bytes(path, size := Path(path).stat().st_size)
         with open(path, "rb") as file:
-            content = file.read(limits.ONNX_BYTES)
+            content = file.read(size)
     except OSError as error:
         problem = f"cannot read the model ({error.strerror}). Check the name."
         raise FileError(path, problem) from error
@@ -72,6 +72,9 @@ def _parse(path: str) -> onnx.ModelProto:
         raise FileError(path, problem) from error
     if not model.graph.node or not model.graph.output:
         raise FileError(path, problem)
+    if len(model.graph.node) > limits.ONNX_NODES:
+        problem = f"the model has more than the limit of {limits.ONNX_NODES:,} nodes."
+        raise FileError(path, f"{problem} Check that it is a detector's ONNX file.")
     return model
 
 

@@ -147,17 +147,15 @@ def split(node: Node, x: Channels, sizes: Constant | None = None) -> list[Channe
     return [x.part(start, stop) for start, stop in pairwise(ends)]
 
 
-def slice_(
-    node: Node,
-    x: Channels,
-    starts: Constant | None = None,
-    ends: Constant | None = None,
-    axes: Constant | None = None,
-    steps: Constant | None = None,
-) -> Channels:
-    if starts is None or ends is None:  # before opset 10
-        starts, ends, axes = map(node.attributes.get, ("starts", "ends", "axes"))  # type: ignore[arg-type]
-    assert starts is not None and ends is not None
+def slice_(node: Node, x: Channels, *inputs: Constant | None) -> Channels:
+    # Before opset 10 they are attributes.
+    given = node.attributes | dict(zip(("starts", "ends", "axes", "steps"), inputs, strict=False))
+    starts, ends, axes, steps = (
+        given["starts"],
+        given["ends"],
+        given.get("axes"),
+        given.get("steps"),
+    )
     for number, axis in enumerate(range(len(starts)) if axes is None else axes):
         length = node.source[axis]
         step = 1 if steps is None else int(steps[number])

@@ -49,7 +49,7 @@ def run_reference(anatomy: Anatomy, planes: Floats, threads: int) -> Reference:
         session = onnxruntime.InferenceSession(model.SerializeToString(), options, providers)
         results = session.run(names, {file.input: np.stack([planes] * file.batch)})
     except Exception as error:  # its errors have no common base
-        raise damaged(file.path, error) from error
+        raise damaged(file.path, error, "onnxruntime cannot run the model") from error
     values = dict(zip(names, results, strict=True))
     if not all(
         np.isfinite(values[name]).all() for name in (*constants, *anatomy.last_convolutions)

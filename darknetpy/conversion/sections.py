@@ -5,6 +5,7 @@ from typing import Any
 
 from darknetpy.conversion.layers import Channels, Layer, Span, UnsupportedError
 from darknetpy.conversion.order import postorder
+from darknetpy.graph.layers import IMAGE
 from darknetpy.graph.vocabulary import ACTIVATIONS
 from darknetpy.zoo.builder import Builder
 
@@ -19,7 +20,11 @@ class Sections:
         self._pools: dict[Channels, Layer] = {}
         self._last_convolutions = {x.layer for head in heads for x in head.inputs[0].spans}
         self.convolutions: list[tuple[Layer, bool]] = []  # and whether each has batch norm
-        for layer in postorder(heads, self._sources):
+        layers = postorder(heads, self._sources)
+        self._image = IMAGE
+        if sum(not layer.inputs for layer in layers) > 1:  # as in YOLOv9e; no route can name it
+            self._image = self._builder.add("maxpool", size=1, stride=1)
+        for layer in layers:
             self._write(layer)
         self.text = "\n".join(self._builder.sections)
 
@@ -41,10 +46,8 @@ class Sections:
         if layer.kind == "maxpool":
             links, layer_keys = self._pyramid_step(layer) or (links, layer_keys)
         # A layer reads the one before it. A shortcut's other inputs may be anywhere.
-        *others, first = sorted(links) or [-1]
+        *others, first = sorted(links) or [self._image]
         if first != self._builder.last:
-            if first < 0:
-                raise UnsupportedError("more than one convolution reads the image")
             self._builder.route(first)
         if others:
             offsets = (link - self._builder.last - 1 for link in others)

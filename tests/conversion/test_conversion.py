@@ -72,8 +72,13 @@ def dead_filters(net, x):
     return net.op("Add", x, net.op("Relu", net.conv(x, 8, 8, gain=0)))
 
 
+def second_stem(net, x):
+    return net.op("Add", x, net.silu("images", 3, 8, 3, 8))
+
+
 @pytest.mark.parametrize(
-    "block", [nets.split_block, chunks, unequal_parts, averaged_down, unfused, dead_filters]
+    "block",
+    [nets.split_block, chunks, unequal_parts, averaged_down, unfused, dead_filters, second_stem],
 )
 def test_a_body_gives_onnxruntimes_boxes(tmp_path, block):
     path = nets.save(tmp_path / "net.onnx", block=block)

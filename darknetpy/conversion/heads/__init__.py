@@ -1,7 +1,5 @@
 """A file for each kind of head. They are told apart by their last convolutions."""
 
-from collections.abc import Sequence
-
 from darknetpy.conversion.heads.anchors import AnchorHeads
 from darknetpy.conversion.heads.dfl import DflHeads
 from darknetpy.conversion.heads.kind import HeadKind
@@ -10,4 +8,4 @@ from darknetpy.conversion.heads.yolox import YoloxHeads
 # By the number of last convolutions at each scale.
 KINDS: dict[int, type[HeadKind]] = {1: AnchorHeads, 2: DflHeads, 3: YoloxHeads}
 
-__all__: Sequence[str] = ["KINDS", "HeadKind"]
+__all__ = ["KINDS", "HeadKind"]

@@ -25,11 +25,8 @@ class YoloxHeads(HeadKind):
         self.predictions = np.hstack([boxes, table[:, 4:5] * table[:, 5:]])
 
     def _head(self, box: Layer, objectness: Layer, classes: Layer) -> Layer:
-        is_one_tower = (box.inputs, box.with_keys(filters=1).keys) == (
-            objectness.inputs,
-            objectness.keys,
-        )
-        if box.channels != 4 or not is_one_tower:
+        is_alike = box.with_keys(filters=1).keys == objectness.keys
+        if box.channels != 4 or box.inputs != objectness.inputs or not is_alike:
             raise UnsupportedError("its heads do not give a box, an objectness and classes")
         both = box.with_filters(
             np.concatenate([box.weights, objectness.weights]),
