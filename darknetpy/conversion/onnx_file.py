@@ -131,7 +131,7 @@ def _widen_to_fp32(model: onnx.ModelProto) -> None:
 
 def _image_input(model: onnx.ModelProto, path: str) -> onnx.ValueInfoProto:
     weights = {tensor.name for tensor in model.graph.initializer}
-    inputs = [x for x in model.graph.input if x.name not in weights]
+    inputs: list[onnx.ValueInfoProto] = [x for x in model.graph.input if x.name not in weights]
     if len(inputs) == 1:
         kind = inputs[0].type.tensor_type
         is_planar = len(kind.shape.dim) == 4 and kind.shape.dim[1].dim_value in (0, 1, 3)

@@ -148,14 +148,10 @@ def split(node: Node, x: Channels, sizes: Constant | None = None) -> list[Channe
 
 
 def slice_(node: Node, x: Channels, *inputs: Constant | None) -> Channels:
-    # Before opset 10 they are attributes.
-    given = node.attributes | dict(zip(("starts", "ends", "axes", "steps"), inputs, strict=False))
-    starts, ends, axes, steps = (
-        given["starts"],
-        given["ends"],
-        given.get("axes"),
-        given.get("steps"),
-    )
+    given = dict(node.attributes)  # which is where they are before opset 10
+    given.update(zip(("starts", "ends", "axes", "steps"), inputs, strict=False))
+    starts, ends = given["starts"], given["ends"]
+    axes, steps = given.get("axes"), given.get("steps")
     for number, axis in enumerate(range(len(starts)) if axes is None else axes):
         length = node.source[axis]
         step = 1 if steps is None else int(steps[number])
