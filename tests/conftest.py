@@ -1,5 +1,6 @@
 import os
 import shutil
+import urllib.request
 from pathlib import Path
 
 import pytest
@@ -17,6 +18,19 @@ def _repeatable(tmp_path_factory, monkeypatch):
     torch.manual_seed(0)
     yield
     torch.set_num_threads(threads)
+
+
+@pytest.fixture(autouse=True)
+def _no_downloads(monkeypatch):
+    """Only a test's own server may be asked."""
+    urlopen = urllib.request.urlopen
+
+    def local_only(request, *arguments, **keywords):
+        address = getattr(request, "full_url", request)
+        assert address.startswith("http://127.0.0.1:"), f"a test asked for {address}"
+        return urlopen(request, *arguments, **keywords)
+
+    monkeypatch.setattr(urllib.request, "urlopen", local_only)
 
 
 @pytest.fixture(autouse=True)

@@ -9,19 +9,17 @@ import numpy as np
 
 from darknetpy import anchors as fitting
 from darknetpy import limits, progress
-from darknetpy.anchors import Sizes
 from darknetpy.api.inputs import PathLike, read_both, read_data
 from darknetpy.dataset.files import project_files
 from darknetpy.dataset.lists import ImageLists
 from darknetpy.errors import FileError, UsageError
 from darknetpy.formats.atomic import write_atomically
-from darknetpy.formats.cfg import parse_cfg
 from darknetpy.formats.outputs import PICTURE, prepare_output
-from darknetpy.formats.text import read_text
-from darknetpy.graph.graph import Graph, build_graph
+from darknetpy.graph.cfg import Cfg
+from darknetpy.graph.graph import Graph
 from darknetpy.graph.heads import Region
-from darknetpy.recipe.boxes import box_sizes
-from darknetpy.zoo.retarget import set_anchors
+from darknetpy.graph.retarget import with_anchors
+from darknetpy.recipe.anchors import box_sizes, present_iou
 
 DARKNETS_COUNT = 5
 PLOT_SUFFIXES = (
@@ -97,7 +95,7 @@ def calc_anchors(
             draw_anchors(Path(plot), boxes, sizes, "cells" if in_cells else "pixels", fit.mean_iou)
             progress.aside(f"Drew the boxes and their clusters in {Path(plot)}.")
         if graph:
-            _propose(graph, boxes, result, write)
+            _propose(graph, present_iou(graph, box_sizes(dataset, graph.net)), result, write)
         return result
 
 
@@ -120,6 +118,8 @@ def _settings(
         if width is None or height is None:
             raise UsageError("give the network, as in -cfg yolo.cfg or -width 416 -height 416.")
         return count or DARKNETS_COUNT, (width, height)
+    if not graph.last_head.anchors:
+        raise UsageError(f"the heads of {graph.path} have no anchors, so there are none to fit.")
     size, count = (graph.net.width, graph.net.height), count or len(graph.last_head.anchors) // 2
     if (width or size[0], height or size[1]) != size:
         raise UsageError(
@@ -134,13 +134,11 @@ def _settings(
     return count, size
 
 
-def _propose(graph: Graph, boxes: Sizes, anchors: Anchors, write: bool) -> None:
+def _propose(graph: Graph, present: float, anchors: Anchors, write: bool) -> None:
     assert anchors.masks is not None
-    before = read_text(graph.path, "cfg file")
-    after, changes = set_anchors(before, graph.path, anchors.text.strip(), anchors.masks)
-    heads = build_graph(parse_cfg(after, graph.path), graph.path, {}).heads
-    used = [np.reshape(head.anchors, (-1, 2))[list(head.mask)] for head in graph.heads]
-    present = fitting.mean_iou(boxes, np.vstack(used, dtype=np.float32))
+    before = Cfg.read(graph.path)
+    after = with_anchors(before, anchors.text.strip(), anchors.masks)
+    heads = after.graph().heads
     progress.say(f"\nThe anchors that {graph.path} has now fit with a mean IoU of {present:.2%}.")
     for head in heads:
         mask = "" if isinstance(head, Region) else f"mask = {','.join(map(str, head.mask))}, "
@@ -148,7 +146,7 @@ def _propose(graph: Graph, boxes: Sizes, anchors: Anchors, write: bool) -> None:
             f"The head at line {head.place.line} has stride {fitting.stride_of(graph, head):g}: "
             f"{mask}num = {len(anchors.sizes)}, and filters = {head.channels} before it."
         )
-    if not changes:
+    if not after.changes_from(before):
         progress.say(f"{graph.path} has these already.")
     elif not write:
         progress.say("Add -write to put these into the cfg.")
@@ -157,5 +155,5 @@ def _propose(graph: Graph, boxes: Sizes, anchors: Anchors, write: bool) -> None:
         copies = (path.with_stem(f"{path.stem}-old{n or ''}") for n in itertools.count())
         copy = next(copy for copy in copies if not copy.exists())
         write_atomically(copy, path.read_bytes())
-        write_atomically(path, after.encode())
+        write_atomically(path, after.text.encode())
         progress.say(f"Wrote them into {path}. Weights trained so far need its old text: {copy}.")

@@ -1,19 +1,41 @@
-"""The memory, disk and time that a run will take, in plain words."""
+"""The length, memory, disk and time that a run will take, in plain words."""
 
 import math
 import time
 
 from darknetpy.errors import TrainingError
 from darknetpy.fitting.trial import Trial, time_scoring, time_steps
-from darknetpy.loader.windows import MIXED_PIXELS
-from darknetpy.recipe.advice.topic import Topic
+from darknetpy.loader.windows import MIXED_PIXELS, Windows
+from darknetpy.recipe.advice import Topic
 from darknetpy.selfcheck import ensure_kernels_work
 from darknetpy.training.plan import RunPlan
 
 CLOSING = 1.5  # seconds, for the last backup and the chart
 
 
-def forecast(plan: RunPlan, began: float) -> Topic:
+def plan_topic(plan: RunPlan) -> Topic:
+    net = plan.graph.net
+    dataset = plan.dataset
+    images = f"It trains on {len(dataset):,} images with {len(dataset.boxes):,} boxes."
+    if backgrounds := sum(len(dataset.boxes_of(image)) == 0 for image in range(len(dataset))):
+        images += f" {backgrounds:,} of them are background, with no box."
+    if plan.validation:
+        valid = plan.validation.truths
+        images += f" It is scored on {len(valid):,} others, with {len(valid.boxes):,}."
+    facts = [images]
+    if net.tile:
+        facts.append(Windows(dataset, (net.width, net.height), net.tile_overlap).describe())
+    parts = f", in {net.subdivisions} subdivisions" if net.subdivisions > 1 else ""
+    facts += [
+        f"An iteration is one update of the weights, from {plan.batch} {plan.unit}{parts}.",
+        f"An epoch is one pass over the {plan.samples:,} {plan.unit}: "
+        f"{plan.iterations_per_epoch:,.1f} iterations.",
+        f"The run is {plan.iterations:,} iterations, which is {plan.epochs:,.1f} epochs.",
+    ]
+    return Topic("Plan", facts, [])
+
+
+def cost_topic(plan: RunPlan, began: float) -> Topic:
     """`began` is when this command started: it reads and checks as much as `train` does."""
     start = plan.start.story if plan.options.weights else ""
     facts = [line for line in (start, plan.frozen.story) if line]

@@ -11,25 +11,21 @@ from darknetpy.fitting.trial import SECONDS, time_scoring, time_steps
 from darknetpy.graph.graph import Graph
 from darknetpy.model.network import Network
 from darknetpy.ops.backend import Backend
+from darknetpy.recipe.schedule import Budget
 from darknetpy.selfcheck import ensure_kernels_work
 
 TRIAL_SHARE = 0.02  # of the time that is left
 REPORT_SECONDS = 1.5  # for the last backup, the chart and the page
 MATCHING = 0.01  # seconds for each validation image, to score it under each NMS setting
-LEAST_ITERATIONS = 5
 
 
 @dataclass(frozen=True)
 class Timing:
     sample: float  # seconds to train on one image or window
-    scoring: float  # seconds for one mAP
-    closing: float  # and for all that follows training
+    closing: float  # seconds for all that follows training
 
-    def samples_in(self, seconds: float) -> float:
-        return max(seconds - self.closing, 0) / self.sample
-
-    def iterations_in(self, seconds: float, batch: int) -> int:
-        return max(round(self.samples_in(seconds) / batch), LEAST_ITERATIONS)
+    def budget(self, seconds: float) -> Budget:
+        return Budget(max(seconds - self.closing, 0) / self.sample, is_timed=True)
 
 
 def time_run(
@@ -48,4 +44,4 @@ def time_run(
     trial = time_steps(network, dataset, backend, torch.get_num_threads(), seconds)
     assessed = len(valid) + min(TRAINING_IMAGES, len(dataset))
     closing = (scoring / len(valid) + MATCHING) * assessed + REPORT_SECONDS
-    return Timing(trial.iteration / graph.net.batch, scoring, closing)
+    return Timing(trial.iteration / graph.net.batch, closing)

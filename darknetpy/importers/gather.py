@@ -8,6 +8,7 @@ from itertools import count
 import numpy as np
 
 from darknetpy import progress
+from darknetpy.dataset.classes import singleton_advice, singleton_classes
 from darknetpy.dataset.index import Dataset
 from darknetpy.dataset.listing import path_on
 from darknetpy.errors import FileError, Place
@@ -32,7 +33,6 @@ from darknetpy.importers.source import (
 )
 from darknetpy.importers.split import DRAWN, split, with_validation
 from darknetpy.importers.tree import stem
-from darknetpy.recipe.advice.classes import stray_advice, stray_classes
 from darknetpy.system import machine
 
 
@@ -170,9 +170,9 @@ def _strays(items: list[Item], examples: list[Example], names: Names) -> list[st
     counts = np.bincount(labels.astype(np.int64), minlength=len(names.names))
     places = {item.image: item.place.file for item in items}
     sentences = []
-    for label in stray_classes(counts):
+    for label in singleton_classes(counts):
         image = next(example.image for example in unique if label in example.boxes[:, 0])
-        sentences.append(stray_advice(names.names[label], image, places[image]))
+        sentences.append(singleton_advice(names.names[label], image, places[image]))
     return sentences
 
 

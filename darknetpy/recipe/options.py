@@ -35,7 +35,7 @@ class ModelOptions:
     @property
     def choose_a_model(self) -> bool:
         """Whether any of them is of no use to a model that is trained already."""
-        return replace(self, pretrained=None, keys={}) != ModelOptions()
+        return replace(self, pretrained=None, keys={}, random_weights=False) != ModelOptions()
 
     def checked(self) -> "ModelOptions":
         """The keys that have flags of their own become those, since other choices follow them."""

@@ -8,7 +8,7 @@ import cv2
 import onnxruntime
 import pytest
 from mirror import generated_detector, publisher, weights_file
-from support import ROOT, graph_of
+from support import ROOT
 
 import darknetpy
 from darknetpy import anchors
@@ -16,10 +16,7 @@ from darknetpy.evaluation.untrained import stand_in_network
 from darknetpy.exporters import job
 from darknetpy.fitting import trial
 from darknetpy.model.parameters import gather
-from darknetpy.recipe import sizing
 from darknetpy.zoo.backbones import published_graph
-from darknetpy.zoo.models import model_cfg
-from darknetpy.zoo.retarget import set_net
 
 SHORTER = {
     "fit dataset": "-nogpu -threads 1 -minutes 0.01 -width 64 -height 64 -pretrained .",
@@ -79,14 +76,3 @@ def test_the_steps_by_hand(follow, monkeypatch):
         assert len(list(follow("projects.md"))) == 5
     for picture in "augmented.jpg", "chart.png":
         assert cv2.imread(picture).std() > 5
-
-
-def test_the_table_of_schedules_is_inits():
-    page = (ROOT / "docs/projects.md").read_text().replace(",", "")
-    rows = re.findall(r"^\| (\d+) \| (\d+) \| (\d+) \| (\d+) \|$", page, re.MULTILINE)
-    assert rows
-    for images, batch, iterations, epochs in (map(int, row) for row in rows):
-        text = model_cfg("yolov4-tiny", 1)
-        net = graph_of(set_net(text, "cfg", sizing.schedule_keys(graph_of(text), images))).net
-        assert (net.batch, net.schedule.max_batches) == (batch, iterations)
-        assert round(batch * iterations / images) == epochs

@@ -21,10 +21,10 @@ from machines import GT_710, GTX_1080, H100, RTX_3060, RTX_5090, T4, put_nvcc, s
 from support import ROOT
 
 from csrc import build, toolchain
-from darknetpy.fitting.download import cached
 from darknetpy.formats.weights import Weights, write_weights
 from darknetpy.system import machine, nvidia
 from darknetpy.zoo.backbones import backbone_for, published_graph
+from darknetpy.zoo.download import published_weights
 
 
 @pytest.fixture
@@ -207,7 +207,7 @@ def colab(tmp_path, monkeypatch):
     write_weights(
         backbone.path, Weights(0, np.full(graph.stored_floats(backbone.layers), 0.01, "f"))
     )
-    assert cached(backbone, graph)
+    assert published_weights(str(backbone.path), backbone.record, backbone.layers)
     stand_ins = {
         "google.colab": {"drive": SimpleNamespace(mount=str)},
         "IPython.display": {"Image": os.path.getsize, "display": print},

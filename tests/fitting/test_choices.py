@@ -1,92 +1,179 @@
-"""What `fit` chooses, on a few shapes, with a made-up COCO detector."""
+"""What `fit` chooses, on a few shapes, with made-up pretrained detectors."""
 
-import json
-import re
+import shutil
 from pathlib import Path
 
+import numpy as np
+import onnx_nets
 import pytest
+from mirror import publisher, weights_file
+from support import make_backend
 
 import darknetpy
+from darknetpy import anchors
+from darknetpy.conversion.model import convert_onnx
+from darknetpy.errors import DarknetError
+from darknetpy.evaluation.holdout import read_holdout
 from darknetpy.evaluation.untrained import stand_in_network
-from darknetpy.fitting import models
-from darknetpy.fitting.download import DownloadError
-from darknetpy.formats.weights import write_weights
-from darknetpy.graph.graph import load_graph
-from darknetpy.model.parameters import snapshot
+from darknetpy.fitting import plan, search
+from darknetpy.fitting.timing import Timing
+from darknetpy.formats.datafile import DataFile
+from darknetpy.formats.licence import licence_of
+from darknetpy.graph.cfg import Cfg
+from darknetpy.model.parameters import gather
+from darknetpy.recipe.options import ModelOptions
 from darknetpy.zoo.backbones import published_graph
 
 SMALL = "-nogpu -threads 1 -seed 1 -minutes 0.01 -width 64 -height 64"
-FIT = f"fit shapes.data -out p {SMALL} -model tiny.cfg"
-
-
-@pytest.fixture(autouse=True)
-def asked(monkeypatch):
-    """The files that it tried to download. None ever comes."""
-    names = []
-
-    def fetch(published, _):
-        names.append(published.name)
-        raise DownloadError("cannot download it.")
-
-    monkeypatch.setattr(models, "fetch", fetch)
-    return names
 
 
 @pytest.fixture(scope="module")
-def pretrained(tmp_path_factory):
+def files(tmp_path_factory):
     folder = tmp_path_factory.mktemp("pretrained")
-    network = stand_in_network(published_graph("yolo-fastest"))
-    write_weights(folder / "yolo-fastest-1.1.weights", snapshot(network, 0))
+    detector = stand_in_network(published_graph("yolo-fastest"))
+    weights_file(folder / "yolo-fastest-1.1.weights", gather(detector))
+    onnx_nets.save(folder / "yolox_nano.onnx", onnx_nets.yolox, classes=80)
+    shutil.copy(folder / "yolox_nano.onnx", folder / "yolox_tiny.onnx")
+    metadata = {"names": "{0: 'cat', 1: 'Triangle', 2: 'dog'}", "license": "AGPL-3.0"}
+    onnx_nets.save(folder / "own.onnx", metadata=metadata)
     return folder
 
 
-def test_it_starts_from_a_whole_detector(project, pretrained, asked):
-    result = project.run(f"fit shapes.data -out p {SMALL} -pretrained {pretrained}")
-    assert result.status == 0, result.err
-    assert re.search(r"  yolo-fastest-3l: .*stride 8", result.out)
-    assert "whole COCO detector" in result.out and not asked
-    net = load_graph("p/model.cfg").net
-    assert (net.width, net.muon) == (64, True)
+@pytest.fixture(autouse=True)
+def server(project, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(project.folder / "cache"))
+    monkeypatch.setattr(anchors, "STARTS", 1)
+    with publisher(monkeypatch) as server:
+        server.status = 404
+        yield server
 
 
-def test_a_model_without_weights_is_passed_over_and_none_is_no_secret(project, asked):
-    result = project.run(f"fit shapes.data -out p {SMALL}")
-    assert result.status == 0 and asked == ["yolo-fastest-1.1-xl.weights"]
-    assert result.err.count("cannot be had") == 3 and "starts from random weights" in result.err
+@pytest.fixture
+def planned(project, files, monkeypatch):
+    """The plan for a machine that trains so many samples in the time, with these files at hand."""
+    for module in plan, search:
+        monkeypatch.setattr(module, "time_run", lambda *_: Timing(sample=1, closing=0))
 
-
-def test_a_class_that_the_model_has_never_trained_on_gets_a_higher_rate(project):
-    def rate():
-        assert project.run("fit p -minutes 0.01 -nogpu -threads 1").status == 0
-        return float(
-            json.loads(max(Path("p").glob("backup/*/fit.json")).read_text())["settings"][
-                "learning_rate"
-            ]
+    def planned(*at_hand, samples=1000, data="shapes.data", trained=None, **flags):
+        shutil.rmtree("at-hand", ignore_errors=True)
+        Path("at-hand").mkdir()
+        for name in at_hand:
+            shutil.copy(files / name, "at-hand")
+        options = ModelOptions(pretrained="at-hand", **flags).checked()
+        lists = read_holdout(DataFile(data), False)
+        backend = make_backend(None)
+        return plan.plan_fit(
+            options, lists.training, lists.valid, trained, backend, lambda: samples, 1
         )
 
-    project.run(FIT)
+    return planned
+
+
+def model_of(fit_plan):
+    return fit_plan.choices[0][0]
+
+
+def test_the_default_is_yolox_and_its_licence_follows_it(project, files, server):
+    result = project.run(f"fit shapes.data -out p {SMALL} -pretrained {files}")
+    assert result.status == 0 and "yolox-nano" in result.out and not server.paths, result.err
+    cfg = Cfg.read("p/model.cfg")
+    graph = cfg.graph()
+    assert graph.warnings(training=True) == [] and graph.last_head.classes == 3
+    assert graph.feeders_of(graph.last_head)[-1].learning_rate == 4
+    report = Path("p/report.html").read_text()
+    assert licence_of(cfg.text) == "Apache-2.0" and "Apache-2.0" in report
+    assert str(files) not in report + cfg.text
+
+
+def test_a_fast_machine_takes_the_largest_model_in_the_folder(planned, server):
+    both = "yolox_nano.onnx", "yolox_tiny.onnx"
+    assert model_of(planned(*both)) == "yolox-nano"
+    assert model_of(planned(*both, samples=1e7)) == "yolox-tiny"
+    assert not server.paths
+
+
+def test_a_folder_with_only_yolo_fastest_needs_no_download(planned, server):
+    fit_plan = planned("yolo-fastest-1.1.weights", width=64, samples=1e7)
+    assert model_of(fit_plan) == "yolo-fastest-3l" and not server.paths
+    assert Cfg.parse(fit_plan.text, "").graph().net.muon and fit_plan.frozen
+
+
+def test_a_failed_download_leads_to_the_next_model(planned, files, server):
+    server.status = 200
+    server.content = (files / "yolo-fastest-1.1.weights").read_bytes()
+    assert model_of(planned()).startswith("yolo-fastest") and "yolox_nano" in server.paths[0]
+
+
+def test_with_no_weights_it_stops_unless_asked_for_random_ones(project, planned, server):
+    result = project.run(f"fit shapes.data -out p {SMALL}")
+    assert result.status == 1 and "-random_weights" in result.err
+    assert not Path("p/model.weights").exists()
+    with pytest.raises(DarknetError, match="-random_weights"):
+        planned(model="yolov3-tiny")
+    server.paths.clear()
+    assert planned(random_weights=True).frozen == 0 and not server.paths
+
+
+@pytest.mark.parametrize("is_converted", [False, True])
+def test_a_class_starts_from_the_row_of_its_name(project, planned, files, is_converted):
+    model = str(files / "own.onnx")
+    source = convert_onnx(model)
+    if is_converted:
+        assert project.run(f"convert {model} -out own").status == 0
+        model = "own.cfg"
+    fit_plan = planned(model=model)
+    graph = Cfg.parse(fit_plan.text, "").graph()
+
+    def class_rows(graph, values):
+        layer = graph.feeders_of(graph.last_head)[-1]
+        count = layer.weight_count(graph.input_channels(layer))
+        return values[: graph.stored_floats(layer.index + 1)][-count:].reshape(layer.filters, -1)
+
+    rows = class_rows(graph, fit_plan.weights.values)
+    triangle = Path("shapes.names").read_text().split().index("triangle")
+    assert np.array_equal(rows[triangle], class_rows(source.graph, source.values)[1])
+    assert not np.delete(rows, triangle, axis=0).any()
+    assert licence_of(fit_plan.text) == "AGPL-3.0"
+
+
+def test_a_tight_latency_shrinks_the_input_and_then_the_model(planned, monkeypatch):
+    def latency(graph, *_):
+        return graph.net.width**2 / (4000 if graph.last_head.anchors else 1000)
+
+    def within(milliseconds):
+        fit_plan = planned("yolox_nano.onnx", "yolo-fastest-1.1.weights", latency_ms=milliseconds)
+        graph = Cfg.parse(fit_plan.text, "").graph()
+        assert latency(graph) <= milliseconds
+        return model_of(fit_plan).removesuffix("-3l"), graph.net.width
+
+    monkeypatch.setattr(search, "cfg_latency_ms", latency)
+    assert within(200) == ("yolox-nano", 320)
+    assert within(80) == ("yolox-nano", 256)
+    assert within(20) == ("yolo-fastest", 256)
+    with pytest.raises(DarknetError, match="-latency"):
+        within(1)
+
+
+def test_a_class_that_the_model_has_never_trained_on_gets_a_higher_rate(project, planned):
+    def rate():
+        model = Path("p/model.cfg"), Path("p/model.weights")
+        return float(planned(data="p/obj.data", trained=model).settings["learning_rate"])
+
+    project.run(f"fit shapes.data -out p {SMALL} -model tiny.cfg -set max_batches=3")
     gentle = rate()
     darknetpy.classes("p", add=["star"])
     assert rate() > 2 * gentle
 
 
-def test_latency_shrinks_the_input(project, monkeypatch):
-    from darknetpy.fitting import plan
-
-    monkeypatch.setattr(plan, "cfg_latency_ms", lambda graph, *_: graph.net.width**2 / 1000)
-    line = "fit shapes.data -out p -nogpu -threads 1 -minutes 0.01 -model tiny.cfg -latency"
-    assert "no model takes a frame in 1 ms" in project.run(f"{line} 1").err
-    assert "A frame takes 16.4 ms" in project.run(f"{line} 20").out
-
-
 @pytest.mark.parametrize(
-    ("flags", "message"),
+    ("flags", "fact"),
     [
         ("-width 400", "384 or 416"),
-        ("-pretrained nowhere", "no such folder"),
-        ("-model x", "neither"),
+        ("-pretrained nowhere", "nowhere"),
+        ("-model yolox-nanno", "yolox-nano?"),
+        ("-set mosiac=1", "mosaic?"),
     ],
 )
-def test_a_mistake_makes_no_project(project, flags, message):
-    assert message in project.run(f"fit shapes.data -out p {flags}").err
+def test_a_mistake_makes_no_project(project, flags, fact):
+    assert fact in project.run(f"fit shapes.data -out p {flags}").err
     assert not Path("p").exists()

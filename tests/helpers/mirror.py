@@ -1,5 +1,6 @@
-"""A loopback server that stands in for the publishers of backbones."""
+"""A loopback server that stands in for the publishers of detectors."""
 
+import hashlib
 import threading
 from contextlib import contextmanager
 from functools import cache
@@ -8,7 +9,8 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 from darknetpy.formats.weights import Weights, write_weights
 from darknetpy.model.network import Network
 from darknetpy.model.parameters import gather
-from darknetpy.zoo.backbones import backbone_for, published_graph
+from darknetpy.zoo.backbones import published_graph
+from darknetpy.zoo.models import RECORDS
 
 
 @cache
@@ -23,7 +25,17 @@ def weights_file(path, values):
 
 @contextmanager
 def publisher(monkeypatch):
-    """yolo-fastest's address leads here meanwhile. Set `content`, `length` and `status`."""
+    """Every model's address leads here meanwhile, and only yolo-fastest's file is found.
+
+    Set `content`, `length` and `status`. The hash is that of the first `content` that is set.
+    """
+
+    class Server(HTTPServer):
+        def __setattr__(self, name, value):
+            if name == "content" and value and not self.content:
+                digest = hashlib.sha256(value).hexdigest()
+                monkeypatch.setitem(vars(RECORDS["yolo-fastest"]), "sha256", digest)
+            super().__setattr__(name, value)
 
     class Handler(BaseHTTPRequestHandler):
         def do_GET(self):
@@ -33,7 +45,8 @@ def publisher(monkeypatch):
                 self.send_header("Location", f"/moved{self.path}")
                 self.end_headers()
                 return
-            self.send_response(server.status)
+            is_found = RECORDS["yolo-fastest"].file in self.path
+            self.send_response(server.status if is_found else 404)
             self.send_header("Content-Length", str(server.length or len(server.content)))
             self.end_headers()
             self.wfile.write(server.content)
@@ -41,11 +54,12 @@ def publisher(monkeypatch):
         def log_message(self, *_):
             pass
 
-    with HTTPServer(("127.0.0.1", 0), Handler) as server:
+    with Server(("127.0.0.1", 0), Handler) as server:
         server.content, server.length, server.status, server.paths = b"", None, 200, []
-        server.address = f"http://127.0.0.1:{server.server_port}/fastest.weights"
-        backbone = backbone_for(published_graph("yolo-fastest"))
-        monkeypatch.setitem(vars(backbone), "address", server.address)
+        for record in RECORDS.values():
+            address = f"http://127.0.0.1:{server.server_port}/{record.file}"
+            monkeypatch.setitem(vars(record), "address", address)
+        server.address = RECORDS["yolo-fastest"].address
         monkeypatch.setenv("no_proxy", "127.0.0.1")
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
         try:

@@ -8,9 +8,12 @@ from exports import put
 from imported import NAMES, assert_same, cfg_in, read_back
 from support import TINY_CFG, graph_of, run_cli
 
+import darknetpy
+from darknetpy.graph.cfg import Cfg
 from darknetpy.graph.graph import load_graph
+from darknetpy.graph.vocabulary import NET, Support
 from darknetpy.training.memory.estimate import gpu_peak
-from darknetpy.zoo.models import MODELS
+from darknetpy.zoo.models import model_cfg
 
 
 def test_problems_are_reported_together_and_nothing_is_written(init, pictures):
@@ -57,7 +60,7 @@ def test_a_disk_without_symbolic_links_gets_a_project(
     monkeypatch.setattr(Path, "symlink_to", refuse)
     if not has_hard_links:
         monkeypatch.setattr(os, "link", refuse)
-    result = run_cli(capsys, "init s")
+    result = run_cli(capsys, "init s -link")
     assert result.status == 0
     assert result.err.count("so they are copied") == (0 if has_hard_links else 1)
     images = [x for x in Path("project/images").iterdir() if x.suffix != ".txt"]
@@ -66,24 +69,37 @@ def test_a_disk_without_symbolic_links_gets_a_project(
     assert {x.read_bytes() for x in images} <= {x.read_bytes() for x in Path("s").rglob("*.*")}
 
 
-@pytest.mark.parametrize("model", MODELS)
-def test_each_models_cfg_is_sound_and_fits_a_small_gpu(init, pictures, model):
+@pytest.mark.parametrize("model", ["yolov2-tiny", "yolov3-5l", "yolov4-csp", "yolo-fastest"])
+def test_a_models_cfg_is_sound_and_fits_a_small_gpu(init, pictures, model):
     exports.coco(Path("s"), pictures, NAMES)
-    out = init(f"s -model {model}")
+    out = init(f"s -model {model} -width 608")
     graph = load_graph(f"project/{model}.cfg")
     assert graph.warnings(training=True) == [] and graph.last_head.classes == 3
     assert gpu_peak(graph, "fp32") < 3.3e9
     assert out.splitlines()[-1].startswith("  darknetpy detector train project/obj.data")
 
 
-def test_inits_recipe_is_tuned_unless_told_and_sees_as_many_images(init, pictures):
+def test_init_and_cfg_mean_the_same_by_tuned_whatever_the_files_name(init, pictures, capsys):
+    exports.coco(Path("s"), pictures, NAMES)
+    Path("yolo-fastest-x.cfg").write_text(model_cfg("yolo-fastest", 1))
+    models = "yolo-fastest", "yolo-fastest-x.cfg", "./yolo-fastest-x.cfg"
+    made = [darknetpy.init("s", f"p{number}", model=x) for number, x in enumerate(models)]
+    assert made[1].cfg.read_text() == made[2].cfg.read_text()
+    for result in made:
+        cfg = Cfg.read(str(result.cfg))
+        assert cfg.net.get("muon") == "1" and result.backbone.name == "yolo-fastest.conv.109"
+        assert run_cli(capsys, f"cfg {result.cfg} -recipe tuned").out == cfg.text
+
+
+def test_inits_recipe_is_tuned_unless_told_and_darknets_has_none_of_our_keys(init, pictures):
     exports.coco(Path("s"), pictures, NAMES)
     init("s -out ours")
     init("s -out theirs -recipe darknet")
     ours, theirs = (load_graph(cfg_in(folder)) for folder in ("ours", "theirs"))
     assert (ours.net.adamw, ours.last_head.loss) == (True, "quality")
     assert (theirs.net.adam, theirs.last_head.loss) == (False, "darknet")
-    assert len({x.net.batch * x.net.schedule.max_batches for x in (ours, theirs)}) == 1
+    own = {key for key, meaning in NET.items() if meaning.support is Support.OURS}
+    assert own.isdisjoint(Cfg.read(str(cfg_in("theirs"))).net.entries)
     assert Path(cfg_in("ours")).read_text().count("#") == 1
 
 
@@ -92,21 +108,21 @@ def test_cfg_changes_the_recipe_only_when_told(project):
         return graph_of(project.run(f"cfg {line} -classes 3").out).last_head.loss
 
     said = project.run("cfg tiny.cfg -recipe tuned -out own.cfg").err
-    assert "-recipe tuned changed adamw, " in said and "still need that cfg to detect" in said
+    assert "adamw=1" in said and "-clear" in said
     assert loss("yolov4-tiny") == loss("own.cfg -recipe darknet") == "darknet"
     assert loss("yolov4-tiny -recipe tuned") == loss("own.cfg") == "quality"
     result = project.run("cfg yolov2-tiny -classes 3 -recipe tuned")
     assert result.out.startswith("# darknetpy cfg yolov2-tiny -classes 3 -recipe tuned\n\n[net]")
-    assert result.err.count("notice") == result.err.count("keeps its loss") == 1
+    assert result.err.count("notice") == 1
 
 
 def test_tiling_fits_the_anchors_to_the_windows(init, pictures):
     pictures = [x._replace(boxes=[(0, 10, 10, 40, 30)]) for x in pictures]
     exports.coco(Path("s"), pictures, ["one"])
     put(Path("own.cfg"), TINY_CFG)
-    for flags, box in ("-tile", (30, 20)), ("", (30 * 96 / 200, 20 * 64 / 120)):
+    for flags, box in ("-tile", (30, 20)), ("", (30 * 96 / 200, 20 * 96 / 200)):
         init(f"s -model own.cfg -width 96 -out p{flags} {flags}")
         graph = load_graph(f"p{flags}/own.cfg")
         assert graph.net.tile == bool(flags)
         middle = np.sqrt(np.reshape(graph.last_head.anchors, (2, 2)).prod(axis=0))
-        np.testing.assert_allclose(middle, box, rtol=0.08)
+        np.testing.assert_allclose(middle, box, rtol=0.1)

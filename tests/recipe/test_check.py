@@ -2,19 +2,16 @@ import re
 from pathlib import Path
 
 import cv2
-import numpy as np
 import pytest
+from boxed import dataset_of
 from support import graph_of
 
+import darknetpy
 from darknetpy import anchors
-from darknetpy.dataset.index import Dataset
 from darknetpy.fitting import forecast, trial
-from darknetpy.recipe.advice.classes import augmentation, balance
-from darknetpy.recipe.advice.schedule import schedule_topic
-from darknetpy.recipe.advice.sizes import size_topic
+from darknetpy.recipe.advice import class_topic, schedule_topic, size_topic
 from darknetpy.system import usage
 from darknetpy.zoo.models import model_cfg
-from darknetpy.zoo.recipes import tuned
 
 
 @pytest.fixture
@@ -30,30 +27,17 @@ def check(project, monkeypatch):
     return run
 
 
-def dataset_of(image, boxes, labels=None):
-    """An image for each box, whose width and height are in pixels."""
-    table = np.full((len(boxes), 5), 0.5, np.float32)
-    table[:, 0], table[:, 3:] = labels or 0, np.divide(boxes, image)
-    count = len(boxes)
-    sizes = np.tile(image, (count, 1))
-    return Dataset("train.txt", ["a.jpg"] * count, table, np.arange(count + 1), sizes=sizes)
-
-
 def tiny(**keys):
     return graph_of(model_cfg("yolov4-tiny", 2), **keys)
 
 
 def test_the_plan_the_sheet_and_no_other_file(check, project):
     before = set(project.folder.rglob("*"))
-    out = check("-epochs 5")
-    for words in (
-        "trains on 8 images",
-        "from 4 images",
-        "2.0 iterations",
-        "10 iterations, which is 5",
-    ):
-        assert words in out
-    assert re.search(r"Memory: about \d+ MB.*Disk: up to 1 MB.*Time: about .* With -map", out)
+    result = darknetpy.check("shapes.data", "tiny.cfg", epochs=5, device="cpu", threads=1)
+    assert "10 iterations" in result.topics[0].facts[-1] and result.picture is None
+    assert any("-recipe tuned" in fact for fact in result.topics[-1].facts)
+    assert set(project.folder.rglob("*")) == before
+    check()
     assert set(project.folder.rglob("*")) - before == {project.folder / "augmented.jpg"}
     assert cv2.imread("augmented.jpg").std() > 10
 
@@ -80,7 +64,7 @@ def test_the_advised_command_mends_the_anchors(check, project):
     project.edit("tiny.cfg", "10,10, 20,20", "50,3, 3,50")
     command = re.search(r"darknetpy (calc_anchors .*? -write)", check())[1]
     assert project.run(command).status == 0
-    assert "They fit the boxes well" in check()
+    assert "calc_anchors" not in check()
 
 
 def test_weights_are_tried_and_their_iterations_are_not_counted_again(check, project):
@@ -109,53 +93,44 @@ def test_too_little_memory_is_advice(check, monkeypatch):
 
 
 @pytest.mark.parametrize(
-    ("image", "box", "keys", "present", "absent"),
+    ("image", "box", "keys", "cure"),
     [
-        ((2000, 2000), (30, 30), {}, ["100.0% of the", "Tiling would", "-width 1088"], ["3l"]),
-        ((2560, 1920), (90, 90), {}, ["Tiling would help", "yolov4-tiny-3l"], []),
-        ((2000, 2000), (30, 30), {"tile": 1}, ["suit the boxes"], ["Tiling would"]),
-        ((2000, 2000), (600, 600), {"tile": 1}, ["as large as a window"], []),
-        ((416, 416), (4, 4), {}, ["from closer"], ["Tiling would", "-width"]),
-        ((416, 416), (30, 30), {}, ["0.0% of the", "suit the boxes"], []),
-        ((416, 416), (200, 200), {}, ["-width 256 -height 256"], ["too small:"]),
-        ((1920, 1080), (200, 200), {}, ["-width 544 -height 320"], []),
-        ((1920, 1080), (60, 60), {"letter_box": 1}, ["box is then 13 x 13"], []),
+        ((4000, 4000), (30, 30), {}, "tile=1"),
+        ((4000, 4000), (30, 30), {"tile": 1}, None),
+        ((2000, 2000), (600, 600), {"tile": 1}, "tile=0"),
+        ((1280, 1280), (30, 30), {}, "width=1024"),
+        ((416, 416), (30, 30), {}, None),
+        ((416, 416), (200, 200), {"width": 608, "height": 608}, "width=320"),
+        ((1920, 1080), (200, 200), {}, "letter_box=1"),
     ],
 )
-def test_advice_on_sizes(image, box, keys, present, absent):
-    topic = size_topic(tiny(**keys), dataset_of(image, [box] * 4), ["a", "b"])
-    text = " ".join(topic.facts + topic.advice)
-    assert all(words in text for words in present), text
-    assert not any(words in text for words in absent), text
+def test_the_advice_on_sizes_is_the_recipes_input(image, box, keys, cure):
+    advice = size_topic(tiny(**keys), dataset_of(image, [box] * 4)).advice
+    assert cure in advice[0] if cure else advice == []
 
 
 @pytest.mark.parametrize(
-    ("keys", "words"),
+    ("keys", "cure"),
     [
         ({}, None),
-        ({"max_batches": 4000}, "before the rate falls at 4800"),
-        ({"max_batches": 20000}, "Set steps=16000,18000"),
-        ({"burn_in": 3000}, "50% of max_batches"),
-        ({"policy": "constant"}, "never falls"),
-        ({"max_batches": 600, "steps": "480,540", "burn_in": 60}, "3.8 epochs are few"),
-        ({"batch": 512}, "more than they need"),
+        ({"policy": "constant", "cooldown": 0.7}, None),
+        ({"policy": "sgdr"}, None),
+        ({"max_batches": 4000}, "steps=3200,3600"),
+        ({"max_batches": 20000}, "steps=16000,18000"),
+        ({"burn_in": 3000}, "burn_in=300"),
+        ({"policy": "constant"}, "policy=steps"),
+        ({"max_batches": 600, "steps": "480,540", "burn_in": 60}, "-epochs 30"),
+        ({"batch": 512}, "-epochs 30"),
     ],
 )
-def test_advice_on_the_schedule(keys, words):
-    advice = schedule_topic(tiny(**keys), 10000, 10000, has_weights=True).advice
-    assert [words in text for text in advice] == [True] * bool(words)
-
-
-def test_the_tuned_schedule_needs_no_advice():
-    graph = graph_of(tuned(model_cfg("yolov4-tiny", 2), "cfg")[0])
-    _, (fact,), advice = schedule_topic(graph, 10000, 10000, has_weights=True)
-    assert fact.startswith("AdamW's rate") and "cosine" in fact and advice == []
+def test_advice_on_the_schedule(keys, cure):
+    dataset = dataset_of((9, 9), [(1, 1)] * 10000)
+    advice = schedule_topic(tiny(**keys), dataset, has_weights=True).advice
+    assert [cure in text for text in advice] == [True] * bool(cure)
 
 
 def test_advice_on_classes():
     training = dataset_of((9, 9), [(1, 1)] * 62, [0] * 60 + [1] * 2)
-    text = " ".join(balance(["a", "b", "c"], training, dataset_of((9, 9), [(1, 1)])).advice)
-    assert "30 times the boxes of b" in text and "c cannot be learnt" in text and "33%" in text
-    flip, hue = augmentation(["turnLeft", "red_light", "bright", "sled"], tiny().net).advice
-    assert "what turnLeft means. Set flip=0" in flip and "tells red_light apart. Set hue=0" in hue
-    assert augmentation(["left", "red"], tiny(flip=0, hue=0).net)[1:] == ([], [])
+    topic = class_topic(["cat", "dog", "eel"], training, dataset_of((9, 9), [(1, 1)]))
+    absent, uneven, few, unscored = topic.advice
+    assert "eel" in absent and "30 times" in uneven and "dog (2)" in few and "33%" in unscored

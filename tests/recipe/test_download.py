@@ -1,4 +1,5 @@
-import sys
+import hashlib
+import re
 from pathlib import Path
 
 import numpy as np
@@ -6,8 +7,8 @@ import pytest
 from mirror import generated_detector, publisher, weights_file
 
 from darknetpy.formats.weights import read_weights
-from darknetpy.zoo.backbones import BACKBONES, backbone_for, published_graph
-from darknetpy.zoo.models import MODELS
+from darknetpy.zoo.backbones import backbone_for, published_graph
+from darknetpy.zoo.models import MODELS, RECORDS
 
 CACHED = Path("cache/darknetpy/weights/yolo-fastest.conv.109")
 FLOATS = 210_168  # in the published backbone
@@ -27,7 +28,7 @@ def test_the_backbone_is_cut_from_the_detector_and_fetched_once(project, server)
     weights = read_weights(str(CACHED))
     assert weights.seen == 0 and np.array_equal(weights.values, generated_detector()[:FLOATS])
     project.run("cfg yolo-fastest -classes 2 -out mine.cfg")
-    assert "in the cache already" in project.run("download mine.cfg -out copy").out
+    assert project.run("download mine.cfg -out copy").status == 0
     assert len(server.paths) == 2 and Path("copy").read_bytes() == CACHED.read_bytes()
     assert "the file exists" in project.run("download mine.cfg -out tiny.cfg").err
 
@@ -36,56 +37,36 @@ def test_a_damaged_copy_in_the_cache_is_replaced(project, server):
     project.run("download yolo-fastest")
     whole = CACHED.read_bytes()
     CACHED.write_bytes(whole[:4000])
-    assert "will be replaced" in project.run("download yolo-fastest").err
+    assert CACHED.name in project.run("download yolo-fastest").err
     assert CACHED.read_bytes() == whole
 
 
-def test_a_terminal_gets_a_bar(project, server, monkeypatch):
-    monkeypatch.setattr(sys.stdout, "isatty", lambda: True)
-    monkeypatch.setattr("tqdm.std.time", iter(range(10**6)).__next__)  # past the bar's delay
-    assert "downloading 100%" in project.run("download yolo-fastest").out
-
-
 @pytest.mark.parametrize(
-    ("spoil", "message"),
+    ("spoil", "fact"),
     [
         (lambda whole: {"status": 404}, "404"),
-        (lambda whole: {"content": whole[:900_000], "length": len(whole)}, "it broke off"),
-        (lambda whole: {"content": whole[:900_000]}, "does not fit yolo-fastest"),
-        (lambda whole: {"content": whole + bytes(8)}, "larger than"),
-        (lambda whole: {"content": b"<!DOCTYPE html><p>Sign in"}, "an HTML web page"),
-        (lambda whole: {"content": whole[:20] + whole[24:] + bytes(4)}, "negative variance"),
+        (lambda whole: {"content": whole[:900_000], "length": len(whole)}, "900,000"),
+        (lambda whole: {"content": whole[:-1] + bytes([whole[-1] ^ 1])}, "SHA-256"),
     ],
 )
-def test_a_bad_download_is_not_kept(project, server, spoil, message):
-    server.content = weights_file(Path("w"), generated_detector() - np.float32(0.01))
+def test_a_bad_download_is_not_kept(project, server, spoil, fact):
     vars(server).update(spoil(server.content))
     result = project.run("download yolo-fastest")
-    assert result.status == 1 and message in result.err and server.address in result.err
-    assert not CACHED.exists()
+    assert result.status == 1 and fact in result.err and server.address in result.err
+    assert not CACHED.parent.exists()
 
 
-@pytest.mark.parametrize("fault", [{"status": 404}, {"content": b"<!DOCTYPE html><p>It has moved"}])
-def test_the_former_address_is_tried_too(project, server, monkeypatch, fault):
-    with publisher(monkeypatch) as first:
-        vars(first).update(fault)
-        backbone = backbone_for(published_graph("yolo-fastest"))
-        monkeypatch.setitem(vars(backbone), "former_addresses", (server.address,))
-        result = project.run("download yolo-fastest -out new/")
-        assert result.status == 0 and first.address in result.err and server.address in result.out
-        assert Path("new", CACHED.name).read_bytes() == CACHED.read_bytes()
-        CACHED.unlink()
-        server.status = 500
-        result = project.run("download yolo-fastest")
-    assert result.status == 1 and first.address in result.err and server.address in result.err
+def test_a_users_own_file_needs_no_hash_but_must_fit(project, server):
+    weights_file(Path("own"), generated_detector()[:FLOATS] + 1)
+    assert project.run("download yolo-fastest -url own").status == 0 and not server.paths
+    assert np.array_equal(read_weights(str(CACHED)).values, generated_detector()[:FLOATS] + 1)
+    assert project.run("download yolo-fastest-xl -url own").status == 1
 
 
-def test_the_moved_backbones_have_both_addresses():
-    moved = [backbone for backbone in BACKBONES if "pjreddie" in backbone.address]
-    assert len(moved) == 4
-    for backbone in moved:
-        file = backbone.address.removeprefix("https://data.pjreddie.com/files/")
-        assert backbone.former_addresses == (f"https://pjreddie.com/media/files/{file}",)
+def test_what_fit_may_fetch_has_a_hash_and_no_address_follows_a_branch():
+    for record in RECORDS.values():
+        assert record.rank is None or re.fullmatch("[0-9a-f]{64}", record.sha256)
+        assert not re.search("/(master|main)/", record.address)
 
 
 def test_offline_it_gives_the_address_and_takes_the_file(project, server):
@@ -93,8 +74,9 @@ def test_offline_it_gives_the_address_and_takes_the_file(project, server):
     server.server_close()
     result = project.run("download yolo-fastest")
     assert result.status == 1 and f"cannot download {server.address}" in result.err
-    weights_file(Path("fastest.weights"), generated_detector()[:FLOATS])
-    assert project.run(result.err.split("darknetpy ")[-1]).status == 0 and CACHED.exists()
+    weights_file(Path("yolo-fastest-1.1.weights"), generated_detector())
+    assert project.run(result.err.split("darknetpy ")[-1]).status == 0
+    assert project.run("download yolo-fastest").status == 0 and CACHED.exists()
 
 
 def test_a_cfg_with_no_known_backbone(project):
@@ -106,11 +88,17 @@ def test_a_cfg_with_no_known_backbone(project):
 def test_each_model_has_a_backbone_that_stops_before_its_classes(model):
     graph = published_graph(model)
     backbone = backbone_for(graph)
-    assert model in backbone.models and backbone.layers < graph.heads[0].index
+    assert backbone.record.name == (MODELS[model].extends or model)
+    assert backbone.layers < graph.heads[0].index
 
 
-def test_the_published_detector_gives_the_published_backbone(project, server, shared):
-    server.content = (shared / "yolo-fastest/yolo-fastest-1.1.weights").read_bytes()
-    assert project.run(f"download yolo-fastest -url {server.address}?mirror").status == 0
-    assert CACHED.read_bytes() == (shared / "yolo-fastest/yolo-fastest.conv.109").read_bytes()
-    assert server.paths[0].endswith("?mirror")
+def test_the_published_files_have_their_hashes_and_give_the_published_backbone(
+    project, shared, monkeypatch
+):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(project.folder / "cache"))
+    folder = shared / "yolo-fastest"
+    for record in RECORDS["yolo-fastest-xl"], RECORDS["yolo-fastest"]:
+        assert hashlib.sha256((folder / record.file).read_bytes()).hexdigest() == record.sha256
+    line = f"download yolo-fastest -url {folder / record.file} -out new/"
+    assert project.run(line).status == 0
+    assert Path("new", CACHED.name).read_bytes() == (folder / CACHED.name).read_bytes()

@@ -9,13 +9,14 @@ from runs import TRAIN, plant_scores, saved
 from support import TINY_CFG, graph_of
 
 from darknetpy.formats.weights import read_weights, write_weights
+from darknetpy.graph import retarget
+from darknetpy.graph.cfg import Cfg
 from darknetpy.model.network import Network
 from darknetpy.model.parameters import snapshot
 from darknetpy.training import plan
 from darknetpy.training.initial import transfer
 from darknetpy.training.optim.schedule import learning_rate, with_epochs
 from darknetpy.zoo.models import model_cfg
-from darknetpy.zoo.retarget import retarget
 
 FIRST_LAYER = 8 * 4 + 8 * 27  # floats, in tiny.cfg
 
@@ -35,7 +36,7 @@ def make_weights(path, text, count=None):
 
 
 def with_classes(text, classes):
-    return retarget(text, "net.cfg", classes, {})[0]
+    return retarget.with_classes(Cfg.parse(text, "net.cfg"), classes).text
 
 
 def test_a_run_opens_with_its_plan_and_ends_with_its_weights(project):

@@ -12,8 +12,9 @@ from untrained import write_weights
 
 import darknetpy
 from darknetpy.formats.names import match_classes
+from darknetpy.graph.cfg import Cfg
 from darknetpy.graph.graph import load_graph
-from darknetpy.zoo.retarget import retarget
+from darknetpy.graph.retarget import with_classes
 
 STILL = "-set learning_rate=0 -set max_batches=1 -freeze 3"
 IMAGES = torch.rand(2, 3, 64, 64, generator=torch.Generator().manual_seed(0))
@@ -28,7 +29,7 @@ def slots(cfg, weights):
 
 
 def old_detector(text, names):
-    Path("old.cfg").write_text(retarget(text, "old.cfg", len(names), {})[0])
+    Path("old.cfg").write_text(with_classes(Cfg.parse(text, "old.cfg"), len(names)).text)
     Path("old.names").write_text("\n".join(names))
     write_weights("old.cfg", "old.weights")
     return slots("old.cfg", "old.weights")
@@ -37,7 +38,7 @@ def old_detector(text, names):
 @pytest.mark.parametrize("head", ["[yolo]", "[Gaussian_yolo]", "[region]"])
 def test_boxes_and_remaining_classes_are_kept_in_any_order(project, head):
     text = TINY_CFG.replace("[yolo]", head)
-    text = retarget(text.replace("mask=0,1\n", ""), "tiny.cfg", 3, {})[0]
+    text = with_classes(Cfg.parse(text.replace("mask=0,1\n", ""), "tiny.cfg"), 3).text
     Path("tiny.cfg").write_text(text)
     first, new, last = Path("shapes.names").read_text().split()
     before = old_detector(text, ["cat", last.upper(), "dog", first, "hen"])

@@ -9,10 +9,21 @@ from darknetpy.cli.commands import training
 from darknetpy.cli.commands.command import Command
 from darknetpy.cli.flags import COUNT, NETWORK, Flag, choice, number, shared
 
-FORMATS = ("darknet", "ultralytics", "voc", "coco", "labelme", "csv")
+FORMATS = (
+    "darknet",
+    "ultralytics",
+    "voc",
+    "coco",
+    "labelme",
+    "csv",
+    "visdrone",
+    "kitti",
+    "dota",
+    "oid",
+)
 RECIPES = ("tuned", "darknet")
 # The flags of `train` that change what a run takes.
-OF_TRAINING = (
+OF_A_RUNS_COST = (
     *("epochs", "mAP_epochs", "freeze", "transfer", "transfer_cfg", "transfer_names"),
     *("finetune", "clear", "backup", "keep", "write_limit", "cache"),
 )
@@ -68,7 +79,7 @@ COMMANDS = (
             "latency": Flag(
                 "the most that a frame may take on this machine", "MS", number(float, 0.01)
             ),
-            "model": Flag("a model's name, or your own cfg", "MODEL"),
+            "model": Flag("a model's name, your own cfg, or an ONNX file", "MODEL"),
             "random_weights": Flag("start from random weights, and download nothing"),
             **OF_A_SOURCE,
             **COPY,
@@ -109,7 +120,7 @@ COMMANDS = (
         "say what a training run will take, give advice, and draw its augmented images",
         ("data", "cfg", "weights?"),
         {
-            **{name: training.COMMANDS[0].flags[name] for name in OF_TRAINING},
+            **{name: training.COMMANDS[0].flags[name] for name in OF_A_RUNS_COST},
             "out": Flag("the picture to draw (default: augmented.jpg)", "FILE", _picture),
             **shared("skip_bad", "seed"),
             **NETWORK,

@@ -8,48 +8,52 @@ import torch
 from support import ROOT, TINY_CFG, graph_of, make_backend
 
 import darknetpy
+from darknetpy.graph.cfg import Cfg
 from darknetpy.model.network import Network
-from darknetpy.recipe.recipe import fit_cfg
+from darknetpy.recipe.optimiser import with_recipe
 from darknetpy.training.optim.optimiser import Optimiser
 from darknetpy.zoo.models import MODELS, model_cfg
-from darknetpy.zoo.recipes import darknet, tuned
-from darknetpy.zoo.retarget import set_net
+
+
+def tuned(text):
+    return with_recipe(Cfg.parse(text, "net.cfg"), "tuned").text
+
+
+def darknet(text):
+    return with_recipe(Cfg.parse(text, "net.cfg"), "darknet").text
 
 
 @pytest.mark.parametrize("name", MODELS)
 def test_each_model_keeps_its_network_under_either_recipe(name):
     text = model_cfg(name, 3)
-    assert darknet(text, name) == (text, [])
-    ours, changes = tuned(text, name)
-    before, after, back = map(graph_of, (text, ours, darknet(ours, name)[0]))
-    assert tuned(ours, name)[0] == ours
+    assert darknet(text) == text
+    ours = tuned(text)
+    before, after, back = map(graph_of, (text, ours, darknet(ours)))
+    assert tuned(ours) == ours
     assert after.warnings(training=True) == back.warnings(training=True) == []
     assert (after.net.batch, after.net.schedule.max_batches) == (64, 6000)
     assert after.net.adamw and not back.net.adam
     bodies = ([x for x in graph.layers if x not in graph.heads] for graph in (before, after))
     assert next(bodies) == next(bodies)
     if name.startswith("yolov2"):
-        assert after.heads == before.heads and "keeps its loss" in changes[-1]
+        assert after.heads == before.heads
     else:
         assert {head.loss for head in after.heads} == {"quality"}
         assert {head.loss for head in back.heads} == {"darknet"}
 
 
-@pytest.mark.parametrize("recipe", [tuned, darknet])
-def test_fits_joint_score_goes_with_its_weight_under_another_recipe(recipe):
+def test_the_joint_score_is_for_several_classes_and_goes_with_its_weight():
     def settings(text):
         return {(head.joint_score, head.cls_normalizer) for head in graph_of(text).heads}
 
-    text = fit_cfg("yolo-fastest", 3, {})
+    text = tuned(model_cfg("yolo-fastest", 3))
     assert settings(text) == {(True, 0.25)}
-    assert settings(recipe(text, "net.cfg")[0]) == {(False, 1)}
-    assert "joint_score" not in fit_cfg("yolo-fastest", 3, {}, "darknet")
-    assert settings(fit_cfg("yolo-fastest", 1, {})) == {(False, 1)}
+    assert settings(darknet(text)) == settings(tuned(model_cfg("yolo-fastest", 1))) == {(False, 1)}
 
 
 def test_wider_nets_get_lower_rates():
     names = "yolo-fastest", "yolov4-tiny"
-    nets = (graph_of(tuned(model_cfg(name, 3), name)[0]).net for name in names)
+    nets = (graph_of(tuned(model_cfg(name, 3))).net for name in names)
     assert [net.schedule.learning_rate for net in nets] == [0.01, 0.0015]
 
 
@@ -65,7 +69,7 @@ def test_adamw_shrinks_only_the_convolutions_weights():
 
 
 def test_a_tuned_run_resumes_exactly(project):
-    Path("tiny.cfg").write_text(tuned(TINY_CFG, "tiny.cfg")[0])
+    Path("tiny.cfg").write_text(tuned(TINY_CFG))
     files, settings = ("shapes.data", "tiny.cfg"), {"device": "cpu", "threads": 1, "seed": 1}
     darknetpy.train(*files, backup="unbroken", **settings)
     darknetpy.train(*files, on_iteration=lambda step: step.number == 3, **settings)
@@ -77,9 +81,9 @@ def test_a_tuned_run_resumes_exactly(project):
 def test_the_tuned_recipe_draws_tighter_boxes_from_the_same_images(project):
     runpy.run_path(str(ROOT / "data/shapes.py"))["generate"](project.folder, 60, 20)
     short = {"max_batches": 60, "burn_in": 10, "steps": "48,54", "width": 96, "height": 96}
-    text = set_net((ROOT / "cfg/shapes.cfg").read_text(), "shapes.cfg", short)
+    text = Cfg.read(str(ROOT / "cfg/shapes.cfg")).with_net(short).text
     scores = {}
-    for name, cfg in ("darknet", text), ("tuned", tuned(text, "shapes.cfg")[0]):
+    for name, cfg in ("darknet", text), ("tuned", tuned(text)):
         Path(f"{name}.cfg").write_text(cfg)
         files, settings = ("shapes.data", f"{name}.cfg"), {"device": "cpu", "threads": 1}
         darknetpy.train(*files, seed=1, **settings)

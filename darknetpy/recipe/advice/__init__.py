@@ -1,1 +1,0 @@
-"""What `check` says of a project. A topic gives its figures, and then any advice."""

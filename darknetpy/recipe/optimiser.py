@@ -1,0 +1,87 @@
+"""What `-recipe` sets, in every command: the optimiser, the rate's course, the loss and voting."""
+
+import math
+from typing import Literal
+
+from darknetpy.graph.cfg import Cfg
+from darknetpy.graph.graph import Graph
+from darknetpy.graph.heads import DARKNET_LOSS_KEYS, QUALITY_LOSS_KEYS, AnchorFree, Yolo
+from darknetpy.graph.layers import Convolutional
+from darknetpy.recipe import schedule
+from darknetpy.zoo.backbones import record_for
+
+# What the weights start as: a backbone or nothing, a whole detector, or a converted one.
+Origin = Literal["backbone", "detector", "converted"]
+
+# Adam moves each weight by about the rate, and weights shrink with the root of a filter's length.
+RATE_TIMES_ROOT_LENGTH = 0.064
+# A trained neck needs less. So do converted filters, whose norm is only 1.
+RATE_SHARES: dict[Origin, float] = {"backbone": 1, "detector": 0.4, "converted": 0.2}
+CLASS_LAYER_RATE = 4  # times the net's: in an anchor-free head, only that layer is new
+QUORUM = 8  # of box voting
+
+# The rate falls to 0, which leaves too little noise for ema_alpha to average away.
+TUNED_NET = {"adamw": 1, "b2": 0.99, "decay": 0.05, "power": 1, "box_voting": QUORUM}
+UNUSED_WHEN_TUNED = "adam", "momentum", "ema_alpha"
+TUNED_YOLO = {
+    "loss": "quality",
+    "scale_x_y": 2,
+    "iou_normalizer": 5,
+    "obj_normalizer": 1,
+    "class_balance": 0.5,
+    "objectness_prior": 0.01,
+}
+ONE_CLASS = {"joint_score": None, "cls_normalizer": 1}
+SEVERAL_CLASSES = {"joint_score": 1, "cls_normalizer": 0.25}
+
+DARKNET_NET = {"learning_rate": 0.001, "decay": 0.0005, "power": 4}
+UNKNOWN_TO_DARKNET = "adamw", "muon", "b2", "precise_bn", "box_voting"
+DARKNET_YOLO = {"iou_loss": "ciou", "iou_normalizer": 0.07, "ignore_thresh": 0.7}
+
+
+def with_recipe(cfg: Cfg, recipe: str, origin: Origin | None = None) -> Cfg:
+    """The batch and the length stay. Without an `origin`, it is told from the cfg's heads."""
+    return _tuned(cfg, origin) if recipe == "tuned" else _darknet(cfg)
+
+
+def _tuned(cfg: Cfg, origin: Origin | None) -> Cfg:
+    graph = cfg.graph()
+    record = record_for(graph)
+    origin = origin or ("converted" if isinstance(graph.last_head, AnchorFree) else "backbone")
+    tuned = cfg.with_net(
+        {
+            **dict.fromkeys(UNUSED_WHEN_TUNED),
+            **TUNED_NET,
+            "muon": 1 if record and record.optimiser == "muon" else None,
+            "learning_rate": f"{RATE_SHARES[origin] * _full_rate(graph):.2g}",
+            **schedule.cooldown_keys(graph.net.schedule.max_batches),
+        }
+    )
+    for head, section in zip(graph.heads, tuned.heads, strict=True):
+        if isinstance(head, AnchorFree):
+            class_layer = graph.feeders_of(head)[-1]
+            tuned.layers[class_layer.index].update({"learning_rate": CLASS_LAYER_RATE})
+        elif type(head) is Yolo:  # [region] and [Gaussian_yolo] have only their own loss
+            section.update(dict.fromkeys(DARKNET_LOSS_KEYS) | TUNED_YOLO)
+            section.update(SEVERAL_CLASSES if head.classes > 1 else ONE_CLASS)
+    return tuned
+
+
+def _darknet(cfg: Cfg) -> Cfg:
+    """Only what is tuned changes. scale_x_y stays, since trained weights depend on it."""
+    graph = cfg.graph()
+    plain = cfg.copy()
+    if graph.net.adamw:
+        plain.net.update(dict.fromkeys(UNKNOWN_TO_DARKNET) | DARKNET_NET)
+        plain.net.update(schedule.step_keys(graph.net.schedule.max_batches))
+    for head, section in zip(graph.heads, plain.heads, strict=True):
+        if isinstance(head, Yolo) and head.loss == "quality":
+            section.update(dict.fromkeys(("loss", "objectness_prior", *QUALITY_LOSS_KEYS)))
+            section.update(DARKNET_YOLO | {"cls_normalizer": 1})
+    return plain
+
+
+def _full_rate(graph: Graph) -> float:
+    layers = [layer for layer in graph.layers if isinstance(layer, Convolutional)]
+    weights = sum(layer.weight_count(graph.input_channels(layer)) for layer in layers)
+    return RATE_TIMES_ROOT_LENGTH / math.sqrt(weights / sum(layer.filters for layer in layers))
