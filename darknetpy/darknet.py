@@ -13,8 +13,9 @@ import cv2
 import numpy as np
 
 from darknetpy.api.detector import Detector
+from darknetpy.api.inputs import read_data
 from darknetpy.errors import UsageError
-from darknetpy.formats.datafile import DataFile, project_names
+from darknetpy.formats.datafile import project_names
 from darknetpy.formats.image import Image, read_image
 from darknetpy.inference.resize import fit_image
 
@@ -49,7 +50,7 @@ def load_network(
 ) -> tuple[LoadedNetwork, list[str], dict[str, Colour]]:
     plain = {"letter_box": 0, "tile": 0, "nms_agnostic": 0, "box_voting": 0}
     cfg, data, trained = map(os.fsdecode, (config_file, data_file, weights))
-    detector = Detector(cfg, trained, project_names(DataFile(data)), overrides=plain)
+    detector = Detector(cfg, trained, project_names(read_data(data)), overrides=plain)
     runtime = detector._predictor.runtime
     runtime.nms_beta = None
     return LoadedNetwork(detector, *runtime.size), detector.names, class_colors(detector.names)

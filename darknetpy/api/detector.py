@@ -1,48 +1,65 @@
-"""Finding objects in images."""
+"""Finding objects in images and videos."""
+
+from __future__ import annotations
 
 import os
-from collections.abc import Callable, Sequence
-from contextlib import AbstractContextManager, nullcontext
+import time
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager, closing, nullcontext
+from dataclasses import replace
 from functools import partial
-from typing import TYPE_CHECKING, Any, overload
+from typing import TYPE_CHECKING, Any, TypedDict, TypeGuard, Unpack, overload
 
-import cv2
 import numpy as np
-from numpy.typing import NDArray
 
 from darknetpy import progress
-from darknetpy.api.inputs import (
-    ModelFacts,
-    Overrides,
-    PathLike,
-    check_shares,
-    read_names,
-)
-from darknetpy.api.models import read_model
-from darknetpy.errors import FileError, UsageError
-from darknetpy.formats.image import Image
+from darknetpy.api.inputs import Overrides, PathLike, check_shares
+from darknetpy.api.models import ClassNames, ModelName, StoredModel, read_model
+from darknetpy.errors import FileError, UsageError, suggestion
+from darknetpy.formats.image import read_image
+from darknetpy.formats.names import match_classes
 from darknetpy.inference.results import Detections, named
+from darknetpy.inference.selection import Selection
+from darknetpy.inference.sources import (
+    Picture,
+    Source,
+    SourceImage,
+    SourceReader,
+    is_folder,
+    is_moving,
+    sequence_of,
+    with_channels,
+)
+from darknetpy.inference.tracking import Tracker
 
 if TYPE_CHECKING:
     import torch
 
-Picture = PathLike | NDArray[Any]
+
+class CallOptions(TypedDict, total=False):
+    thresh: float | None
+    nms_thresh: float | None
+    nms_agnostic: bool | None
+    classes: Sequence[str | int] | None
+    track: bool
+    bgr: bool
+    skip_bad: bool
 
 
 class Detector:
-    """A trained network that finds objects in images.
+    """A trained model that finds objects in images and videos.
 
-    Give it a cfg and its weights, or an exported model alone, which needs no torch. `names` is a
-    list, a names file or a .data file. Without it they are the export's, or the classes' numbers.
+    Give it a project, an export, or a cfg and its weights. An export needs no torch. `names` is a
+    list, a names file or a .data file. Without it they are the model's own, or else numbers.
     """
 
     def __init__(
         self,
-        cfg: PathLike,
+        cfg: ModelName | StoredModel,
         weights: PathLike | None = None,
-        names: PathLike | Sequence[str] | None = None,
+        names: ClassNames | None = None,
         *,
-        device: "str | torch.device | None" = None,
+        device: str | torch.device | None = None,
         threads: int | None = None,
         precision: str = "auto",
         kernels: str = "auto",
@@ -50,98 +67,144 @@ class Detector:
         verbose: bool = False,
     ) -> None:
         with progress.quiet(not verbose):
-            model = read_model(cfg, weights, overrides, threads)
-            facts = ModelFacts(model.names, model.place, model.framing, model.selection.thresh)
-            self.names: list[str] = read_names(names, facts)
+            model = (
+                cfg
+                if isinstance(cfg, StoredModel)
+                else read_model(cfg, weights, overrides, threads)
+            )
+            self.names, numbering = model.naming(names)
+            self._warn = progress.warner()
             self._threading: Callable[[], AbstractContextManager[None]] = nullcontext
-            with model.running(device, threads, precision, kernels) as self._predictor:
-                if model.graph:
-                    from darknetpy.api.compute import using_threads
+            with model.running(device, threads, precision, kernels, classes=numbering) as predictor:
+                self._predictor = predictor
+            if model.graph:
+                from darknetpy.api.compute import using_threads
 
-                    self._threading = partial(using_threads, threads)
+                self._threading = partial(using_threads, threads)
 
     @overload
     def __call__(  # type: ignore[overload-overlap]
-        self,
-        images: Picture,
-        *,
-        thresh: float | None = ...,
-        nms_thresh: float | None = ...,
-        nms_agnostic: bool | None = ...,
-        bgr: bool = ...,
+        self, images: Picture, **options: Unpack[CallOptions]
     ) -> Detections: ...
 
     @overload
-    def __call__(
-        self,
-        images: Sequence[Picture],
-        *,
-        thresh: float | None = ...,
-        nms_thresh: float | None = ...,
-        nms_agnostic: bool | None = ...,
-        bgr: bool = ...,
+    def __call__(  # type: ignore[overload-overlap]
+        self, images: Sequence[Picture], **options: Unpack[CallOptions]
     ) -> list[Detections]: ...
 
+    @overload
     def __call__(
+        self, images: int | Iterable[Source], **options: Unpack[CallOptions]
+    ) -> Iterator[Detections]: ...
+
+    def __call__(
+        self, images: Source | Iterable[Source], **options: Unpack[CallOptions]
+    ) -> Detections | list[Detections] | Iterator[Detections]:
+        """The objects in an image, or a list of those in each image of a list.
+
+        A folder, a video, a stream, a camera's number or a generator gives what `stream` gives.
+        The options are that method's too.
+        """
+        sources = images if _is_several(images) else [images]
+        results = self.stream(images, **options)
+        if not isinstance(sources, Sequence) or any(is_moving(x) or is_folder(x) for x in sources):
+            return results
+        if sources is images:
+            return list(map(self._without_pixels, results))
+        with closing(results):
+            if (found := next(results, None)) is None:
+                raise UsageError("skip_bad is for several images, and this one cannot be read.")
+            return found
+
+    def stream(
         self,
-        images: Picture | Sequence[Picture],
+        sources: Source | Iterable[Source],
         *,
         thresh: float | None = None,
         nms_thresh: float | None = None,
         nms_agnostic: bool | None = None,
+        classes: Sequence[str | int] | None = None,
+        track: bool = False,
         bgr: bool = False,
-    ) -> Detections | list[Detections]:
-        """The objects that score over `thresh` in an image, or in each image of a list.
+        skip_bad: bool = False,
+        should_stop: Callable[[], bool] = lambda: False,
+    ) -> Generator[Detections, None, None]:
+        """The objects in each image or frame, one at a time, so that memory stays flat.
 
-        An image is a path, or an array of bytes of any size: height x width x 3, or height x width
-        for grey. Its colours are in RGB order. Pass `bgr=True` for OpenCV's arrays. If the cfg
-        has a `pixel_range`, an array may also hold the 16-bit numbers or floats that it maps.
+        An image is a path, a Pillow image, or an array of bytes: height x width x 3, or height x
+        width for grey. Its colours are in RGB order. Pass `bgr=True` for OpenCV's arrays. If the
+        cfg has a `pixel_range`, an array may also hold the 16-bit numbers or floats that it maps.
 
-        `thresh`, `nms_thresh` and `nms_agnostic` are by default the model's own.
+        `thresh`, `nms_thresh` and `nms_agnostic` are by default the model's own. `classes` keeps
+        only some, by name or number. `track` gives each object an id, and takes images as frames.
         """
         check_shares(thresh=thresh, nms_thresh=nms_thresh)
-        selection = self._predictor.selection.overruled(thresh, nms_thresh, nms_agnostic)
+        predictor = self._predictor
+        selection = predictor.selection.overruled(thresh, nms_thresh, nms_agnostic)
+        wanted = None if classes is None else class_numbers(self.names, classes)
+        tracker = Tracker(selection) if track else None
         with self._threading():
-            if isinstance(images, str | bytes) or not isinstance(images, Sequence):
-                image = self._checked(images, bgr)
-                pixels = self._predictor.reader.read(image) if isinstance(image, str) else image
-                return named(self._predictor.detect(pixels, selection), self.names)
-            sources = [self._checked(image, bgr) for image in images]
-            results = []
-            for found in self._predictor.detect_many(sources, selection):
-                if isinstance(found, FileError):
-                    raise found
-                results.append(named(found, self.names))
-            return results
+            threads = predictor.runtime.threads
+        batch = 1 if predictor.framing.tile else predictor.runtime.batch
+        reader = SourceReader(
+            predictor.reader, batch, threads, self._warn, bgr, skip_bad, track, should_stop
+        )
+        batches = reader.batches(sources if _is_several(sources) else [sources])
 
-    def _checked(self, image: object, bgr: bool) -> str | Image:
-        """A path, or an array with the network's channels."""
-        if isinstance(image, str | os.PathLike):
-            return os.fspath(image)
-        if not isinstance(image, np.ndarray):
-            hint = ""
-            if image is None:
-                hint = " cv2.imread gives None for a file that it cannot read."
-            raise UsageError(
-                f"an image is a path or a numpy array, not {type(image).__name__}.{hint} "
-                "For a Pillow image, pass numpy.asarray(image.convert('RGB'))."
+        def results() -> Generator[Detections, None, None]:
+            sequence = None
+            with closing(batches):
+                for images in filter(None, batches):
+                    for found in self._detect(images, tracker.selection if tracker else selection):
+                        if wanted is not None:
+                            found = found[np.isin(found.classes, wanted)]
+                        if tracker and (sequence_of(found) != sequence or found.frame == 1):
+                            sequence = sequence_of(found)
+                            tracker.restart()
+                        yield tracker.update(found) if tracker else found
+
+        return results()
+
+    def _detect(self, images: list[SourceImage], selection: Selection) -> list[Detections]:
+        start = time.perf_counter()
+        pixels = [with_channels(x.pixels, self._predictor.framing.channels) for x in images]
+        with self._threading():
+            results = list(self._predictor.detect_many(pixels, selection))
+        milliseconds = 1000 * (time.perf_counter() - start) / len(images)
+        detections = []
+        for image, found in zip(images, results, strict=True):
+            assert not isinstance(found, FileError)
+            origin = image._asdict()
+            origin["_pixels"] = origin.pop("pixels")
+            detections.append(
+                replace(named(found, self.names), milliseconds=milliseconds, **origin)
             )
-        pixels = image[..., None] if image.ndim == 2 else image
-        if pixels.shape[2:] == (4,):
-            pixels = pixels[..., :3]  # alpha is dropped, as it is from files
-        reader = self._predictor.reader
-        is_deep = pixels.dtype.kind in "iuf" and pixels.itemsize > 1
-        if is_deep and reader.pixel_range and pixels.shape[2:] in ((1,), (3,)) and pixels.size:
-            pixels = reader.to_bytes(pixels)
-        if pixels.dtype != np.uint8 or pixels.shape[2:] not in ((1,), (3,)) or pixels.size == 0:
-            raise UsageError(
-                "an image must be uint8, of height x width x 3 or of height x width, but this is "
-                f"{image.dtype} of shape {image.shape}. Put several images in a list. "
-                "For values of more than 8 bits, the cfg needs a pixel_range."
-            )
-        if pixels.shape[2] == 1:
-            return np.broadcast_to(pixels, (*pixels.shape[:2], reader.channels))
-        if reader.channels == 1:
-            grey = cv2.cvtColor(pixels, cv2.COLOR_BGR2GRAY if bgr else cv2.COLOR_RGB2GRAY)
-            return np.asarray(grey[..., None], np.uint8)
-        return pixels[..., ::-1] if bgr else pixels
+        return detections
+
+    def _without_pixels(self, found: Detections) -> Detections:
+        """A list of thousands of photos must not hold them, so each is read again when wanted."""
+        if found.source is None:
+            return found
+        path = os.path.abspath(found.source)
+        return replace(
+            found, _pixels=partial(read_image, path, 3, self._predictor.framing.pixel_range)
+        )
+
+
+def class_numbers(names: list[str], classes: Sequence[str | int]) -> list[int]:
+    """Of classes that are given by name or by number."""
+    numbers = []
+    for each in [classes] if isinstance(classes, str | int) else classes:
+        number = match_classes(names, [each])[0] if isinstance(each, str) else None
+        if number is not None:
+            numbers += [label for label, name in enumerate(names) if name == names[number]]
+        elif str(each).isdecimal() and int(each) < len(names):
+            numbers.append(int(each))
+        else:
+            hint = suggestion(str(each), names) or f" Its first are {', '.join(names[:8])}."
+            raise UsageError(f"the model has no class {each}.{hint}")
+    return sorted(set(numbers))
+
+
+def _is_several(sources: Any) -> TypeGuard[Iterable[Any]]:
+    return isinstance(sources, Iterable) and not isinstance(sources, str | bytes | np.ndarray)

@@ -2,17 +2,14 @@
 
 import os
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
 from darknetpy import progress
-from darknetpy.errors import Place, UsageError
+from darknetpy.errors import UsageError
 from darknetpy.formats import datafile
 from darknetpy.formats.datafile import DataFile
 from darknetpy.graph.graph import Graph, load_graph
-from darknetpy.inference.exports.runtime import ExportRuntime
-from darknetpy.inference.exports.sessions import is_export
-from darknetpy.inference.views import Framing
-from darknetpy.project.layout import data_file_of
+from darknetpy.project.layout import JOURNAL, data_file_of, folder_of
 
 if TYPE_CHECKING:
     from darknetpy.importers.source import Names
@@ -23,9 +20,10 @@ Overrides = Mapping[str, str | float]  # keys of [net], as -set takes them
 
 def recover_project(path: PathLike) -> None:
     """Call it before reading any file that may be a project's, which a kill may have left torn."""
-    from darknetpy.project.journal import recover  # here, since a device has no filelock
+    if os.path.isdir(folder_of(path) / JOURNAL):
+        from darknetpy.project.journal import recover  # here, since a device has no filelock
 
-    recover(path)
+        recover(path)
 
 
 def read_data(path: PathLike) -> DataFile:
@@ -82,63 +80,12 @@ def read_trained(
     return *read_both(data, cfg, overrides, training=False), weights
 
 
-class ModelFacts(NamedTuple):
-    """What a cfg and an export both say of a model."""
-
-    names: list[str]  # its own, which for a cfg are the classes' numbers
-    place: Place  # where their number is set
-    framing: Framing
-    thresh: float
-
-    @staticmethod
-    def of(graph: Graph) -> "ModelFacts":
-        head = graph.last_head
-        numbers = [str(label) for label in range(head.classes)]
-        return ModelFacts(
-            numbers, head.classes_place, Framing.of(graph.net), graph.net.detect_thresh
-        )
-
-    @staticmethod
-    def of_export(runtime: ExportRuntime, path: PathLike) -> "ModelFacts":
-        place = Place(os.fspath(path))
-        return ModelFacts(runtime.names, place, runtime.framing, runtime.selection.thresh)
-
-
-def open_export(
-    model: PathLike,
-    weights: PathLike | None,
-    overrides: Overrides | None,
-    threads: int | None,
-    **hardware: object,
-) -> ExportRuntime | None:
-    """None if `model` is a cfg, which must then have its weights."""
-    if not is_export(model):
-        if weights is None:
-            raise UsageError(
-                f"give the weights of {os.fspath(model)} too. Only an export has its own."
-            )
-        return None
-    if weights is not None:
-        raise UsageError(
-            f"{os.fspath(model)} is an export, and takes no weights. Pass names as names=."
-        )
-    for name, value in hardware.items():
-        if str(value) not in ("None", "auto", "cpu"):
-            raise UsageError(
-                f"an export runs on the CPU, as it is, so its {name} cannot be {value}."
-            )
-    if threads is not None and threads < 1:
-        raise UsageError(f"threads must be 1 or more, not {threads!r}.")
-    return ExportRuntime(model, threads, as_text(overrides))
-
-
-def read_names(names: PathLike | Sequence[str] | None, model: Graph | ModelFacts) -> list[str]:
-    """From a names file, a .data file or a list. Without any, they are the model's own."""
-    facts = model if isinstance(model, ModelFacts) else ModelFacts.of(model)
-    classes = len(facts.names)
-    place = facts.place
+def read_names(names: PathLike | Sequence[str] | None, graph: Graph) -> list[str]:
+    """By position, from a names file, a .data file or a list. Without any, they are numbers."""
+    classes = graph.last_head.classes
+    place = graph.last_head.classes_place
     if names is None:
-        return facts.names
+        return [str(label) for label in range(classes)]
     if isinstance(names, str | os.PathLike):
         path = os.fspath(names)
         if path.lower().endswith(".data"):

@@ -8,22 +8,35 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from darknetpy import progress
-from darknetpy.api.inputs import Overrides, PathLike, as_text, read_data, read_graph
+from darknetpy.api.inputs import (
+    Overrides,
+    PathLike,
+    as_text,
+    read_data,
+    read_graph,
+    read_names,
+    recover_project,
+)
 from darknetpy.errors import FileError, Place, UsageError
-from darknetpy.formats.datafile import DataFile, listed_names
+from darknetpy.formats.datafile import DataFile, listed_names, project_names
+from darknetpy.formats.foreign import refuse_checkpoint
 from darknetpy.formats.model_names import OTHER_FRAMEWORKS, is_whole_model
 from darknetpy.formats.run_record import RunRecord
 from darknetpy.graph.graph import Graph, load_graph
+from darknetpy.inference.classes import ClassMap, class_map
+from darknetpy.inference.exports.opening import open_export
 from darknetpy.inference.exports.runtime import ExportRuntime
 from darknetpy.inference.exports.sessions import is_export
 from darknetpy.inference.predictor import Predictor
 from darknetpy.inference.selection import Selection
 from darknetpy.inference.views import Framing
+from darknetpy.system import shell
 
 if TYPE_CHECKING:
     import torch
 
 ModelName = PathLike | tuple[PathLike, PathLike | None]  # or a cfg and its weights
+ClassNames = PathLike | DataFile | Sequence[str]
 
 # Weights are wrong without these keys of [net], if they were trained with them.
 FRAMING_KEYS = ("tile", "letter_box", "pixel_range")
@@ -68,6 +81,29 @@ class StoredModel:
             raise UsageError(f"{self.path} is an export. Give a project, or a cfg and its weights.")
         return self.graph, self.weights
 
+    def naming(self, names: ClassNames | None) -> tuple[list[str], ClassMap | None]:
+        """From a list, a names file or a .data file, with the numbers that they give its classes.
+
+        An export's or a project's classes go by name, and a cfg's by position, as in Darknet.
+        """
+        if names is None:
+            return self.names, None
+        if isinstance(names, str | os.PathLike) and os.fspath(names).lower().endswith(".data"):
+            names = read_data(names)
+        if self.graph and not self.data:
+            if not isinstance(names, DataFile):
+                return read_names(names, self.graph), None
+            if warning := names.classes_warning(self.classes):
+                progress.warn(warning)
+            return names.names(self.classes, self.place), None
+        if isinstance(names, DataFile):
+            listed = project_names(names)
+        elif isinstance(names, str | os.PathLike):
+            listed = listed_names(os.fspath(names), self.classes)
+        else:
+            listed = [str(name) for name in names]
+        return listed, class_map(self.names, listed, self.place, not isinstance(names, DataFile))
+
     @contextmanager
     def running(
         self,
@@ -76,6 +112,7 @@ class StoredModel:
         precision: str = "auto",
         kernels: str = "auto",
         describe: bool = True,
+        classes: ClassMap | None = None,
     ) -> Iterator[Predictor]:
         """`describe` says where it runs, and lists its layers."""
         if self.export:
@@ -86,10 +123,8 @@ class StoredModel:
                         f"an export runs on the CPU, as it is, so its {name} cannot be {value}."
                     )
             if describe:
-                progress.aside(f"{self.path} runs in {self.export.session.title}.")
-            predictor = Predictor(self.export)
-            predictor.reader.is_strict = True
-            yield predictor
+                progress.aside(f"{self.path} runs in {self.export.title}.")
+            yield _strict(Predictor(self.export, classes))
             return
 
         from darknetpy.api import compute
@@ -97,7 +132,12 @@ class StoredModel:
         hardware = compute.parse_hardware(device, threads, precision, kernels)
         load = compute.load_predictor if describe else compute.quiet_predictor
         with compute.backend_for(hardware, training=False) as backend:
-            yield load(*self.network(), backend)
+            yield _strict(Predictor(load(*self.network(), backend).runtime, classes))
+
+
+def _strict(predictor: Predictor) -> Predictor:
+    predictor.reader.is_strict = True
+    return predictor
 
 
 def read_model(
@@ -112,12 +152,11 @@ def read_model(
     path = os.fspath(model)
     if threads is not None and threads < 1:
         raise UsageError(f"threads must be 1 or more, not {threads!r}.")
+    refuse_checkpoint(Path(path), shell.join([path]))
     if path.lower().endswith(OTHER_FRAMEWORKS):
-        raise FileError(
-            path,
-            "this model is in another framework's format. Export it to ONNX there, as with "
-            f"`yolo export model={Path(path).name} format=onnx`, and give that file.",
-        )
+        problem = "this model is in another framework's format. Export it to ONNX there."
+        raise FileError(path, problem)
+    recover_project(path)
     if not is_whole_model(path):
         if not os.path.exists(path) and not path.lower().endswith(".cfg"):
             raise FileError(path, "there is no such project or model. Check the name.")
@@ -129,7 +168,7 @@ def read_model(
     if weights is not None:
         raise UsageError(f"{path} is a whole model, and takes no weights. Pass names as names=.")
     if is_export(path):
-        export = ExportRuntime(path, threads, as_text(overrides))
+        export = open_export(path, threads, as_text(overrides))
         return StoredModel(path, None, None, export, export.names)
     if path.lower().endswith(".weights"):
         return _read_network(_cfg_beside(path), path, overrides)
@@ -173,10 +212,10 @@ def _read_network(cfg: str, weights: str, overrides: Overrides | None) -> Stored
 
 
 def _read_project(path: str, overrides: Overrides | None) -> StoredModel:
-    from darknetpy.project.trained import data_file_of, trained_model
+    from darknetpy.project.project import Project
 
-    data = read_data(data_file_of(path))
-    if (trained := trained_model(data)) is None:
+    data = read_data(path)
+    if (trained := Project(path).model()) is None:
         raise UsageError(
             f"{data.path} has no trained model. Run `darknetpy fit`, or name a cfg and weights."
         )

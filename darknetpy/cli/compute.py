@@ -9,7 +9,6 @@ from darknetpy.graph.graph import Graph
 from darknetpy.system import machine, usage
 
 if TYPE_CHECKING:
-    from darknetpy.api.detector import Detector
     from darknetpy.inference.predictor import Predictor
     from darknetpy.ops.devices import Hardware
 
@@ -39,18 +38,6 @@ def hardware(values: Namespace) -> "Hardware":
     from darknetpy.ops.devices import Hardware
 
     return Hardware(_gpu(values), values.threads, values.precision, values.kernels)
-
-
-def open_detector(values: Namespace, names: list[str]) -> "Detector":
-    from darknetpy.api.detector import Detector
-
-    settings = options(values)
-    detector = Detector(values.cfg, values.weights, names, **settings)
-    if values.weights:
-        import torch
-
-        torch.set_num_threads(settings["threads"])  # once, instead of round every call
-    return detector
 
 
 def load_predictor(values: Namespace, graph: Graph) -> "Predictor":

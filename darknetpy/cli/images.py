@@ -1,4 +1,4 @@
-"""The images that `detector test` is given: as operands, in folders, or on standard input."""
+"""The images and videos that `detect` is given: as operands, in folders, or on standard input."""
 
 import os
 import stat
@@ -11,17 +11,27 @@ from darknetpy.errors import FileError
 from darknetpy.formats.media import find_media, is_video
 from darknetpy.formats.paths import Base, choose_base, existing, surroundings
 from darknetpy.formats.text import read_list
+from darknetpy.inference.sources import in_frame_order
+from darknetpy.inference.writers.pictures import DRAWN
 
 PROMPT = "Enter Image Path: "  # in a pipe too: scripts split Darknet's output at it
-DRAWN = "_predictions.jpg"  # how the names of -pictures' files end
 
 
 class Finder:
     """Reads a path as an image list's line is read, trying each of `folders` as its start."""
 
-    def __init__(self, folders: Sequence[str], own_output: Iterable[str]) -> None:
+    def __init__(
+        self,
+        folders: Sequence[str],
+        own_output: Iterable[str],
+        takes_videos: bool,
+        are_frames: bool,
+    ) -> None:
+        """The last two say whether a folder's videos count, and its images are a sequence."""
         self.folders, self.base = ["", *folders], Base()
         self.own_output = set(map(os.path.realpath, own_output))
+        self.takes_videos = takes_videos
+        self.are_frames = are_frames
         self.lists: list[str] = []  # those that have been read
 
     def images(self, words: Iterable[str]) -> list[str]:
@@ -37,6 +47,8 @@ class Finder:
         return [image for _, line in lines for image in self._expand(line, folders)]
 
     def _expand(self, word: str, folders: list[str]) -> list[str]:
+        if "://" in word:
+            return [word]
         path = word if os.path.exists(word) else path_on(word.removeprefix("\ufeff").strip())
         if not path:
             return []
@@ -58,11 +70,12 @@ class Finder:
                 os.path.realpath(os.path.dirname(path) if is_drawn else path) not in self.own_output
             )
 
-        if images := [path for path in find_media(top, is_wanted) if not is_video(path)]:
-            return images
-        raise FileError(
-            top, "this folder has no image. For a video, use `darknetpy detector demo`."
-        )
+        paths = [x for x in find_media(top, is_wanted) if self.takes_videos or not is_video(x)]
+        if not paths:
+            raise FileError(
+                top, "this folder has no image. For its videos, use `darknetpy detect`."
+            )
+        return in_frame_order(paths) if self.are_frames else paths
 
 
 def redirected_file() -> str | None:

@@ -1,18 +1,17 @@
 """Reading the files that a command names. This needs no torch, so mistakes show at once."""
 
-import warnings
 from argparse import Namespace
 from collections.abc import Iterator
 from pathlib import Path
 
 from darknetpy import progress
 from darknetpy.api import inputs
-from darknetpy.api.inputs import ModelFacts
-from darknetpy.api.models import read_model, read_trained_graph
+from darknetpy.api.models import read_trained_graph
 from darknetpy.dataset.files import project_files
 from darknetpy.formats.datafile import DataFile
 from darknetpy.formats.outputs import Name, OutputKind, prepare_output
 from darknetpy.graph.graph import Graph, load_graph
+from darknetpy.project.layout import data_file_of
 
 
 def overrides(values: Namespace) -> dict[str, str]:
@@ -59,7 +58,8 @@ def input_files(values: Namespace) -> Iterator[str]:
     images = getattr(values, "image", None) or ()
     yield from [images] if isinstance(images, str) else images
     if getattr(values, "data", None):
-        data = DataFile(values.data)
+        inputs.recover_project(values.data)
+        data = DataFile(data_file_of(values.data))
         yield from project_files(data)
         if valid := getattr(values, "valid", None):
             data.use_valid(valid)
@@ -72,17 +72,5 @@ def output_file(values: Namespace, name: Name, kind: OutputKind) -> Path:
 
 def peek_graph(values: Namespace) -> Graph:
     """Without its warnings, for a command whose call to the API will give them."""
+    inputs.recover_project(values.cfg)
     return load_graph(values.cfg, overrides(values))
-
-
-def peek_model(values: Namespace) -> ModelFacts:
-    """For a command that also takes an export, and whose call to the API will give any warnings."""
-    with progress.quiet(), warnings.catch_warnings(action="ignore"):
-        model = read_model(values.cfg, values.weights, overrides(values), threads=1)
-    return ModelFacts(model.names, model.place, model.framing, model.selection.thresh)
-
-
-def class_names(data: DataFile, model: ModelFacts) -> list[str]:
-    if warning := data.classes_warning(len(model.names)):
-        progress.warn(warning)
-    return data.names(len(model.names), model.place)

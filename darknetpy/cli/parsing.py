@@ -142,7 +142,8 @@ def _parser(command: Command) -> _Parser:
     usage, models = " ".join(operands), ""
     if command.takes_exports:
         usage = usage.replace("CFG WEIGHTS", "MODEL")
-        models = "\nMODEL is a project, an export, or a cfg and its weights."
+        models = "\nMODEL is a project, or a cfg and its weights."
+        models += " It may be an export too." * (command.name != "export")
     parser = _Parser(
         prog=f"darknetpy {command.name}",
         usage=f"%(prog)s {usage} [flags]",

@@ -21,7 +21,10 @@ def decode_heic(
     content: bytes, path: str, check_size: Callable[[int, int, str], None]
 ) -> NDArray[np.uint8]:
     """The main image, upright, in grey or BGR."""
-    import pillow_heif
+    try:
+        import pillow_heif
+    except ModuleNotFoundError as error:  # as on a device
+        raise FileError(path, "this is a HEIC photo. Run `pip install pillow-heif`.") from error
 
     try:
         photo = pillow_heif.open_heif(content, convert_hdr_to_8bit=True, bgr_mode=True)

@@ -1,6 +1,5 @@
 """Image files, as arrays of height x width x channels bytes: RGB, or one channel of grey."""
 
-import importlib.util
 import io
 import itertools
 import re
@@ -11,23 +10,17 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import cv2
+import imagesize
 import numpy as np
 from numpy.typing import NDArray
 
 from darknetpy import limits
 from darknetpy.errors import FileError
-from darknetpy.formats import depth, heic, png
+from darknetpy.formats import depth, heic, jpeg, png
 from darknetpy.formats.atomic import write_atomically
 from darknetpy.formats.depth import Levels, PixelRange
 from darknetpy.formats.paths import broken_link
 from darknetpy.formats.signature import signed
-
-# The wheel for devices has only OpenCV to decode with, and so checks files less (export/wheel.py).
-HAS_CHECKS = importlib.util.find_spec("darknetpy.training") is not None
-if HAS_CHECKS:
-    import imagesize
-
-    from darknetpy.formats import jpeg
 
 Image = NDArray[np.uint8]
 Span = tuple[float, float]
@@ -196,10 +189,10 @@ def write_image(path: Path, image: Image) -> None:
 
 
 def _is_jpeg(content: bytes) -> bool:
-    return HAS_CHECKS and content.startswith(jpeg.START)
+    return content.startswith(jpeg.START)
 
 
-def _open_jpeg(content: bytes, path: str) -> "jpeg.Jpeg":
+def _open_jpeg(content: bytes, path: str) -> jpeg.Jpeg:
     file = jpeg.Jpeg(content, path)
     _check_size(file.width, file.height, path)
     return file
@@ -273,9 +266,8 @@ def _decode(content: bytes, path: str, flags: int) -> NDArray[Any] | None:
     """Any format but JPEG. OpenCV's own limit is fixed as it loads, so the header is read here."""
     if heic.is_heic(content):
         return heic.decode_heic(content, path, _check_size)
-    if HAS_CHECKS:
-        width, height = imagesize.get(io.BytesIO(content), exif_rotation=False)
-        _check_size(width, height, path)
+    width, height = imagesize.get(io.BytesIO(content), exif_rotation=False)
+    _check_size(width, height, path)
     if content.startswith(png.START):
         content = png.tidy_png(content, path)
     try:

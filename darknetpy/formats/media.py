@@ -36,7 +36,11 @@ def is_decodable(image: str) -> bool:
     return suffix not in FOREIGN_SUFFIXES
 
 
-def find_media(top: str, is_wanted: Callable[[str], bool] = lambda path: True) -> list[str]:
+def find_media(
+    top: str,
+    is_wanted: Callable[[str], bool] = lambda path: True,
+    warn: Callable[[str], None] = progress.warn,
+) -> list[str]:
     """The images and videos at any depth, in order. It warns of photos that cannot be read."""
 
     def keeps(folder: str, name: str) -> bool:
@@ -56,7 +60,7 @@ def find_media(top: str, is_wanted: Callable[[str], bool] = lambda path: True) -
         media = (name for name in sorted(names) if is_image(name) or is_video(name))
         found += [os.path.join(folder, name) for name in media if keeps(folder, name)]
     if foreign := [path for path in found if not is_decodable(path)]:
-        progress.warn(
+        warn(
             f"Photos in a format that cannot be read: {len(foreign):,}, the first {foreign[0]}. "
             "They are left out. Convert them to JPEG or PNG."
         )

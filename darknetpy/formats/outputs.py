@@ -46,6 +46,11 @@ def _is_our_picture(path: Path) -> bool:
 
 
 DETECTIONS = OutputKind("a JSON file of detections", _json(rb'\[\s*\{\s*"frame_id"'), NOT_JSON)
+ROWS = OutputKind("a table of detections", starting(rb"(\xef\xbb\xbf)?source,frame,seconds,class,"))
+COUNTS = OutputKind(
+    "a table of counts",
+    starting(rb"(\xef\xbb\xbf)?source,(frame,seconds,name,count|region,name,in)"),
+)
 SCORES = OutputKind("a JSON file of map's figures", _json(rb'\{\s*"map"'), NOT_JSON)
 TIMINGS = OutputKind("a JSON file of bench's results", _json(rb'\{\s*"format": *\d'), NOT_JSON)
 COCO_RESULTS = OutputKind("a COCO result file", _json(rb'\[\s*\{\s*"image_id".*?"score"'))

@@ -3,6 +3,7 @@
 import math
 import os
 import threading
+import time
 from collections import deque
 from collections.abc import Callable, Generator, Iterator
 from contextlib import contextmanager
@@ -27,6 +28,13 @@ POLL_SECONDS = 0.2
 class Frame(NamedTuple):
     number: int  # in the source, from 1
     pixels: Image
+    seconds: float  # from the start
+
+
+class VideoInfo(NamedTuple):
+    rate: float  # frames a second
+    length: int | None  # in frames
+    is_live: bool
 
 
 class Video:
@@ -82,18 +90,27 @@ class Video:
 
         try:
             number = 0
+            start = time.monotonic()
             while not self._is_over:
                 is_read, pixels = self._capture.read()
                 if not is_read:
                     break
                 number += 1
+                seconds = time.monotonic() - start if self.is_live else self._position(number)
                 with self._changed:
                     self._changed.wait_for(has_room)
-                    self._waiting.append(Frame(number, np.asarray(pixels, np.uint8)))
+                    self._waiting.append(
+                        Frame(number, np.asarray(pixels, np.uint8), round(seconds, 3))
+                    )
                     self._changed.notify_all()
         finally:
             self._end()
             self._capture.release()
+
+    def _position(self, number: int) -> float:
+        """By the frame's own time stamp where it has one, since a phone's frame rate varies."""
+        stamp = self._capture.get(cv2.CAP_PROP_POS_MSEC) / 1000
+        return stamp if stamp > 0 else (number - 1) / self.rate
 
     def _end(self) -> None:
         with self._changed:

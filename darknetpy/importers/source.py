@@ -13,9 +13,9 @@ from typing import Any, NamedTuple
 from darknetpy.dataset.problems import Problems
 from darknetpy.errors import Place
 from darknetpy.formats.coco_ids import CocoId
+from darknetpy.formats.datafile import PROJECT_MARK
 
 TRAIN, VALID, TEST = "train", "valid", "test"
-PROJECT_MARK = ".darknetpy-project"  # so that a project inside its source is not read as more of it
 CONTROL_CODES = re.compile(r"\x1b\[[\d;]*m|[\0-\x08\x0e-\x1b\x7f]")  # a terminal's colours too
 
 CROWD = "crowd boxes"
@@ -96,7 +96,7 @@ class SourceDataset:
 
 @dataclass(frozen=True)
 class Store:
-    """A lasting place for images that have no file of their own, since projects link to theirs."""
+    """A place for images that have no file of their own, until a project has taken them."""
 
     folder: Path
 

@@ -13,12 +13,12 @@ from urllib.parse import unquote
 from darknetpy.dataset import problems
 from darknetpy.dataset.listing import IMAGE_FOLDERS
 from darknetpy.errors import FileError, Place
+from darknetpy.formats.datafile import PROJECT_MARK
 from darknetpy.formats.media import is_decodable, is_image
 from darknetpy.formats.paths import SAMPLE, existing, surroundings, tidy
 from darknetpy.formats.text import read_text
 from darknetpy.importers.parts import part_by_folder, part_named, part_of_set, words_of
 from darknetpy.importers.source import (
-    PROJECT_MARK,
     TEST,
     TRAIN,
     VALID,

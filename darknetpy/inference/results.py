@@ -1,21 +1,38 @@
-"""Detections as users get them: arrays, Darknet's lines and JSON, and labels."""
+"""Detections as users get them."""
 
 import importlib
-import json
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
-from dataclasses import dataclass, replace
-from pathlib import Path
-from typing import Any
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
-from darknetpy.formats.atomic import atomic_file
+from darknetpy.drawing.captions import caption
+from darknetpy.errors import UsageError
+from darknetpy.formats.image import Image, encode_image
+from darknetpy.formats.video import VideoInfo
 from darknetpy.inference.found import Found, corners
+from darknetpy.inference.picture import draw
+
+COLUMNS = (
+    *("source", "frame", "seconds", "class", "name", "score"),
+    *("left", "top", "right", "bottom", "track"),
+)
 
 
-@dataclass(frozen=True, eq=False)
+class Detection(NamedTuple):
+    """One object."""
+
+    box: tuple[float, ...]  # left, top, right, bottom
+    score: float
+    class_id: int
+    name: str
+    track: int | None
+
+
+@dataclass(frozen=True, eq=False, repr=False)
 class Detections:
     """The objects in one image, the surest first. A box may reach past the image's edge."""
 
@@ -25,9 +42,90 @@ class Detections:
     names: list[str]  # of each box's class
     size: tuple[int, int]  # the image's width and height
     highest: tuple[str, float]  # the name and score of the best box, before thresholds and voting
+    tracks: NDArray[np.int64] | None = None  # each object's id, with tracking
+    source: str | None = None  # the file, stream or camera
+    frame: int | None = None  # of a video, from 1
+    seconds: float | None = None  # into the video
+    video: VideoInfo | None = None
+    milliseconds: float = 0  # that the network took
+    _pixels: Image | Callable[[], Image] | None = field(default=None, compare=False)
 
     def __len__(self) -> int:
         return len(self.scores)
+
+    def __iter__(self) -> Iterator[Detection]:
+        tracks = [None] * len(self) if self.tracks is None else self.tracks.tolist()
+        boxes = map(tuple, self.boxes.tolist())
+        return map(
+            Detection, boxes, self.scores.tolist(), self.classes.tolist(), self.names, tracks
+        )
+
+    def __getitem__(self, index: int | slice | ArrayLike) -> "Detections":
+        """By a position, a slice, a list of positions, a mask, or one class name or several."""
+        if not isinstance(index, slice):
+            index = np.atleast_1d(index)
+            if index.dtype.kind == "U" or index.size == 0:
+                index = np.isin(np.array(self.names, str), index.astype(str))
+        rows = np.arange(len(self))[index]
+        return replace(
+            self,
+            boxes=self.boxes[rows],
+            scores=self.scores[rows],
+            classes=self.classes[rows],
+            names=[self.names[row] for row in rows],
+            tracks=None if self.tracks is None else self.tracks[rows],
+        )
+
+    def __repr__(self) -> str:
+        counts = ", ".join(f"{count} {name}" for name, count in self.counts.items()) or "nothing"
+        frame = "" if self.frame is None else f", frame {self.frame}"
+        return f"<Detections of {self.source or 'an image'}{frame}: {counts}>"
+
+    def _repr_jpeg_(self) -> bytes:
+        """What a notebook shows."""
+        return encode_image(self.plot(), ".jpg")
+
+    @property
+    def image(self) -> Image:
+        """In RGB."""
+        if self._pixels is None:
+            raise UsageError("these detections have no image. Get them from a Detector.")
+        pixels = self._pixels() if callable(self._pixels) else self._pixels
+        return pixels if pixels.shape[2] == 3 else pixels.repeat(3, axis=2)
+
+    @property
+    def counts(self) -> Counter[str]:
+        """By class name."""
+        return Counter(self.names)
+
+    @property
+    def pixel_boxes(self) -> NDArray[np.int64]:
+        """In whole pixels, clipped to the image, and never empty."""
+        size = np.array(self.size)
+        near = self.boxes[:, :2].round().clip(0, size - 1)
+        far = self.boxes[:, 2:].round().clip(near + 1, size)
+        return np.hstack([near, far]).astype(np.int64)
+
+    def crops(self) -> list[Image]:
+        """Each object's pixels, in RGB."""
+        image = self.image
+        return [
+            image[top:bottom, left:right].copy() for left, top, right, bottom in self.pixel_boxes
+        ]
+
+    def plot(self, bgr: bool = False) -> Image:
+        """A copy of the image with the boxes drawn on it. `bgr` suits OpenCV's functions."""
+        captions = {each.class_id: caption(each.name, f"class {each.class_id}") for each in self}
+        return draw(self, self.image[..., :: -1 if bgr else 1], captions, bgr)
+
+    def rows(self) -> list[dict[str, Any]]:
+        """As `detect` writes them to a CSV file, and as pandas.DataFrame takes them."""
+        place = self.source, self.frame, self.seconds
+        rows = (
+            (*place, each.class_id, each.name, round(each.score, 4), *box, each.track)
+            for each, box in zip(self, self.pixel_boxes.tolist(), strict=True)
+        )
+        return [dict(zip(COLUMNS, row, strict=True)) for row in rows]
 
     def to_supervision(self) -> Any:
         """As the `supervision` library's Detections, for its trackers, zones and annotators."""
@@ -36,6 +134,7 @@ class Detections:
             xyxy=self.boxes,
             confidence=self.scores,
             class_id=self.classes,
+            tracker_id=self.tracks,
             data={"class_name": np.array(self.names, str)},
         )
 
@@ -52,33 +151,10 @@ def named(found: Found, names: Sequence[str]) -> Detections:
     return Detections(boxes[order], found.scores[order], classes, own, found.size, highest)
 
 
-def _only(found: Detections, rows: NDArray[np.intp]) -> Detections:
-    arrays = {key: getattr(found, key)[rows] for key in ("boxes", "scores", "classes")}
-    return replace(found, names=[found.names[row] for row in rows], **arrays)
-
-
-def shown(found: Detections) -> Detections:
-    """From left to right. Darknet hides classes whose name starts with dont_show."""
-    visible = np.array([not name.startswith("dont_show") for name in found.names], bool)
-    order = np.argsort(found.boxes[:, 0], kind="stable")
-    return _only(found, order[visible[order]])
-
-
-def text_lines(found: Detections, extended: bool) -> list[str]:
-    place = "\t(left_x: {:4.0f}   top_y: {:4.0f}   width: {:4.0f}   height: {:4.0f})"
-    lines = []
-    for box, score, name in zip(found.boxes, found.scores, found.names, strict=True):
-        line = f"{name}: {score:.0%}"
-        if extended:
-            line += place.format(*box[:2], *box[2:] - box[:2])
-        lines.append(line)
-    return lines
-
-
 def label_text(found: Detections) -> str:
     """A label file. A box has only its best class, and is clipped so that training accepts it."""
     firsts = np.sort(np.unique(found.boxes, axis=0, return_index=True)[1])
-    boxes = _relative(found.boxes[firsts].clip(0, found.size * 2), found.size)
+    boxes = relative_boxes(found.boxes[firsts].clip(0, found.size * 2), found.size)
     return "".join(
         f"{label} {x:f} {y:f} {w:f} {h:f}\n"
         for label, (x, y, w, h) in zip(found.classes[firsts], boxes, strict=True)
@@ -86,47 +162,7 @@ def label_text(found: Detections) -> str:
     )
 
 
-def _relative(boxes: NDArray[np.floating], size: tuple[int, int]) -> NDArray[np.float64]:
+def relative_boxes(boxes: NDArray[np.floating], size: tuple[int, int]) -> NDArray[np.float64]:
     low = boxes[:, :2] / np.array(size)
     high = boxes[:, 2:] / np.array(size)
     return np.hstack([(low + high) / 2, high - low])
-
-
-def json_frame(found: Detections, number: int, path: str | None = None) -> str:
-    columns = _relative(found.boxes, found.size), found.scores, found.classes, found.names
-    objects = ", \n".join(
-        f'  {{"class_id":{label}, "name":{json.dumps(name)}, "relative_coordinates":'
-        f'{{"center_x":{x:f}, "center_y":{y:f}, "width":{w:f}, "height":{h:f}}}, '
-        f'"confidence":{score:f}}}'
-        for (x, y, w, h), score, label, name in zip(*columns, strict=True)
-    )
-    file = "" if path is None else f' "filename":{json.dumps(path)}, \n'
-    return f'{{\n "frame_id":{number}, \n{file} "objects": [ \n{objects}\n ] \n}}'
-
-
-@contextmanager
-def json_frames(path: str | None) -> Iterator[Callable[[str], None]]:
-    """Gives a function that adds a frame to the file. A failure keeps the frames before it."""
-    if path is None:
-        yield lambda frame: None
-        return
-    count = 0
-    failure = None
-    with atomic_file(Path(path)) as file:
-
-        def add(frame: str) -> None:
-            nonlocal count
-            separator = ", \n" if count else ""
-            file.write((separator + frame).encode())
-            count += 1
-
-        file.write(b"[\n")
-        try:
-            yield add
-        except BaseException as error:
-            if count == 0:
-                raise
-            failure = error
-        file.write(b"\n]")
-    if failure:
-        raise failure

@@ -15,7 +15,7 @@ import pytest
 from untrained import ALL_FILES, write_weights
 
 import darknetpy
-from darknetpy.cli import demo, window
+from darknetpy.cli import screen, window
 from darknetpy.formats import video
 
 DEMO = f"detector demo {ALL_FILES} -thresh .4"
@@ -74,13 +74,13 @@ def test_out_is_taken_for_the_flag_that_was_meant(project):
     assert all(re.fullmatch(darknets, line) for line in result.out.splitlines())
 
 
-@pytest.mark.parametrize("name", ["in.avi", "clip.jpg", "clips"])
-def test_a_video_given_to_test_is_sent_here(project, name):
+@pytest.mark.parametrize("name", ["clip.jpg", "clips"])
+def test_a_video_given_to_test_is_sent_to_detect(project, name):
     Path("clips").mkdir()
     for copy in "clip.jpg", "clips/a.MP4":
         Path(copy).write_bytes(Path("in.avi").read_bytes())
     result = project.run(f"detector test {ALL_FILES} {name}")
-    assert result.status == 1 and "video" in result.err
+    assert result.status == 1 and "video" in result.err and "darknetpy detect" in result.err
 
 
 def test_prefix_saves_frames_in_their_own_colours(project):
@@ -98,6 +98,9 @@ def camera_on_loopback():
     head = f"--frame\r\nContent-Type: image/jpeg\r\nContent-Length: {len(content)}\r\n\r\n"
 
     class Camera(BaseHTTPRequestHandler):
+        def log_message(self, *_):
+            pass
+
         def do_GET(self):
             self.send_response(200)
             self.send_header("Content-Type", "multipart/x-mixed-replace; boundary=frame")
@@ -111,7 +114,7 @@ def camera_on_loopback():
     with HTTPServer(("127.0.0.1", 0), Camera) as server:
         threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
         try:
-            yield f"http://me:secret@127.0.0.1:{server.server_port}/video"
+            yield f"http://me:secret@127.0.0.1:{server.server_port}/video?password=secret"
         finally:
             done.set()
             server.shutdown()
@@ -119,14 +122,14 @@ def camera_on_loopback():
 
 def test_ctrl_c_ends_a_stream_with_whole_files(project, monkeypatch):
     monkeypatch.delenv("http_proxy", raising=False)
-    present = demo._Screen.present
+    present = screen.Screen.present
 
-    def interrupt_the_third(screen, *arguments):
-        present(screen, *arguments)
-        if screen.count == 3:
+    def interrupt_the_third(self, *arguments):
+        present(self, *arguments)
+        if self._run.images == 3:
             os.kill(os.getpid(), signal.SIGINT)
 
-    monkeypatch.setattr(demo._Screen, "present", interrupt_the_third)
+    monkeypatch.setattr(screen.Screen, "present", interrupt_the_third)
     with camera_on_loopback() as address:
         result = project.run(f"{DEMO} {address} -out_filename out.mp4 -json_file_output out.json")
     numbers = [frame["frame_id"] for frame in saved()]

@@ -6,7 +6,7 @@ from imported import NAMES, read_back, write_image
 
 from darknetpy.dataset.lists import ImageLists
 from darknetpy.formats.datafile import DataFile
-from darknetpy.recipe.advice.classes import balance
+from darknetpy.recipe.advice import class_topic
 
 
 def test_names_reorder_named_classes_and_rename_numbered_ones(init, pictures):
@@ -50,7 +50,7 @@ def test_a_class_with_one_stray_box_names_its_image(init, pictures):
     said = "zerba has only one box, in s/img/p8.jpg. If that is a slip, correct its class in s/val"
     assert said in init("s")
     project = ImageLists(DataFile("project/obj.data"), 4)
-    advice = balance(project.names(), project.training(), project.validation().truths).advice
+    advice = class_topic(project.names(), project.training(), project.validation().truths).advice
     assert "one box, in project/images/p8.jpg" in advice[0] and "images/p8.txt" in advice[0]
 
 

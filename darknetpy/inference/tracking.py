@@ -1,0 +1,196 @@
+"""Giving each object one id from frame to frame.
+
+This is ByteTrack (Zhang et al., 2022): a Kalman filter predicts each track's box, the sure
+detections are matched to those by IoU, and the tracks that are left may take a doubtful one.
+A last round matches by distance, for objects that move further than their size or were hidden.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from darknetpy.inference.found import ious
+from darknetpy.inference.results import Detections
+from darknetpy.inference.selection import Selection
+
+Floats = NDArray[np.float64]
+Indices = NDArray[np.intp]
+
+DOUBTFUL = 0.4  # of the model's threshold. A box that scores more may continue a track
+SURE_IOU, DOUBTFUL_IOU = 0.2, 0.4
+SAME_OBJECT_IOU = 0.7  # between boxes of different classes
+OTHER_CLASS_COST = 0.1
+REACH = 1.5  # in a track's own widths and heights
+PATIENCE_FRAMES, PATIENCE_SECONDS = 30, 1  # a lost track waits for the longer
+PATIENCE_UPDATES = 3  # at least, for a slow machine that sees few of a camera's frames
+# The filter's deviations, as shares of a box's size.
+POSITION_NOISE, SPEED_NOISE = 1 / 20, 1 / 160
+FIRST_SPEED_NOISE = (
+    1 / 4
+)  # wider than ByteTrack's, so that two sightings give a fast object's speed
+EXTENT_DECAY = 0.98  # in each frame
+WORST_COST = 1
+
+TRACK = np.dtype(
+    [
+        ("id", np.int64),
+        ("label", np.int64),
+        ("hits", np.int64),
+        ("misses", np.int64),  # updates since its last hit
+        ("seen", np.int64),  # the frame of that hit
+        ("extent", np.float64, 2),  # its size of late, which outlasts being partly hidden
+        # A filter of a value and its speed for each of x, y, w and h.
+        ("box", np.float64, 4),
+        ("speed", np.float64, 4),
+        ("box_variance", np.float64, 4),
+        ("covariance", np.float64, 4),
+        ("speed_variance", np.float64, 4),
+    ]
+)
+
+
+class Tracker:
+    def __init__(self, selection: Selection) -> None:
+        """`selection` is the model's. A box must pass its threshold to start a track."""
+        self._sure = selection
+        self.selection = selection._replace(  # what the detections must be made with
+            thresh=DOUBTFUL * selection.thresh,
+            class_thresh=tuple(DOUBTFUL * each for each in selection.class_thresh),
+        )
+        self._next_id = 1
+        self.restart()
+
+    def restart(self) -> None:
+        """For another video. Ids are not used again."""
+        self._tracks = np.zeros(0, TRACK)
+        self._frame = 0
+
+    def update(self, found: Detections) -> Detections:
+        """The detections that start or continue a track, with their ids."""
+        frame = found.frame or self._frame + 1
+        self._predict(frame - self._frame)
+        self._frame = frame
+        corners = found.boxes.astype(np.float64)
+        sizes = np.maximum(corners[:, 2:] - corners[:, :2], 1)
+        boxes = np.hstack([corners[:, :2] + sizes / 2, sizes])
+        is_own = ~_is_second_class(boxes, found.classes)
+        is_sure = is_own & (found.scores > self._sure.thresh_of(found.classes))
+        owners = self._associate(boxes, found.classes, is_sure, is_own & ~is_sure)
+
+        is_matched = owners >= 0
+        is_new = is_sure & ~is_matched
+        ids = np.zeros(len(found), np.int64)
+        ids[is_matched] = self._tracks["id"][owners[is_matched]]
+        self._correct(owners[is_matched], boxes[is_matched], found.classes[is_matched])
+        self._forget(found)
+        if is_new.any():
+            ids[is_new] = self._start(boxes[is_new], found.classes[is_new])
+        return replace(found, tracks=ids)[ids > 0]
+
+    def _associate(
+        self,
+        boxes: Floats,
+        classes: NDArray[np.int64],
+        is_sure: NDArray[np.bool_],
+        is_doubtful: NDArray[np.bool_],
+    ) -> Indices:
+        """Each box's track, or -1."""
+        tracks = self._tracks
+        owners = np.full(len(boxes), -1)
+        if not len(tracks) or not len(boxes):
+            return owners
+        is_free = np.ones(len(tracks), bool)
+
+        def assign(costs: Floats, is_allowed: NDArray[np.bool_]) -> None:
+            from scipy.optimize import linear_sum_assignment  # type: ignore[import-untyped]
+
+            is_allowed = is_allowed & is_free[:, None] & (owners < 0)
+            if is_allowed.any():
+                # No match costs as much as the worst one, so no good pair is broken up.
+                rows, columns = linear_sum_assignment(np.where(is_allowed, costs, WORST_COST))
+                is_kept = is_allowed[rows, columns]
+                owners[columns[is_kept]] = rows[is_kept]
+                is_free[rows[is_kept]] = False
+
+        overlaps = ious(tracks["box"], boxes)
+        is_other_class = tracks["label"][:, None] != classes
+        costs = 1 - overlaps + OTHER_CLASS_COST * is_other_class
+        is_confirmed = (tracks["hits"] > 1)[:, None]
+        assign(costs, (overlaps > SURE_IOU) & is_sure & is_confirmed)
+        assign(costs, (overlaps > SURE_IOU) & is_sure)
+        assign(costs, (overlaps > DOUBTFUL_IOU) & is_doubtful & (tracks["misses"] < 2)[:, None])
+        if is_free.any() and (is_sure & (owners < 0)).any():
+            extents = np.maximum(tracks["extent"][:, None], boxes[:, 2:])
+            offsets = (tracks["box"][:, None, :2] - boxes[:, :2]) / extents
+            distances = np.linalg.norm(offsets, axis=2) / REACH
+            assign(distances, (distances < 1) & is_sure & ~is_other_class)
+        return owners
+
+    def _predict(self, frames: int) -> None:
+        tracks = self._tracks
+        scale = np.tile(tracks["box"][:, 2:], 2) ** 2 * frames
+        tracks["speed"][tracks["misses"] > 0, 2:] = 0  # what is hidden keeps its size
+        tracks["box"] += frames * tracks["speed"]
+        np.maximum(tracks["box"][:, 2:], 1, out=tracks["box"][:, 2:])
+        growth = frames * tracks["speed_variance"]
+        tracks["box_variance"] += frames * (2 * tracks["covariance"] + growth)
+        tracks["box_variance"] += POSITION_NOISE**2 * scale
+        tracks["covariance"] += growth
+        tracks["speed_variance"] += SPEED_NOISE**2 * scale
+        tracks["misses"] += 1
+
+    def _correct(self, rows: Indices, boxes: Floats, classes: NDArray[np.int64]) -> None:
+        hit = self._tracks[rows]
+        total = hit["box_variance"] + (POSITION_NOISE * np.tile(boxes[:, 2:], 2)) ** 2
+        box_gain = hit["box_variance"] / total
+        speed_gain = hit["covariance"] / total
+        error = boxes - hit["box"]
+        hit["box"] += box_gain * error
+        hit["speed"] += speed_gain * error
+        hit["speed_variance"] -= speed_gain * hit["covariance"]
+        hit["covariance"] *= 1 - box_gain
+        hit["box_variance"] *= 1 - box_gain
+        hit["extent"] = np.maximum(EXTENT_DECAY * hit["extent"], boxes[:, 2:])
+        hit["label"] = classes
+        hit["hits"] += 1
+        hit["misses"] = 0
+        hit["seen"] = self._frame
+        self._tracks[rows] = hit
+
+    def _forget(self, found: Detections) -> None:
+        """A track ends when it has waited too long, has left the image, or was seen only once."""
+        tracks = self._tracks
+        if not tracks["misses"].any():
+            return
+        rate = found.video.rate if found.video else 0
+        is_overdue = self._frame - tracks["seen"] > max(PATIENCE_FRAMES, PATIENCE_SECONDS * rate)
+        centres = tracks["box"][:, :2]
+        has_left = ((centres < 0) | (centres > found.size)).any(axis=1)
+        is_over = (is_overdue | has_left | (tracks["hits"] == 1)) & (
+            tracks["misses"] > PATIENCE_UPDATES
+        )
+        self._tracks = tracks[~is_over]
+
+    def _start(self, boxes: Floats, classes: NDArray[np.int64]) -> NDArray[np.int64]:
+        new = np.zeros(len(boxes), TRACK)
+        sizes = np.tile(boxes[:, 2:], 2)
+        new["id"] = self._next_id + np.arange(len(boxes))
+        new["label"] = classes
+        new["hits"] = 1
+        new["seen"] = self._frame
+        new["extent"] = boxes[:, 2:]
+        new["box"] = boxes
+        new["box_variance"] = (2 * POSITION_NOISE * sizes) ** 2
+        new["speed_variance"] = (FIRST_SPEED_NOISE * sizes) ** 2
+        self._next_id += len(boxes)
+        self._tracks = np.concatenate([self._tracks, new])
+        return new["id"]
+
+
+def _is_second_class(boxes: Floats, classes: NDArray[np.int64]) -> NDArray[np.bool_]:
+    """NMS within each class leaves an object that is both a car and a truck two boxes."""
+    if len(boxes) < 2 or (classes == classes[0]).all():
+        return np.zeros(len(boxes), bool)
+    is_repeat = (ious(boxes, boxes) > SAME_OBJECT_IOU) & (classes[:, None] != classes)
+    return np.asarray(np.triu(is_repeat, 1).any(axis=0))
