@@ -14,12 +14,16 @@ if TYPE_CHECKING:
     from darknetpy.api.anchors import calc_anchors as calc_anchors
     from darknetpy.api.auditing import apply_audit as apply_audit
     from darknetpy.api.auditing import audit as audit
+    from darknetpy.api.checking import CheckResult as CheckResult
+    from darknetpy.api.checking import check as check
     from darknetpy.api.comparing import compare as compare
     from darknetpy.api.converting import Conversion as Conversion
     from darknetpy.api.converting import convert as convert
     from darknetpy.api.detector import Detector as Detector
     from darknetpy.api.exporting import export as export
     from darknetpy.api.fitting import fit as fit
+    from darknetpy.api.initialising import InitResult as InitResult
+    from darknetpy.api.initialising import init as init
     from darknetpy.api.labelling import label as label
     from darknetpy.api.model import Model as Model
     from darknetpy.api.model import load as load
@@ -45,11 +49,13 @@ else:
     _EXPORTS = {
         "api.anchors": ("Anchors", "calc_anchors"),
         "api.auditing": ("apply_audit", "audit"),
+        "api.checking": ("CheckResult", "check"),
         "api.comparing": ("compare",),
         "api.converting": ("Conversion", "convert"),
         "api.detector": ("Detector",),
         "api.exporting": ("export",),
         "api.fitting": ("fit",),
+        "api.initialising": ("InitResult", "init"),
         "api.labelling": ("label",),
         "api.model": ("Model", "load"),
         "api.projects": ("add", "classes", "standalone", "undo"),
