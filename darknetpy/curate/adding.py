@@ -22,6 +22,7 @@ from darknetpy.importers.labelled import BY_NUMBER, Example
 from darknetpy.importers.source import TEST, TRAIN, VALID, Store
 from darknetpy.project import journal, layout
 from darknetpy.project.change import Change
+from darknetpy.system.links import disk_space
 
 SIDES = {TRAIN: "to train on", VALID: "to score", TEST: "kept apart"}
 
@@ -217,7 +218,7 @@ class _Addition:
             )
         images = {example.image for example in examples}
         if copied := [os.path.getsize(x) for x in images if not self._is_linked(x)]:
-            yield f"The project's copies of them take up to {sum(copied) / 1e6:,.1f} MB."
+            yield f"The project's copies of them take up to {disk_space(sum(copied))}."
         if len(copied) < len(images):
             yield "The project links to them, so leave the originals as and where they are."
 

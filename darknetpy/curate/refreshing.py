@@ -1,5 +1,6 @@
 """Taking in what has changed in the source that a project was made from."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 
 from darknetpy import progress
@@ -13,18 +14,24 @@ from darknetpy.project.origin import Origin, example_digest, import_settings
 from darknetpy.project.project import Project
 
 
-def refresh(project: Project, source: Import, link: bool) -> None:
-    """For `fit`. What the source says as it did before is passed over, so corrections stay."""
+def refresh(project: Project, source: Import, link: bool, has_moved: bool) -> bool:
+    """What the source says as it did before is passed over, so the project's corrections stay.
+
+    False if it is another source: one in another place, with none of the same images.
+    """
     change = Change(project, f"the changes of {source.source}", during_fit=True)
     origin = project.origin or Origin(import_settings(source), source.seed)
     with reading(replace(source, seed=origin.seed), link) as new:
         digests = [example_digest(example, new.names) for example in new.examples]
+        if has_moved and not _images_of(digests) & _images_of(origin.examples):
+            return False
         if project.origin:
             changed = _changed(new.examples, digests, set(origin.examples))
         else:
             changed = _lacking(new.examples, project)
         if not changed:
-            return
+            return True
+        origin.settings = import_settings(source)
         origin.examples = sorted(set(digests))
         project.origin = origin
         new = _with_project_names(replace(new, examples=changed), origin, project.names)
@@ -33,10 +40,15 @@ def refresh(project: Project, source: Import, link: bool) -> None:
             change.commit()
         else:
             progress.say("\n".join(change.lines))
+    return True
+
+
+def _images_of(digests: Iterable[str]) -> set[str]:
+    return {digest.split()[0] for digest in digests}
 
 
 def _changed(examples: list[Example], digests: list[str], before: set[str]) -> list[Example]:
-    if gone := {x.split()[0] for x in before} - {x.split()[0] for x in digests}:
+    if gone := _images_of(before) - _images_of(digests):
         progress.say(f"The project keeps {len(gone):,} images that have left the source.")
     return [x for x, digest in zip(examples, digests, strict=True) if digest not in before]
 

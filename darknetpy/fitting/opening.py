@@ -59,9 +59,15 @@ def _refuse_import_flags(source: Import) -> None:
 
 
 def _take_in(project: Project, source: Import, link: bool) -> None:
+    """A source is known by its images too, so it may have moved."""
     record = FitRecord.read(project.folder) or FitRecord()
-    settings = project.origin.settings if project.origin else record.imported
-    if settings != import_settings(source):
+    before = project.origin.settings if project.origin else record.imported
+    now = import_settings(source)
+    if before == now and not os.path.exists(source.source):
+        progress.notice(f"{source.source} is gone, so the project is used as it is.")
+        return
+    has_same_flags = before | {"source": now["source"]} == now
+    if not (has_same_flags and refresh(project, source, link, has_moved=before != now)):
         folder = str(project.folder)
         raise FileError(
             folder,
@@ -69,7 +75,3 @@ def _take_in(project: Project, source: Import, link: bool) -> None:
             f"-out a new folder, or run `{shell.join(['darknetpy', 'add', folder, source.source])}`"
             f" and then `{shell.join(['darknetpy', 'fit', folder])}`.",
         )
-    if os.path.exists(source.source):
-        refresh(project, source, link)
-    else:
-        progress.notice(f"{source.source} is gone, so the project is used as it is.")

@@ -21,7 +21,7 @@ from darknetpy.importers.tree import is_within
 from darknetpy.project import journal, layout
 from darknetpy.project.locks import write_lock
 from darknetpy.project.origin import Origin, example_digest, import_settings
-from darknetpy.system.links import Linker, clone_or_copy
+from darknetpy.system.links import Linker, clone_or_copy, disk_space
 
 
 @dataclass(frozen=True)
@@ -163,7 +163,7 @@ def _hold_images(folder: Path, examples: list[Example], link: bool) -> tuple[lis
     elif cloned == len(names):
         summary = "The project holds its images as clones, which take no more room on this disk."
     else:
-        summary = f"The project holds copies of its images, which take {copied / 1e6:,.1f} MB."
+        summary = f"The project holds copies of its images, which take {disk_space(copied)}."
     return [replace(x, image=str(images / names[x.image])) for x in examples], summary
 
 

@@ -65,6 +65,8 @@ class JournalEntry:
 
     def include(self, contents: Mapping[Path, bytes]) -> None:
         """More files for `take_back` to write."""
+        if not contents:
+            return
         for path, content in contents.items():
             (self.folder / f"old/{len(self.files)}").write_bytes(content)
             self.files.append(ChangedFile(relative(path, self.project), True, None, digest(path)))

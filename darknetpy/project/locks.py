@@ -52,7 +52,7 @@ def refuse_during_fit(folder: Path) -> None:
 
 
 def refuse_during_training(backups: Path) -> None:
-    """A run would go on writing weights for the classes that it began with."""
+    """A run goes on reading the images, and writing weights for the classes, that it began with."""
     if any(map(_is_held, backups.glob("*.lock"))):
         raise _busy("a training run", backups)
 

@@ -1,6 +1,7 @@
 """Taking back a project's last change."""
 
 import os
+from contextlib import suppress
 from pathlib import Path
 
 from darknetpy import progress
@@ -23,6 +24,8 @@ def undo_last(path: str | os.PathLike[str], dry_run: bool) -> str:
             return title
         if (entry := journal.last_entry(folder.resolve())) is None:
             raise nothing
+        with suppress(FileError):  # the undo may be what mends the .data file
+            locks.refuse_during_training(Project(path).backups)
         labels = _labels_drawn_since(Project(path), entry) if entry.former_classes else {}
         progress.say(f"Undoing {entry.title}, in {len(entry.files):,} of the project's files.")
         entry.warn_of_edits()
@@ -45,7 +48,6 @@ def undo_last(path: str | os.PathLike[str], dry_run: bool) -> str:
 def _labels_drawn_since(project: Project, entry: journal.JournalEntry) -> dict[Path, bytes]:
     """A file that the change did not touch may since have got boxes, with the new numbers."""
     assert entry.former_classes is not None
-    locks.refuse_during_training(project.backups)
     former = entry.former_classes
     touched = {os.path.normpath(entry.project / file.path) for file in entry.files}
     keeps_numbers = all(old in (new, None) for new, old in enumerate(former))

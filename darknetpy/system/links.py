@@ -1,6 +1,7 @@
 """A copy of a user's file, or a second name for it, by the cheapest means that the disk allows."""
 
 import ctypes
+import math
 import os
 import shutil
 import sys
@@ -25,6 +26,11 @@ def clone_or_copy(original: str | os.PathLike[str], path: Path) -> bool:
             return True
     shutil.copyfile(original, path)
     return False
+
+
+def disk_space(count: int) -> str:
+    """Of so many bytes, rounded up."""
+    return f"{math.ceil(count / 1e6):,} MB"
 
 
 class Linker:

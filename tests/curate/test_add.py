@@ -1,4 +1,4 @@
-"""`add`, `label` and `standalone`: new images coming into a project."""
+"""`add` and `standalone`: new images coming into a project."""
 
 import json
 import shutil
@@ -6,10 +6,11 @@ from pathlib import Path
 
 import cv2
 import numpy as np
+import pytest
 
 import darknetpy
-from darknetpy.curate.likeness import most_diverse
-from darknetpy.formats.video import video_writer
+from darknetpy.importers.importing import Import
+from darknetpy.project.project import Project
 
 
 def blots(seed):
@@ -31,12 +32,15 @@ def lines(name):
     return Path("p", name).read_text().splitlines()
 
 
-def test_photos_of_background_alone_can_be_added(made):
-    source(["circle"], 0, count=3)
+@pytest.mark.parametrize("has_names", [False, True])
+def test_an_empty_label_file_is_a_background(made, has_names):
+    source(lines("obj.names"), 0, count=3)
+    if not has_names:
+        Path("new/classes.txt").unlink()
     for path in Path("new").glob("train_*.txt"):
         path.write_text("")
     assert "New images to train on: 3, with 0 boxes." in made.run("add p new").out
-    assert len(lines("train.txt")) == 11
+    assert len(lines("train.txt")) == 11 and not Project("p").unlabelled
 
 
 def test_classes_match_by_name_and_validation_stays_as_it_was(made, files):
@@ -86,44 +90,77 @@ def test_a_zip_s_images_are_copied(made):
     assert all(Path("p", line).is_file() for line in lines("train.txt"))
 
 
-def test_a_project_can_stand_alone(made):
-    assert "stands alone" in made.run("init shapes.data -out q -model tiny.cfg -copy").out
-    assert "12 links become copies" in made.run("standalone p").out
+def test_the_project_holds_its_images_whatever_becomes_of_the_source(made):
+    for day in 0, 1:
+        source(lines("obj.names"), day, count=1)
+        cv2.imwrite("new/train_000.jpg", blots(day))
+        photo = Path("new/train_000.jpg").read_bytes()
+        darknetpy.add("p", "new")
+        shutil.rmtree("new")
+        assert Path("p", lines("train.txt")[-1]).read_bytes() == photo
     shutil.rmtree("images")
-    for folder in "p", "q":
-        shutil.move(folder, f"moved_{folder}")
-        assert (
-            darknetpy.evaluate(f"moved_{folder}/obj.data", "tiny.cfg", "tiny.weights").images == 4
-        )
+    assert len({Path("p", line).read_bytes() for line in lines("train.txt")}) == 10
 
 
-def test_labels_are_model_labelled_until_they_are_corrected(made):
-    Path("photos").mkdir()
-    cv2.imwrite("photos/a.png", blots(10))
-    shutil.copy("images/train_000.jpg", "photos/known.jpg")
-    with video_writer("photos/walk.avi", 25) as write:
-        for seed in 1, 1, 1, 2, 2, 3:
-            write(blots(seed))
-    result = made.run("label p photos -nogpu -thresh 0.2")
-    assert "Read 8 images. Skipped as repeats: 4." in result.out, result.err
-    folder = Path("to-correct/obj_train_data")
-    stems = ["a", "classes", "walk_000001", "walk_000004", "walk_000006"]
-    assert sorted(path.stem for path in folder.glob("*.txt")) == stems
-    found = darknetpy.Detector("p/model.cfg", "p/model.weights")("photos/a.png", thresh=0.2)
-    assert (
-        len((folder / "a.txt").read_text().splitlines()) == len(np.unique(found.boxes, axis=0)) > 0
-    )
-    assert "Give -out a new folder" in made.run("label p photos").err
-
-    (folder / "a.txt").write_text("0 0.5 0.5 0.3 0.3\n")
-    assert "3 are still model-labelled" in made.run("add p to-correct").out
-    train = "detector train p/obj.data p/model.cfg -nogpu"
-    assert "3 images of p/train.txt are model-labelled" in made.run(train).err
-    Path("p/images/walk_000001.txt").write_text("")
-    assert "2 images of p/train.txt are model-labelled" in made.run(train).err
-    assert "by diversity alone" in made.run("label p photos -out few -count 1 -nogpu").out
+def test_a_project_of_links_can_stand_alone_and_undo_leaves_its_only_copies(made):
+    assert made.run("init shapes.data -out q -model tiny.cfg -link").status == 0
+    images = sorted(Path("q/images").glob("*.jpg"))
+    assert len(images) == 12 and all(map(Path.is_symlink, images))
+    darknetpy.standalone("q")
+    photos = [image.read_bytes() for image in images]
+    assert not any(map(Path.is_symlink, images))
+    Path("images", images[0].name).unlink()
+    cv2.imwrite(f"images/{images[1].name}", blots(0))
+    darknetpy.undo("q")
+    assert [image.read_bytes() for image in images] == photos
+    assert list(map(Path.is_symlink, images)) == [False] * 2 + [True] * 10
 
 
-def test_picks_cover_the_crowds_that_the_project_lacks():
-    pool = np.float32([[0, 0]] * 5 + [[10, 0]] * 5 + [[0, 10]] * 4 + [[-12, 0]])
-    assert most_diverse(pool, np.float32([[0, 0]]), 2) == [5, 10]
+def test_a_validation_image_that_is_saved_again_is_not_trained_on(made):
+    source(lines("obj.names"), 0, count=2)
+    for number, change in enumerate([np.asarray, np.fliplr]):
+        pixels = change(cv2.imread(f"images/valid_00{number}.jpg"))
+        cv2.imwrite(f"new/train_00{number}.jpg", pixels, [cv2.IMWRITE_JPEG_QUALITY, 70])
+    before = lines("train.txt"), lines("valid.txt")
+    darknetpy.add("p", "new")
+    assert (lines("train.txt"), lines("valid.txt")) == before
+
+
+def mark_as_a_model_s(*numbers):
+    labels = {f"train_{x:03}.jpg": Path(f"new/train_{x:03}.txt").read_text() for x in numbers}
+    Path("new/model-labelled.json").write_text(json.dumps({"version": 1, "labels": labels}))
+
+
+def test_a_model_s_labels_never_replace_a_person_s(made, files):
+    source(lines("obj.names"), 2, count=1)
+    shutil.copy("images/valid_000.jpg", "new/train_000.jpg")
+    mark_as_a_model_s(0)
+    before = files()
+    darknetpy.add("p", "new")
+    assert files() == before
+
+
+def test_marks_travel_with_the_images_until_they_are_corrected(made):
+    source(lines("obj.names")[::-1], 0, count=4)
+    mark_as_a_model_s(0, 1, 2)
+    Path("new/train_002.txt").write_text("0 0.5 0.5 0.3 0.3\n")
+    darknetpy.add("p", "new", valid=0.9)
+    darknetpy.classes("p", drop=lines("obj.names")[0])
+    assert made.run("init p -out q -model tiny.cfg").status == 0
+    for project in map(Project, "pq"):
+        trained = {Path(x.image).name: Path(x.label).read_text() for x in project.images("train")}
+        assert len(project.model_labelled) == 2
+        assert project.model_labelled.items() <= trained.items()
+
+
+def test_it_is_refused_if_the_classes_change_while_it_reads(made, monkeypatch):
+    source(lines("obj.names"), 0, count=2)
+    gather = Import.gather
+
+    def slowly(*arguments, **keywords):
+        darknetpy.classes("p", drop=["circle"])
+        return gather(*arguments, **keywords)
+
+    monkeypatch.setattr(Import, "gather", slowly)
+    assert "Run it again" in made.run("add p new").err
+    assert len(lines("obj.names")) == 2 and len(lines("train.txt")) == 8

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from kills import Killed, killed_at
 
 import darknetpy
 from darknetpy.formats.labels import renumbered
@@ -57,6 +58,34 @@ def test_merged_classes_train_on(made):
         "p/obj.data", "p/model.cfg", "p/backup/model_final.weights", finetune=True
     )
     assert np.isfinite(result.average_loss)
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "detector map p/obj.data p/model.cfg p/model.weights -nogpu",
+        "detector train p/obj.data p/model.cfg -nogpu -backup elsewhere",
+        "detect p/model.cfg p/model.weights images/valid_000.jpg -nogpu",
+        "init p -out q -model tiny.cfg",
+    ],
+)
+def test_the_next_command_takes_back_a_change_that_was_killed(made, files, command):
+    before = files()
+    with pytest.raises(Killed), killed_at(21):
+        darknetpy.classes("p", drop=["circle"])
+    assert files() != before
+    result = made.run(command)
+    assert result.status == 0 and "cut short" in result.err and files() == before
+
+
+def test_a_box_drawn_after_a_change_keeps_its_name_when_that_is_undone(made):
+    first, second, _ = Path("p/obj.names").read_text().split()
+    label = Path("p/images/train_000.txt")
+    label.write_text("")
+    darknetpy.classes("p", drop=[first])
+    label.write_text("0 0.5 0.5 0.1 0.1\n")
+    darknetpy.undo("p")
+    assert labelled()["0.5", "0.5", "0.1", "0.1"] == second
 
 
 @pytest.mark.parametrize(

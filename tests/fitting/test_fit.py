@@ -151,8 +151,10 @@ def test_it_takes_in_a_changed_source_and_keeps_the_project_s_own_changes(projec
     labels = {x: Path(f"p/images/{x}x.txt").read_text().split()[:2] for x in (1, 3, 10)}
     assert labels == {1: ["0", "0.5"], 3: ["0", "0.250000"], 10: []}
     assert "finished already" in project.run(line).out
-    shutil.rmtree("src")
+    shutil.move("src", "moved")
     assert "finished already" in project.run(line).out
+    assert "finished already" in project.run(line.replace("src", "moved")).out
+    assert "another source" in project.run(FIT).err
 
 
 @pytest.mark.parametrize("name", ["model.cfg", "model.weights", "start.weights", "report.html"])
