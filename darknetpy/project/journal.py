@@ -184,7 +184,7 @@ def roll_back(project: Path) -> str | None:
     if not (folder := _half_made(project)):
         return None
     entry = JournalEntry.read(folder)
-    progress.notice(f"{entry.title} in {project} was cut short, so it is taken back.")
+    progress.warn(f"{entry.title} in {project} was cut short, so it is taken back.")
     try:
         entry.warn_of_edits()
         entry.take_back()

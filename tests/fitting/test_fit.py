@@ -56,6 +56,7 @@ def squares(folder, numbers):
         Path(folder, f"{number}x.txt").write_text(box)
 
 
+@pytest.mark.filterwarnings("ignore:.*random weights")
 def test_it_learns_and_a_worse_run_then_changes_nothing(project):
     squares("src", range(60))
     Path("learner.cfg").write_text(LEARNER)

@@ -77,6 +77,7 @@ def test_a_source_is_not_reached_through_a_linked_folder(change):
         change.write("p/labels/b.txt", b"new")
 
 
+@pytest.mark.filterwarnings("ignore:.*cut short")
 @pytest.mark.parametrize("error", [Killed(), KeyboardInterrupt(), OSError(28, "No space left")])
 def test_a_change_that_is_cut_short_anywhere_is_taken_back(change, error):
     before = state_of(".")
@@ -91,6 +92,7 @@ def test_a_change_that_is_cut_short_anywhere_is_taken_back(change, error):
     assert step > 9 and Path("p/a.txt").read_text() == "new\n"
 
 
+@pytest.mark.filterwarnings("ignore:.*cut short")
 def test_an_undo_that_is_cut_short_anywhere_is_finished(change):
     before = state_of(".")
     for step in range(20):
