@@ -15,8 +15,6 @@ DARKNET_LOSS_KEYS = (
 )
 QUALITY_LOSS_KEYS = ("anchor_ratio", "class_balance", "joint_score")
 
-NEW_CLASS_LOGIT = -2.0
-
 # The keys of the one loss that a net's [anchor_free] heads share.
 ALIGNED_LOSS_KEYS = (
     *("bins", "objectness", "top_k", "score_power", "iou_power", "class_balance"),
@@ -49,7 +47,7 @@ class Layout(NamedTuple):
         return self.slots * self.slot_channels
 
 
-@dataclass(frozen=True, kw_only=True, repr=False)
+@dataclass(frozen=True, kw_only=True)
 class Head(Layer):
     BOX: ClassVar[int] = 4  # channels
 
@@ -70,14 +68,9 @@ class Head(Layer):
         return Layout(len(self.mask), self.BOX, True, self.classes)
 
     @property
-    def VALUES(self) -> int:
-        return self.layout.first_class
-
-    @property
     def new_class_logit(self) -> float:
-        """A chance of 0.12 is under the usual threshold, but quick to learn. Where no objectness
-        holds the background down, it is 0.0015."""
-        return NEW_CLASS_LOGIT if self.layout.has_objectness else -6.5
+        """A chance of 0.12: under the usual threshold. Without an objectness it is 0.0015."""
+        return -2.0 if self.layout.has_objectness else -6.5
 
     @property
     def channels(self) -> int:
@@ -135,7 +128,7 @@ def _anchors(keys: Keys, count: int) -> tuple[float, ...]:
     return anchors[: 2 * count]
 
 
-@dataclass(frozen=True, kw_only=True, repr=False)
+@dataclass(frozen=True, kw_only=True)
 class Yolo(Anchored):
     class_multipliers: tuple[float, ...]
     scale_x_y: float
@@ -213,7 +206,7 @@ class Yolo(Anchored):
         }
 
 
-@dataclass(frozen=True, kw_only=True, repr=False)
+@dataclass(frozen=True, kw_only=True)
 class GaussianYolo(Yolo):
     BOX = 8  # x, y, w and h are each followed by their uncertainty
 
@@ -245,7 +238,7 @@ def _class_multipliers(keys: Keys, classes: int, limit: float) -> tuple[float, .
     return tuple(min(max(counters) / counter, limit) for counter in counters)
 
 
-@dataclass(frozen=True, kw_only=True, repr=False)
+@dataclass(frozen=True, kw_only=True)
 class Region(Anchored):
     thresh: float
     coord_scale: float
@@ -266,7 +259,7 @@ class Region(Anchored):
         }
 
 
-@dataclass(frozen=True, kw_only=True, repr=False)
+@dataclass(frozen=True, kw_only=True)
 class AnchorFree(Head):
     """One prediction in each cell. csrc/math/anchor_free.h has its boxes and its loss."""
 

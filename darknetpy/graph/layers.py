@@ -1,7 +1,7 @@
 """The spec of each layer that is not a head: its keys, its inputs and its shape rule."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple, Self
 
 from darknetpy import limits
@@ -21,7 +21,7 @@ class Shape(NamedTuple):
         return f"{self.width} x {self.height} x {self.channels}"
 
 
-@dataclass(frozen=True, kw_only=True, repr=False)
+@dataclass(frozen=True, kw_only=True)
 class Layer:
     index: int = field(compare=False, repr=False)
     place: Place = field(compare=False, repr=False)
@@ -33,12 +33,6 @@ class Layer:
     train_only_bn: bool = False  # as the cfg has it: it holds for the earlier layers too
     onlyforward: bool = False
     frozen: bool = False  # no key: see Graph.frozen_before
-
-    def __repr__(self) -> str:
-        """Side files hold a digest of this, so a new field needs a default, which is left out."""
-        values = ((item, getattr(self, item.name)) for item in fields(self) if item.repr)
-        words = (f"{item.name}={value!r}" for item, value in values if value != item.default)
-        return f"{type(self).__name__}({', '.join(words)})"
 
     @classmethod
     def read(cls, keys: Keys, index: int) -> Self:
@@ -105,7 +99,7 @@ def _slide(layer: "Convolutional | Pool", shape: Shape, channels: int, spare: in
     return Shape(channels, height // layer.stride_y + 1, width // layer.stride_x + 1)
 
 
-@dataclass(frozen=True, kw_only=True, repr=False)
+@dataclass(frozen=True, kw_only=True)
 class Convolutional(Layer):
     filters: int
     size: int
@@ -164,7 +158,7 @@ class Convolutional(Layer):
         return self.filters * (4 if self.batch_normalize else 1) + self.weight_count(channels)
 
 
-@dataclass(frozen=True, kw_only=True, repr=False)
+@dataclass(frozen=True, kw_only=True)
 class Pool(Layer):
     size: int
     stride_x: int
@@ -205,7 +199,7 @@ def _require_one_grid(layer: Layer, inputs: Sequence[Shape]) -> None:
         )
 
 
-@dataclass(frozen=True, kw_only=True, repr=False)
+@dataclass(frozen=True, kw_only=True)
 class Route(Layer):
     groups: int
     group_id: int
@@ -226,7 +220,7 @@ class Route(Layer):
         return inputs[0]._replace(channels=sum(shape.channels for shape in inputs) // self.groups)
 
 
-@dataclass(frozen=True, kw_only=True, repr=False)
+@dataclass(frozen=True, kw_only=True)
 class Shortcut(Layer):
     activation: str
     weights_type: str = "none"  # or per_feature, or per_channel
@@ -252,7 +246,7 @@ class Shortcut(Layer):
         return len(self.inputs) * per_input
 
 
-@dataclass(frozen=True, kw_only=True, repr=False)
+@dataclass(frozen=True, kw_only=True)
 class Product(Layer):
     """Its second input times its first, the gate."""
 
@@ -282,7 +276,7 @@ class Sam(Product):
     pass
 
 
-@dataclass(frozen=True, kw_only=True, repr=False)
+@dataclass(frozen=True, kw_only=True)
 class ScaleChannels(Product):
     scale_wh: bool
 
@@ -294,7 +288,7 @@ class ScaleChannels(Product):
         return shape._replace(channels=1) if self.scale_wh else Shape(shape.channels, 1, 1)
 
 
-@dataclass(frozen=True, kw_only=True, repr=False)
+@dataclass(frozen=True, kw_only=True)
 class Reorganising(Layer):
     stride: int
 
@@ -326,7 +320,7 @@ class Reorg3d(Reorganising):
     pass
 
 
-@dataclass(frozen=True, kw_only=True, repr=False)
+@dataclass(frozen=True, kw_only=True)
 class Upsample(Layer):
     stride: int
     scale: float
@@ -340,7 +334,7 @@ class Upsample(Layer):
         return Shape(channels, height * self.stride, width * self.stride)
 
 
-@dataclass(frozen=True, kw_only=True, repr=False)
+@dataclass(frozen=True, kw_only=True)
 class Dropout(Layer):
     probability: float
 

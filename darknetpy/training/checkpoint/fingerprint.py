@@ -9,6 +9,8 @@ import torch
 from darknetpy import distributed
 from darknetpy.dataset.index import Dataset
 from darknetpy.errors import TrainingError
+from darknetpy.graph.graph import Graph
+from darknetpy.graph.layers import Layer
 from darknetpy.graph.net import SELECTION_KEYS, Schedule
 from darknetpy.ops.backend import Backend
 from darknetpy.training.plan import RunPlan
@@ -53,10 +55,9 @@ def fingerprint_of(plan: RunPlan) -> Fingerprint:
     schedule = net.pop("schedule")
     if schedule["policy"] != "sgdr":
         del schedule["sgdr_cycle"]  # which follows max_batches, and then has no effect
-    layers = [(layer, layer.inputs, layer.stopbackward) for layer in plan.graph.layers]
     fingerprint = {
         **{f"net.{key}": str(value) for key, value in (schedule | net).items()},
-        "layers": _digest(repr(layers).encode()),
+        "layers": layers_digest(plan.graph),
         "train": _dataset_digest(plan.dataset),
         "precision": plan.backend.precision,
         "kernels": _kernel_path(plan.backend),
@@ -73,6 +74,17 @@ def fingerprint_of(plan: RunPlan) -> Fingerprint:
                 difficult.starts.tobytes(), difficult.boxes.tobytes()
             )
     return fingerprint
+
+
+def layers_digest(graph: Graph) -> str:
+    """Side files store it. A setting at its default is left out, so a new one needs a default."""
+
+    def text(layer: Layer) -> str:
+        values = ((item, getattr(layer, item.name)) for item in fields(layer) if item.compare)
+        words = (f"{item.name}={value!r}" for item, value in values if value != item.default)
+        return f"({type(layer).__name__}({', '.join(words)}), {layer.inputs}, {layer.stopbackward})"
+
+    return _digest(f"[{', '.join(map(text, graph.layers))}]".encode())
 
 
 def changes(before: Fingerprint, now: Fingerprint) -> list[str]:

@@ -12,7 +12,6 @@ from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
 
-import numpy as np
 from torch import nn
 
 from darknetpy.errors import FileError
@@ -90,8 +89,6 @@ def transfer(donor: Network, target: Network, mixture: ClassMixture | None = Non
     The two lists of layers are aligned as a diff is, so that an added layer shifts nothing.
     With a `mixture`, a head's class convolution fits whatever its classes and anchors.
     """
-    if isinstance(mixture, list):
-        mixture = np.zeros((len(mixture), donor.graph.last_head.classes), np.float32)
     our_heads = {} if mixture is None else _heads_by_feeder(target)
     their_heads = {} if mixture is None else _heads_by_feeder(donor)
     ours = [_outline(layer, our_heads.get(layer)) for layer in target.layers]
