@@ -112,7 +112,7 @@ REFUSALS = {
     "nms": "cannot hold NMS, which is done after the net. Leave out -nms",
     "dynamic": "takes one image at a time. Leave out -dynamic",
     "fp16": "is not written in half precision. Leave out -fp16",
-    "int8": "is not written in int8. For that, use -format onnx or -format openvino",
+    "int8": "is not written in int8. For that, use -format litert, openvino or onnx",
     "wheel": "is run by Darknet, and not by the wheel. Leave out -wheel",
 }
 FORMATS = {
@@ -133,7 +133,7 @@ FORMATS = {
         (".tflite", ".json"),
         OutputKind("a LiteRT model", starting(rb"....TFL3")),
         ("ai_edge_litert",),
-        ("wheel",),
+        ("int8", "wheel"),
     ),
     "darknet": ExportFormat(
         (".cfg", ".weights", ".names", ".data"),

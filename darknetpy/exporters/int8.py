@@ -18,7 +18,8 @@ from darknetpy.inference.resize import Floats
 
 TRIAL_IMAGES = 4  # on which each layer's harm is measured
 FLOAT_SHARES = (0, 0.1, 0.2, 0.35, 0.5, 0.65, 0.8, 0.9, 1)  # of the convolutions, tried in turn
-FUSED = ("LeakyRelu", "Relu", "Add")  # after a convolution, these have 8-bit kernels too
+# After a convolution, these have 8-bit kernels too.
+FUSED = ("LeakyRelu", "Relu", "Add", "MaxPool")
 
 
 class Quantiser:
@@ -84,7 +85,8 @@ class Quantiser:
     def _tensors_of(self, model: onnx.ModelProto, chosen: Collection[str]) -> set[str]:
         tensors: set[str] = set()
         for node in model.graph.node:
-            if node.name in chosen:
+            # OpenCV 5.1 fails on a pool that is left in float among quantised layers.
+            if node.name in chosen or (chosen and node.op_type == "MaxPool"):
                 tensors |= {node.input[0], node.output[0]}
             elif node.op_type in FUSED and tensors.issuperset(node.input):
                 tensors.add(node.output[0])
@@ -102,7 +104,13 @@ class Quantiser:
         )
         lows = np.quantile(ends[..., 0], 0.25, axis=0).tolist()
         highs = np.quantile(ends[..., 1], 0.75, axis=0).tolist()
-        return {"images": (0, 1), **dict(zip(names, zip(lows, highs, strict=True), strict=True))}
+        ranges = {"images": (0.0, 1.0)} | dict(
+            zip(names, zip(lows, highs, strict=True), strict=True)
+        )
+        for node in probe.graph.node:
+            if node.op_type == "MaxPool":  # it only picks among bytes
+                ranges[node.output[0]] = ranges[node.input[0]]
+        return ranges
 
     def _grid(self, tensor: str) -> tuple[float, int]:
         low, high = self._ranges[tensor]

@@ -1,11 +1,12 @@
-"""Our ONNX model as a LiteRT flatbuffer, written with the schema in LiteRT's own package.
+"""Our ONNX model as a LiteRT file.
 
 LiteRT's convolutions take NHWC, so a tensor stays in that layout until an operator needs ONNX's.
+Likewise a quantised tensor stays in 8 bits until an operator needs floats.
 """
 
 import math
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import onnx
@@ -13,92 +14,11 @@ from numpy.typing import NDArray
 from onnx import helper, numpy_helper
 
 from darknetpy.errors import UsageError
-from darknetpy.inference.exports.packages import import_package
+from darknetpy.exporters.flatbuffer import TO_NCHW, TO_NHWC, Flatbuffer, LiteTensor, Quantisation
+from darknetpy.exporters.int8 import FUSED
 
-TO_NHWC = [0, 2, 3, 1]
-TO_NCHW = [0, 3, 1, 2]
 UNARY = {"Sigmoid": "LOGISTIC", "Tanh": "TANH", "Relu": "RELU", "Exp": "EXP", "Floor": "FLOOR"}
 BINARY = {"Add": "ADD", "Sub": "SUB", "Mul": "MUL", "Div": "DIV"}
-
-
-class _Tensor(NamedTuple):
-    number: int
-    shape: Sequence[int]  # as it is stored
-    is_nhwc: bool = False
-
-    def axis(self, onnx_axis: int) -> int:
-        return TO_NCHW[onnx_axis] if self.is_nhwc else onnx_axis
-
-
-class _Flatbuffer:
-    def __init__(self) -> None:
-        self.schema = import_package("ai_edge_litert.schema_py_generated")
-        self._graph = self._new("SubGraph", tensors=[], operators=[])
-        self._buffers = [self._new("Buffer")]
-        self._codes: list[int] = []
-
-    def tensor(self, shape: Sequence[int], is_nhwc: bool = False, **fields: Any) -> _Tensor:
-        number = len(self._graph.tensors)
-        self._graph.tensors.append(self._new("Tensor", shape=shape, name=f"t{number}", **fields))
-        return _Tensor(number, shape, is_nhwc)
-
-    def constant(self, values: Any, dtype: type = np.float32) -> _Tensor:
-        array: NDArray[Any] = np.array(values, dtype, order="C", ndmin=1)
-        self._buffers.append(self._new("Buffer", data=array.reshape(-1).view(np.uint8)))
-        kind = getattr(self.schema.TensorType, array.dtype.name.upper())
-        return self.tensor(array.shape, type=kind, buffer=len(self._buffers) - 1)
-
-    def op(
-        self,
-        name: str,
-        inputs: Sequence[_Tensor],
-        shape: Sequence[int] | None = None,
-        options: str = "",
-        **fields: Any,
-    ) -> _Tensor:
-        """The result has the first input's layout, and by default its shape."""
-        output = self.tensor(shape or inputs[0].shape, inputs[0].is_nhwc)
-        code = getattr(self.schema.BuiltinOperator, name)
-        if code not in self._codes:
-            self._codes.append(code)
-        numbers = [x.number for x in inputs]
-        operator = self._new(
-            "Operator", opcodeIndex=self._codes.index(code), inputs=numbers, outputs=[output.number]
-        )
-        if options:
-            operator.builtinOptionsType = getattr(self.schema.BuiltinOptions, f"{options}Options")
-            operator.builtinOptions = self._new(f"{options}Options", **fields)
-        self._graph.operators.append(operator)
-        return output
-
-    def finish(self, inputs: dict[str, _Tensor], outputs: dict[str, _Tensor]) -> bytes:
-        ends = {}
-        for side, tensors in ("inputs", inputs), ("outputs", outputs):
-            setattr(self._graph, side, [x.number for x in tensors.values()])
-            ends[side] = [
-                self._new("TensorMap", name=name, tensorIndex=x.number)
-                for name, x in tensors.items()
-            ]
-        codes = [
-            self._new("OperatorCode", builtinCode=x, deprecatedBuiltinCode=min(x, 127))
-            for x in self._codes
-        ]
-        model = self._new(
-            "Model",
-            version=3,
-            operatorCodes=codes,
-            subgraphs=[self._graph],
-            buffers=self._buffers,
-            signatureDefs=[self._new("SignatureDef", signatureKey="serving_default", **ends)],
-        )
-        builder = import_package("flatbuffers").Builder()
-        builder.Finish(model.Pack(builder), file_identifier=b"TFL3")
-        return bytes(builder.Output())
-
-    def _new(self, table: str, **fields: Any) -> Any:
-        made = getattr(self.schema, f"{table}T")()
-        vars(made).update(fields)
-        return made
 
 
 def to_litert(model: onnx.ModelProto) -> bytes:
@@ -109,25 +29,67 @@ def to_litert(model: onnx.ModelProto) -> bytes:
 class _Translation:
     def __init__(self, graph: onnx.GraphProto) -> None:
         self._graph = graph
-        self._file = _Flatbuffer()
+        self._file = Flatbuffer()
         self._constants = {x.name: numpy_helper.to_array(x) for x in graph.initializer}
         self._shapes = {
             x.name: [side.dim_value for side in x.type.tensor_type.shape.dim]
             for x in (*graph.input, *graph.value_info, *graph.output)
         }
+        self._quantisations = {  # of the tensors that are rounded to 8 bits
+            node.input[0]: self._quantisation(node)
+            for node in graph.node
+            if node.op_type == "QuantizeLinear"
+        }
+        self._scales: dict[str, NDArray[Any]] = {}  # of the constants that hold integers
+        self._floats: dict[int, LiteTensor] = {}  # of quantised tensors, by number
         self._tensors = {"images": self._file.tensor(_in(TO_NHWC, self._shapes["images"]), True)}
 
     def run(self) -> bytes:
         for node in self._graph.node:
-            self._tensors[node.output[0]] = self._translate(node)
+            source, result = node.input[0], node.output[0]
+            if source in self._constants:  # DequantizeLinear, of a convolution's parameters
+                self._constants[result] = self._constants[source]
+                self._scales[result] = self._constants[node.input[1]]
+            else:
+                self._tensors[result] = self._in_its_precision(node)
         outputs = {x.name: self._tensors[x.name] for x in self._graph.output}
         return self._file.finish({"images": self._tensors["images"]}, outputs)
 
-    def _translate(self, node: onnx.NodeProto) -> _Tensor:
+    def _quantisation(self, node: onnx.NodeProto) -> Quantisation:
+        scale, zero = (self._constants[name].item() for name in node.input[1:])
+        return Quantisation([scale], zero - 128)  # LiteRT's bytes are signed
+
+    def _in_its_precision(self, node: onnx.NodeProto) -> LiteTensor:
+        file, kind = self._file, node.op_type
+        inputs = [self._tensors[name] for name in node.input if name in self._tensors]
+        if kind in ("QuantizeLinear", "DequantizeLinear"):
+            if inputs[0].quantisation:
+                return inputs[0]
+            return file.quantised(file.op("QUANTIZE", inputs), self._quantisation(node))
+        how = self._quantisations.get(node.output[0])
+        has_kernel = node.input[1] in self._scales if kind == "Conv" else kind in FUSED
+        if how and has_kernel and all(x.quantisation for x in inputs):
+            return file.quantised(self._translate(node, *inputs), how)
+        return self._translate(node, *map(self._as_floats, inputs))
+
+    def _as_floats(self, x: LiteTensor) -> LiteTensor:
+        if x.quantisation and x.number not in self._floats:
+            self._floats[x.number] = self._file.quantised(self._file.op("DEQUANTIZE", [x]), None)
+        return self._floats.get(x.number, x)
+
+    def _parameter(self, name: str, order: Sequence[int]) -> LiteTensor:
+        """A convolution's weights or biases, with their axes in this order."""
+        values = self._constants[name].transpose(order)
+        tensor = self._file.constant(values, values.dtype)
+        if name not in self._scales:
+            return tensor
+        how = Quantisation(self._scales[name].tolist(), axis=order.index(0))
+        return self._file.quantised(tensor, how)
+
+    def _translate(self, node: onnx.NodeProto, x: LiteTensor, *rest: LiteTensor) -> LiteTensor:
         file = self._file
         kind = node.op_type
         given = {x.name: helper.get_attribute_value(x) for x in node.attribute}
-        x = self._tensors[node.input[0]]
         values = [self._constants[name] for name in node.input[1:] if name in self._constants]
         shape = self._shapes[node.output[0]]
         if kind in ("Transpose", "Reshape"):
@@ -139,11 +101,7 @@ class _Translation:
         if len(shape) == 4:
             x = self._laid_out(x, True)
             shape = _in(TO_NHWC, shape)
-        others = [
-            self._laid_out(self._tensors[name], x.is_nhwc)
-            for name in node.input[1:]
-            if name in self._tensors
-        ]
+        others = [self._laid_out(other, x.is_nhwc) for other in rest]
         match kind:
             case _ if kind in UNARY:
                 return file.op(UNARY[kind], [x])
@@ -157,6 +115,9 @@ class _Translation:
                 return file.op("LOG", [file.op("ADD", [grown, file.constant(1)], None, "Add")])
             case "Softmax":
                 return file.op("SOFTMAX", [x], None, "Softmax", beta=1.0)
+            case "ReduceMean":
+                axes = file.constant([x.axis(axis) for axis in given["axes"]], np.int32)
+                return file.op("MEAN", [x, axes], shape, "Reducer", keepDims=True)
             case "Concat":
                 axis = x.axis(given["axis"])
                 return file.op("CONCATENATION", [x, *others], shape, "Concatenation", axis=axis)
@@ -186,29 +147,30 @@ class _Translation:
                     **window,
                 )
             case "Conv":
-                return self._convolution(x, values, shape, given)
+                return self._convolution(x, node.input[1:], shape, given)
         raise UsageError(
             f"{node.name.partition('/')[0]} needs ONNX's {kind}, which -format litert does not "
             "write. Use another -format."
         )
 
     def _convolution(
-        self, x: _Tensor, values: list[NDArray[Any]], shape: list[int], given: dict[str, Any]
-    ) -> _Tensor:
+        self, x: LiteTensor, parameters: Sequence[str], shape: list[int], given: dict[str, Any]
+    ) -> LiteTensor:
         file = self._file
-        weights, biases = values
+        weights, biases = parameters[0], self._parameter(parameters[1], [0])
+        filters, channels = self._constants[weights].shape[:2]
         x, window = self._padded(x, shape, given, 0)
         window["dilationHFactor"], window["dilationWFactor"] = given["dilations"]
-        if given["group"] > 1 and weights.shape[1] == 1:
-            inputs = [x, file.constant(weights.transpose(1, 2, 3, 0)), file.constant(biases)]
-            window["depthMultiplier"] = len(weights) // given["group"]
+        if given["group"] > 1 and channels == 1:
+            inputs = [x, self._parameter(weights, [1, 2, 3, 0]), biases]
+            window["depthMultiplier"] = filters // given["group"]
             return file.op("DEPTHWISE_CONV_2D", inputs, shape, "DepthwiseConv2D", **window)
-        inputs = [x, file.constant(_nhwc(weights)), file.constant(biases)]
+        inputs = [x, self._parameter(weights, TO_NHWC), biases]
         return file.op("CONV_2D", inputs, shape, "Conv2D", **window)
 
     def _padded(
-        self, x: _Tensor, shape: list[int], given: dict[str, Any], fill: float
-    ) -> tuple[_Tensor, dict[str, int]]:
+        self, x: LiteTensor, shape: list[int], given: dict[str, Any], fill: float
+    ) -> tuple[LiteTensor, dict[str, int]]:
         """LiteRT's own SAME padding is free, but is not always Darknet's."""
         file = self._file
         strides = given["strides"]
@@ -223,14 +185,18 @@ class _Translation:
         )
         if not is_same:
             amounts = np.pad(pads, ((1, 1), (0, 0)))
-            inputs = [x, file.constant(amounts, np.int32), *([file.constant(fill)] if fill else [])]
+            inputs = [x, file.constant(amounts, np.int32)]
+            if fill and x.quantisation:
+                inputs.append(file.quantised(file.constant(-128, np.int8), x.quantisation))
+            elif fill:
+                inputs.append(file.constant(fill))
             x = file.op(
                 "PADV2" if fill else "PAD", inputs, (x.shape + amounts.sum(axis=1)).tolist()
             )
         padding = file.schema.Padding.SAME if is_same else file.schema.Padding.VALID
         return x, {"padding": padding, "strideH": strides[0], "strideW": strides[1]}
 
-    def _laid_out(self, x: _Tensor, as_nhwc: bool) -> _Tensor:
+    def _laid_out(self, x: LiteTensor, as_nhwc: bool) -> LiteTensor:
         if x.is_nhwc == as_nhwc:
             return x
         order = TO_NHWC if as_nhwc else TO_NCHW

@@ -13,9 +13,9 @@ from darknetpy.formats.image import Image, ImageReader
 from darknetpy.formats.labels import Boxes
 from darknetpy.inference import tiles
 from darknetpy.inference.classes import ClassMap
-from darknetpy.inference.found import Found, ImageWindow
+from darknetpy.inference.found import Found, ImageWindow, corners
 from darknetpy.inference.prefetch import prefetch
-from darknetpy.inference.resize import Size, size_of
+from darknetpy.inference.resize import Floats, Size, size_of
 from darknetpy.inference.runtime import Runtime
 from darknetpy.inference.selection import Selection
 from darknetpy.inference.views import View, cut, labels_for
@@ -101,6 +101,8 @@ class Predictor:
         found = parts[0]
         if self.framing.tile:
             found = tiles.merge(parts, windows, size, selection.nms_agnostic)
+        if self.runtime.clips_boxes:
+            found = replace(found, boxes=_clipped(found.boxes))
         if selection.class_thresh:
             found = found.only(found.scores > selection.thresh_of(found.classes))
         return replace(
@@ -165,3 +167,8 @@ class Predictor:
         if selection.nms_agnostic:
             found = found.only(np.argsort(found.classes, kind="stable"))
         return found
+
+
+def _clipped(boxes: Floats) -> Floats:
+    low, high = np.hsplit(corners(boxes, (1, 1)).clip(0, 1), 2)
+    return np.hstack([(low + high) / 2, high - low], dtype=np.float32)

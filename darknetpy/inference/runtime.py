@@ -20,6 +20,8 @@ DARKNETS = Selection(thresh=0.25)
 class Runtime(ABC):
     """Resizing and NMS come in numpy. A runtime may replace them with kernels that do the same."""
 
+    clips_boxes = False  # to the image, after NMS. Darknet does not
+
     def __init__(
         self, framing: Framing, nms_beta: float | None, selection: Selection = DARKNETS
     ) -> None:

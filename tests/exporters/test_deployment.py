@@ -177,8 +177,8 @@ def test_an_export_that_differs_is_refused(project, monkeypatch):
     assert not Path("m.onnx").exists()
 
 
-@pytest.mark.parametrize("flags", ["-out q.onnx -nms", "-out q.xml"])
-def test_int8_goes_with_nms_and_with_openvino(export, flags):
+@pytest.mark.parametrize("flags", ["-out q.onnx -nms", "-out q.xml", "-out q.tflite"])
+def test_int8_goes_with_nms_and_with_other_formats(export, flags):
     assert "of the 2 convolutions are in int8" in export(f"{flags} -int8 -data shapes.data").out
 
 

@@ -56,9 +56,7 @@ def test_each_family_gets_its_own_input_and_gives_its_box(tmp_path, output, meta
     runtime = open_export(write(tmp_path / "m.onnx", output, metadata), threads=1)
     found = Predictor(runtime).detect(IMAGE, runtime.selection)
     top = 48 if is_yolox else 16
-    assert corners(found.boxes, found.size) == pytest.approx(
-        np.array([[72, top, 104, min(top + 16, 64)]])
-    )
+    assert corners(found.boxes, found.size) == pytest.approx(np.array([[72, top, 104, top + 16]]))
     assert found.scores == pytest.approx([0.9])
     assert runtime.names[found.classes[0]] == ("1" if is_yolox else "dog")
     corner, middle = runtime.prepare(IMAGE)[:, (-1, 20), 0].T

@@ -30,11 +30,12 @@ class Family(NamedTuple):
     scale: float  # from bytes to inputs
     is_centred: bool  # in its letter box, or else at the top left
     nms_thresh: float
+    clips_boxes: bool = True
 
 
 ULTRALYTICS = Family("Ultralytics' YOLO", False, 1 / 255, True, 0.7)
 YOLOV5 = Family("YOLOv5", False, 1 / 255, True, 0.6)
-YOLOX = Family("YOLOX", True, 1, False, 0.65)
+YOLOX = Family("YOLOX", True, 1, False, 0.65, clips_boxes=False)
 
 
 class ForeignModel(NamedTuple):

@@ -38,6 +38,7 @@ class ForeignRuntime(ExportRuntime):
             "has_nms": model.has_nms,
         }
         super().__init__(path, threads, overrides, session, keys)
+        self.clips_boxes = model.family.clips_boxes
         self.title = f"{session.title}, as {model.family.title}"
 
     def prepare(self, image: Image) -> Floats:
@@ -52,9 +53,7 @@ class ForeignRuntime(ExportRuntime):
     def unfit(self, boxes: Floats, image: Size) -> Floats:
         size, corner = self._placement(image)
         centres = (boxes[:, :2] * self.size - corner) / size
-        halves = boxes[:, 2:] * self.size / size / 2
-        low, high = (centres - halves).clip(0, 1), (centres + halves).clip(0, 1)
-        return np.hstack([(low + high) / 2, high - low], dtype=np.float32)
+        return np.hstack([centres, boxes[:, 2:] * self.size / size], dtype=np.float32)
 
     def suppress(
         self, boxes: Floats, starts: NDArray[np.intp], thresh: float, beta: float | None
