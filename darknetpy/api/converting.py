@@ -69,7 +69,7 @@ def convert(
             f"Wrote {cfg}, {weights} and {names}: {len(converted.graph.layers)} layers, with the "
             f"head of {converted.head}.\n"
             f"Its boxes and scores are within {converted.difference:.0e} of onnxruntime's.\n"
-            f"Its licence is {converted.licence}, and so is that of any model trained from it.\n"
+            f"Its licence is {converted.licence}, which follows it into models trained from it.\n"
             f"Try it:    darknetpy detect {join(map(str, (cfg, weights)))} photo.jpg "
             f"{join(['-names', str(names)])}\n"
             f"Train it:  darknetpy fit my-dataset {join(['-model', file.path])}"

@@ -70,6 +70,9 @@ def convert_file(file: OnnxFile, threads: int) -> Converted:
 
 
 def _convert(file: OnnxFile, threads: int) -> Converted:
+    if file.model.producer_name == "darknetpy":
+        problem = "darknetpy exported this. Use the cfg and weights that it was made from."
+        raise FileError(file.path, problem)
     if (task := file.metadata.get("task", "detect")) != "detect":
         raise UnsupportedError(f"its task is {task!r}")
     anatomy = Anatomy(file)
