@@ -37,7 +37,7 @@ class ForeignRuntime(ExportRuntime):
             "nms_thresh": model.family.nms_thresh,
             "has_nms": model.has_nms,
         }
-        super().__init__(path, threads, overrides, session, keys)
+        super().__init__(path, session, keys, threads, overrides)
         self.clips_boxes = model.family.clips_boxes
         self.title = f"{session.title}, as {model.family.title}"
 

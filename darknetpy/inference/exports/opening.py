@@ -21,7 +21,7 @@ def open_export(
     path, threads = os.fspath(path), threads or machine.physical_cores()
     session = open_session(Path(path), threads)
     if OUR_KEY in session.metadata:
-        return ExportRuntime(path, threads, overrides or {}, session, session.metadata)
+        return ExportRuntime(path, session, session.metadata, threads, overrides or {})
     if isinstance(session, OnnxSession):
         return ForeignRuntime(path, session, threads, overrides or {})
     raise FileError(path, "darknetpy did not export this. Give other people's models as ONNX.")

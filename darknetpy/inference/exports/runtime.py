@@ -2,7 +2,6 @@
 
 import threading
 from collections.abc import Iterator, Mapping, Sequence
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -10,13 +9,12 @@ import numpy as np
 from darknetpy import limits, progress
 from darknetpy.errors import FileError, UsageError
 from darknetpy.formats.image import Image
-from darknetpy.inference.exports.sessions import Session, open_session
+from darknetpy.inference.exports.sessions import Session
 from darknetpy.inference.found import Found
 from darknetpy.inference.resize import Floats, fit_planes
 from darknetpy.inference.runtime import Runtime
 from darknetpy.inference.selection import Selection
 from darknetpy.inference.views import Framing, View
-from darknetpy.system import machine
 
 # The keys of [net] that can still be set, since the exported graph does not depend on them, each
 # with its type and its highest value.
@@ -41,14 +39,11 @@ class ExportRuntime(Runtime):
     def __init__(
         self,
         path: str,
-        threads: int | None,
+        session: Session,
+        metadata: Mapping[str, Any],
+        threads: int,
         overrides: Mapping[str, str],
-        session: Session | None = None,
-        metadata: Mapping[str, Any] | None = None,
     ) -> None:
-        threads = threads or machine.physical_cores()
-        session = session or open_session(Path(path), threads)
-        metadata = metadata or session.metadata
         self.session = session
         self.title = session.title
         self._path = path
