@@ -26,6 +26,7 @@ from darknetpy.inference.selection import Selection
 
 NMS_THRESHOLDS = (0.45, 0.3, 0.6, 0.2, 0.75, 0.1)  # the nearest to Darknet's first
 MARGIN = 0.003  # of F1: a simpler setting this near to the best is as good
+MARGIN_BOXES = 2  # and so is one that differs by about so many boxes
 MOST_IMAGES = 500  # that take part in the choice
 ENOUGH_BOXES = 30  # for a class to choose its own threshold
 # NMS ignores classes if no more than these shares of the labels would suppress another class's.
@@ -76,7 +77,7 @@ def choose_operating_point(
 
     def choose(folds: list[int]) -> Selection:
         heights = np.array([overall(table[folds]).smooth_f1.max() for table in tables])
-        best = int(np.argmax(heights >= heights.max() - MARGIN))
+        best = int(np.argmax(heights >= heights.max() - _margin(tables[0][folds])))
         selection = _with_thresholds(trials[best], tables[best][folds], groups)
         if "detect_thresh" in fixed:
             selection = selection.at(own.thresh)
@@ -112,10 +113,14 @@ def _with_thresholds(nms: Selection, table: Doubles, groups: NDArray[np.intp]) -
     selection = nms.at(_one_threshold(table))
     if len(set(groups.tolist())) > 1:
         gain = held_out_f1(table, _group_thresholds) - held_out_f1(table, _one_threshold)
-        if gain > MARGIN:
+        if gain > _margin(table):
             thresholds = _group_thresholds(table)
             return selection._replace(class_thresh=tuple(thresholds[x] for x in groups))
     return selection
+
+
+def _margin(table: Doubles) -> float:
+    return max(MARGIN, MARGIN_BOXES / max(float(overall(table).labelled[0]), 1))
 
 
 def _one_threshold(table: Doubles) -> float:

@@ -20,6 +20,7 @@ WELL_LEARNT = 0.95  # F1
 SMALL_SIDES = (16, 24, 32)  # in the net's pixels
 SURE = 0.5  # for a model that has too few right boxes to show what a sure score is
 SURE_SHARE = 0.75  # of the right boxes, which count as sure
+SURE_UNLABELLED = 0.25  # at least this share of the objects with no label are taken to be sure
 
 # These are run in the project's folder.
 FIT = "darknetpy fit ."
@@ -90,7 +91,7 @@ def _fit_and_data(assessment: Assessment, run: RunFigures | None) -> Iterator[Su
             WELL_LEARNT - max(seen, unseen) - otherwise,
             "Train for longer, or a larger model",
             evidence,
-            "Give it two or three times as long. If that changes little, look at the labels: no "
+            "Give it a good deal more time. If that changes little, look at the labels: no "
             "model can learn those that contradict each other.",
             f"{FIT} -minutes 60",
         )
@@ -191,9 +192,9 @@ def _confusions(assessment: Assessment) -> Iterator[Suggestion]:
 
 
 def _unlabelled_objects(assessment: Assessment) -> tuple[float, int, float]:
-    """A sure score, how many boxes on no label pass it, and how many real objects that implies.
+    """A sure score, how many boxes on no label pass it, and how many real objects there may be.
 
-    Objects with no label score as the labelled ones do, so only some of them are sure.
+    Training has taught the model to doubt objects that have no label, so few of them are sure.
     """
     matches = np.concatenate(assessment.headline.by_class)
     is_kept = matches["score"] > assessment.selection.thresh_of(matches["label"])
@@ -203,7 +204,7 @@ def _unlabelled_objects(assessment: Assessment) -> tuple[float, int, float]:
     sure = float(np.quantile(right, 1 - SURE_SHARE)) if is_telling else SURE
     on_no_label = _caused_by(assessment, Cause.BACKGROUND)
     count = sum(mistake.score >= sure for mistake in on_no_label)
-    return sure, count, min(count / SURE_SHARE, len(on_no_label))
+    return sure, count, min(count / SURE_UNLABELLED, len(on_no_label))
 
 
 def _missing_labels(assessment: Assessment) -> Iterator[Suggestion]:
@@ -213,9 +214,9 @@ def _missing_labels(assessment: Assessment) -> Iterator[Suggestion]:
         yield Suggestion(
             _gain(assessment.at_thresh, labelled=objects),
             "Look for missing labels",
-            f"{count:,} boxes with a score of {sure:.0%} or more lie on no label, so {share:.0%} "
-            "of the objects may have none. That would lower every figure here. It would also teach "
-            "the model to pass over real objects, which costs more than this gain shows.",
+            f"{count:,} boxes with a score of {sure:.0%} or more lie on no label, so up to "
+            f"{share:.0%} of the objects may have none. That would lower every figure here, and "
+            "teach the model to pass over real objects.",
             "See Boxes on no label, below. If they show real objects, label them, in the training "
             "images too. If not, add images of such things, with no box on them.",
             AUDIT,

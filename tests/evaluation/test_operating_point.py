@@ -37,7 +37,7 @@ def test_twins_and_second_classes_go(tmp_path):
     truths = [[0, *LEFT], [1, *RIGHT]]
     right = [[0, *LEFT, 0.9], [1, *RIGHT, 0.7]]
     false = [[0, *shifted(LEFT, 0.09), 0.8], [1, *LEFT, 0.85], [0, *LOW, 0.3]]
-    result = assessed(tmp_path, [truths] * 2, [right + false] * 2)
+    result = assessed(tmp_path, [truths] * 20, [right + false] * 20)
     assert result.selection.cfg_lines() == ["detect_thresh=0.5", "nms_thresh=0.3", "nms_agnostic=1"]
     assert result.at_thresh.f1 == 1
 
@@ -67,8 +67,11 @@ def test_classes_that_share_a_place_both_stay(tmp_path):
 
 def test_crowded_objects_get_a_looser_nms(tmp_path):
     truths = [[0, *LEFT], [0, *shifted(LEFT, 0.06)]]
-    result = assessed(tmp_path, [truths] * 2, [[[*box, 0.9] for box in truths]] * 2)
+    result = assessed(tmp_path, [truths] * 20, [[[*box, 0.9] for box in truths]] * 20)
     assert result.selection.nms_thresh == 0.6 and result.at_thresh.recall == 1
+    rows = [[*box, 0.9] for box in truths]
+    once = assessed(tmp_path, [truths] + [truths[:1]] * 19, [rows] + [rows[:1]] * 19)
+    assert once.selection.nms_thresh == 0.45  # one box is no evidence
 
 
 def test_a_narrow_peak_does_not_draw_the_threshold():
