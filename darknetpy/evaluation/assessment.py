@@ -70,10 +70,6 @@ class Assessment:
     def on_validation(self) -> Headline:
         return next(x for x in (self.headline, *self.others) if x.scored is self.lists.validation)
 
-    scores = property(lambda self: self.standard.scores)  # INTERIM
-    coco = property(lambda self: self.standard.coco)  # INTERIM
-    at_point = property(lambda self: self.at_thresh)  # INTERIM
-
     def figures(self) -> dict[str, float]:
         return {
             "score": self.headline.score or 0,
@@ -233,9 +229,3 @@ def _objects(
     objects["zoom"] = np.divide(seen, found.size).min()
     objects["is_found"] = is_found
     return objects
-
-
-def assess_predictor(predictor, images, training, scoring):  # type: ignore  # INTERIM
-    from darknetpy.evaluation.holdout import ScoredList
-
-    return assess(predictor, Holdout(training, ScoredList("validation", images)), tune=True)

@@ -46,7 +46,7 @@ class CocoTally:
         self._counts = np.zeros((len(images.names), len(AREAS)), np.int64)
 
     def add(self, image: int, found: Found) -> None:
-        found = found.voted or found
+        found = found.for_coco or found
         images = self._images
         labelled = images.truths.boxes_of(image)
         spared = images.difficult.boxes_of(image) if images.difficult else labelled[:0]

@@ -41,12 +41,6 @@ class OperatingPoint:
     images: list[int]  # that chose it
     by_fold: list[Selection]  # what is chosen without each fold of those
 
-    def cfg_keys(self) -> dict[str, str]:  # INTERIM
-        return {key: value for key, value in self.selection.cfg_keys().items() if value}
-
-    def cfg_lines(self) -> list[str]:  # INTERIM
-        return self.selection.cfg_lines()
-
     def chosen_without(self, image: int) -> Selection:
         return self.by_fold[int(fold_of(np.array(image), self.images))]
 

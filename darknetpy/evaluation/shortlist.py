@@ -6,7 +6,7 @@ import numpy as np
 
 from darknetpy.dataset.lists import ValidationSet
 from darknetpy.evaluation.matching import MATCH, Matches, matches_in
-from darknetpy.evaluation.validation import candidates_in
+from darknetpy.evaluation.validation import above, candidates_in
 from darknetpy.inference.found import Found
 from darknetpy.inference.predictor import Candidates, Predictor
 from darknetpy.inference.selection import Selection
@@ -43,12 +43,12 @@ class Shortlist:
         """A short one, which is quick to judge many times."""
         shortlist = Shortlist(self.predictor, self.images)
         for image in places:
-            candidates = _above(self._kept[image], least_score)
+            candidates = above(self._kept[image], least_score)
             shortlist._kept[image] = _best(candidates, self._enough(image))
         return shortlist
 
     def detect(self, image: int, selection: Selection) -> Found:
-        return self.predictor.select(_above(self._kept[image], selection.least_score), selection)
+        return self.predictor.select(above(self._kept[image], selection.least_score), selection)
 
     def detections(
         self, selection: Selection, places: Iterable[int]
@@ -68,8 +68,4 @@ def _best(candidates: Candidates, most: int) -> Candidates:
     scores = np.concatenate([part.scores for part in candidates.parts])
     if len(scores) <= most:
         return candidates
-    return _above(candidates, float(np.partition(scores, -most - 1)[-most - 1]))
-
-
-def _above(candidates: Candidates, thresh: float) -> Candidates:
-    return candidates._replace(parts=[part.only(part.scores > thresh) for part in candidates.parts])
+    return above(candidates, float(np.partition(scores, -most - 1)[-most - 1]))

@@ -8,11 +8,13 @@ from darknetpy.dataset.index import Dataset
 from darknetpy.dataset.lists import ValidationSet
 from darknetpy.errors import FileError
 from darknetpy.evaluation.precision import Scores, Scoring, Tally, match_all, summarise
+from darknetpy.inference.exports.foreign import ForeignRuntime
 from darknetpy.inference.found import Found
 from darknetpy.inference.predictor import Candidates, Predictor
 from darknetpy.inference.selection import Selection
 
 FOR_MAP = Selection(thresh=0.005)
+OTHER_FRAMEWORKS_THRESH = 0.001
 
 
 def candidates_in(
@@ -49,22 +51,38 @@ def detect_list(
 ) -> Iterator[tuple[int, Found]]:
     """Each image's place in the list, and its boxes. Shard (i, n) is the i-th of n parts.
 
-    `keep` is given each image's boxes before NMS. COCO's scores follow the model's box voting,
-    which takes another NMS, so that is run only `for_coco`.
+    `keep` is given each image's boxes before NMS. COCO's scores may take another NMS, which is run
+    only `for_coco`.
     """
     images = range(*(len(truths) * part // shard[1] for part in (shard[0], shard[0] + 1)))
     own = predictor.selection.at(selection.thresh)
-    for image, candidates in candidates_in(predictor, truths, images, selection, with_loss):
+    cocos = _cocos_selection(predictor) if for_coco else selection
+    wanted = selection.at(min(selection.thresh, cocos.thresh))
+    for image, every in candidates_in(predictor, truths, images, wanted, with_loss):
+        candidates = every if wanted == selection else above(every, selection.thresh)
         if keep:
             keep(image, candidates)
         found = predictor.select(candidates, selection)
+        # The same detections count, however far a quorum lowers them.
+        for_cocos = predictor.select(every, cocos.at(0)) if cocos != selection else None
+        at_own_nms = None
         if selection == FOR_MAP and own != FOR_MAP:
-            found = replace(found, at_own_nms=predictor.select(candidates, own))
-        if for_coco and own.box_voting:
-            # The same detections count, however far a quorum lowers them.
-            voting = selection._replace(thresh=0, box_voting=own.box_voting)
-            found = replace(found, voted=predictor.select(candidates, voting))
-        yield image, found
+            if for_cocos and own == cocos and not predictor.framing.tile:
+                at_own_nms = for_cocos.only(for_cocos.scores > own.thresh)
+            else:
+                at_own_nms = predictor.select(candidates, own)
+        yield image, replace(found, at_own_nms=at_own_nms, for_coco=for_cocos)
+
+
+def above(candidates: Candidates, thresh: float) -> Candidates:
+    return candidates._replace(parts=[part.only(part.scores > thresh) for part in candidates.parts])
+
+
+def _cocos_selection(predictor: Predictor) -> Selection:
+    """Darknet's, with the model's box voting. Another framework's model is scored its way."""
+    if isinstance(predictor.runtime, ForeignRuntime):
+        return predictor.selection.at(OTHER_FRAMEWORKS_THRESH)
+    return FOR_MAP._replace(box_voting=predictor.selection.box_voting)
 
 
 def tally(
@@ -94,7 +112,3 @@ def validate(
     with_loss: bool = False,
 ) -> Scores:
     return summarise([tally(predictor, images, scoring, should_stop, (0, 1), with_loss)], scoring)
-
-
-def unscored_remark(scores: Scores) -> list[str]:  # INTERIM
-    return []

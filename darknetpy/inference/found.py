@@ -35,7 +35,7 @@ class Found:
     highest: tuple[float, int] = (0, 0)  # the best score and its class, before NMS and voting
     loss: float = 0  # if the image's labels were given
     at_own_nms: "Found | None" = None  # in scoring, if the model's NMS is not that of mAP
-    voted: "Found | None" = None  # in scoring, with mAP's NMS and the model's box voting
+    for_coco: "Found | None" = None  # in scoring, if COCO's figures take other boxes than mAP
 
     def only(self, index: NDArray[np.bool_] | NDArray[np.intp]) -> "Found":
         return replace(
@@ -52,12 +52,19 @@ def corners(boxes: Floats, size: Size) -> NDArray[np.float64]:
 
 def ious(first: NDArray[Real], second: NDArray[Real]) -> NDArray[Real]:
     """Of each box of `first` with each of `second`, all as x, y, w, h."""
-    x, y, w, h = first.T[:, :, None]
-    tx, ty, tw, th = second.T
-    result = np.zeros((len(first), len(second)), first.dtype)
+    # Rows of their own, and no new tables: scoring spends much of its time here.
+    first, second = (
+        np.ascontiguousarray(first.T)[:, :, None],
+        np.ascontiguousarray(second.T)[:, None],
+    )
     with np.errstate(all="ignore"):  # an untrained net's boxes can be infinite
-        across = np.minimum(x + w / 2, tx + tw / 2) - np.maximum(x - w / 2, tx - tw / 2)
-        down = np.minimum(y + h / 2, ty + th / 2) - np.maximum(y - h / 2, ty - th / 2)
-        shared = across.clip(0) * down.clip(0)
-        np.divide(shared, w * h + tw * th - shared, out=result, where=shared > 0)
+        halves, others = first[2:] / 2, second[2:] / 2
+        sides = np.minimum(first[:2] + halves, second[:2] + others)
+        sides -= np.maximum(first[:2] - halves, second[:2] - others)
+        shared, union = np.maximum(sides, 0, out=sides)
+        shared *= union
+        np.add(first[2] * first[3], second[2] * second[3], out=union)
+        union -= shared
+        result = np.zeros(shared.shape, first.dtype)
+        np.divide(shared, union, out=result, where=shared > 0)
     return result

@@ -13,7 +13,10 @@ from darknetpy.pages.crops import Crop, crop_round
 EXAMPLES = 12  # of each kind
 SIDE = 240
 WORDS = {
-    Cause.MISSED: ("Missed objects", "No box above the threshold lies on them, not even a wrong one."),
+    Cause.MISSED: (
+        "Missed objects",
+        "No box above the threshold lies on them, not even a wrong one.",
+    ),
     Cause.BACKGROUND: (
         "Boxes on no label",
         "The surest come first. Where one shows a real object, its label is missing.",
