@@ -13,7 +13,6 @@ from darknetpy.evaluation.headline import Headline
 from darknetpy.evaluation.holdout import holdout_of
 from darknetpy.evaluation.lines import comparison_lines
 from darknetpy.evaluation.shortlist import Shortlist
-from darknetpy.inference.predictor import Predictor
 from darknetpy.project.layout import data_file_of
 from darknetpy.project.project import Project
 
@@ -56,8 +55,9 @@ def compare(
         headlines = []
         known = []
         for model, (_, classes) in zip(models, matched, strict=True):
-            with model.running(device, threads, precision, kernels, describe=False) as own:
-                predictor = Predictor(own.runtime, classes)
+            with model.running(
+                device, threads, precision, kernels, describe=False, classes=classes
+            ) as predictor:
                 shortlist = Shortlist.of(predictor, scored.images, scored.places)
                 headlines.append(Headline.of(shortlist, scored, predictor.selection, iou_thresh))
             known.append(classes.numbers.tolist() if classes else range(model.classes))

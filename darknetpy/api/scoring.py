@@ -37,7 +37,6 @@ from darknetpy.formats.outputs import (
 )
 from darknetpy.formats.text import read_text
 from darknetpy.inference.classes import ClassMap, class_map
-from darknetpy.inference.predictor import Predictor
 
 if TYPE_CHECKING:
     import torch
@@ -102,8 +101,7 @@ def evaluate(
 
         scoring = Scoring(iou_thresh, model.selection.thresh if thresh is None else thresh, points)
         review = Review(images, scoring, WORST_IMAGES) if plots else None
-        with model.running(device, threads, precision, kernels) as own:
-            predictor = Predictor(own.runtime, classes)
+        with model.running(device, threads, precision, kernels, classes=classes) as predictor:
             predictor.selection = predictor.selection.overruled(thresh, None, None)
             start = time.perf_counter()
             figures: CocoScores | None

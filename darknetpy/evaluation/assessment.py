@@ -17,7 +17,7 @@ from darknetpy.evaluation.mistakes import Review
 from darknetpy.evaluation.operating_point import OperatingPoint, choose_operating_point, spread
 from darknetpy.evaluation.precision import Scores, Scoring, Tally, match_all, summarise
 from darknetpy.evaluation.shortlist import Shortlist
-from darknetpy.evaluation.thresholds import FOLDS, fold_of, overall, sweep
+from darknetpy.evaluation.thresholds import overall, sweep
 from darknetpy.evaluation.validation import detect_list
 from darknetpy.inference.found import Found
 from darknetpy.inference.predictor import Predictor
@@ -143,13 +143,8 @@ def beats(new: Assessment, old: Assessment) -> bool:
     So each image is then scored by the model that the other folds chose. The test images have no
     say. Between equal scores, as of two perfect models, the tighter boxes win.
     """
-    tables = []
-    for headline in new.on_validation, old.on_validation:
-        folds = fold_of(np.array(headline.places), headline.places)
-        # No image is in fold FOLDS, so the last row is of them all.
-        weights = (folds != np.arange(FOLDS + 1)[:, None]).astype(np.int64)
-        tables.append(headline.weighted(weights))
-    gains = np.nansum(tables[0] - tables[1], axis=0).round(9)
+    changes = new.on_validation.without_each_fold - old.on_validation.without_each_fold
+    gains = np.nansum(changes, axis=0).round(9)
     is_tighter = (new.standard.coco.ap or 0) > (old.standard.coco.ap or 0)
     return bool((gains >= 0).all() and (gains[-1] > 0 or is_tighter))
 

@@ -15,7 +15,7 @@ from darknetpy.evaluation.holdout import ScoredList
 from darknetpy.evaluation.matching import Matches, ranked
 from darknetpy.evaluation.precision import Counts, Doubles
 from darknetpy.evaluation.shortlist import Shortlist
-from darknetpy.evaluation.thresholds import labels_in
+from darknetpy.evaluation.thresholds import FOLDS, fold_of, labels_in
 from darknetpy.inference.selection import Selection
 
 CELLS = 1 << 22  # weightings x detections, worked out at once
@@ -70,6 +70,12 @@ class Headline:
             areas = _areas(np.searchsorted(self.places, own["image"]), own["hit"], weights)
             np.divide(areas, totals, out=table[label], where=totals > 0)
         return table
+
+    @cached_property
+    def without_each_fold(self) -> Doubles:
+        """Classes x folds: AP on the other folds. A last column is of all the images."""
+        folds = fold_of(np.array(self.places, np.intp), self.places)
+        return self.weighted((folds != np.arange(FOLDS + 1)[:, None]).astype(np.int64))
 
     def where(self) -> str:
         """As in "72 validation images"."""

@@ -2,11 +2,14 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 from numpy.typing import NDArray
 
 from darknetpy.dataset.index import Dataset
+from darknetpy.evaluation.headline import Headline
+from darknetpy.evaluation.holdout import ScoredList
 from darknetpy.evaluation.precision import Doubles
 from darknetpy.evaluation.shortlist import Shortlist
 from darknetpy.evaluation.thresholds import (
@@ -27,6 +30,7 @@ from darknetpy.inference.selection import Selection
 NMS_THRESHOLDS = (0.45, 0.3, 0.6, 0.2, 0.75, 0.1)  # the nearest to Darknet's first
 MARGIN = 0.003  # of F1: a simpler setting this near to the best is as good
 MARGIN_BOXES = 2  # and so is one that differs by about so many boxes
+MOST_COST = 0.01  # of the score, that an NMS may lose for a better F1
 MOST_IMAGES = 500  # that take part in the choice
 ENOUGH_BOXES = 30  # for a class to choose its own threshold
 # NMS ignores classes if no more than these shares of the labels would suppress another class's.
@@ -63,43 +67,64 @@ def choose_operating_point(
     boxes = np.bincount(labels_in(truths, sample)[1], minlength=len(shortlist.images.names))
     is_common = boxes >= ENOUGH_BOXES
     groups = is_common.cumsum() * is_common  # the rare classes share group 0
-    trials = _nms_trials(own, fixed, [truths, *filter(None, [training])], len(boxes))
-    tables = [
-        sweep(shortlist.matches(trial, sample, iou_thresh), truths, sample, groups)
-        for trial in trials
-    ]
+    trials, usual = _nms_trials(shortlist, training, iou_thresh, fixed)
+    tables = {
+        nms: sweep(np.concatenate(headline.by_class), truths, sample, groups)
+        for nms, headline in trials.items()
+    }
+    costs = {nms: _cost(headline, usual) for nms, headline in trials.items()}
 
-    def choose(folds: list[int]) -> Selection:
-        heights = np.array([overall(table[folds]).smooth_f1.max() for table in tables])
-        best = int(np.argmax(heights >= heights.max() - _margin(tables[0][folds])))
-        selection = _with_thresholds(trials[best], tables[best][folds], groups)
+    def choose(left_out: int) -> Selection:
+        folds = np.arange(FOLDS) != left_out
+        allowed = {
+            x: table[folds] for x, table in tables.items() if costs[x][left_out] <= MOST_COST
+        }
+        heights = {nms: overall(table).smooth_f1.max() for nms, table in allowed.items()}
+        highest = max(heights.values())
+        best = next(x for x, table in allowed.items() if heights[x] >= highest - _margin(table))
+        selection = _with_thresholds(best, allowed[best], groups)
         if "detect_thresh" in fixed:
             selection = selection.at(own.thresh)
         if "class_thresh" in fixed:
             selection = selection._replace(class_thresh=own.class_thresh)
         return selection
 
-    folds = list(range(FOLDS))
-    by_fold = [choose(folds[:fold] + folds[fold + 1 :]) for fold in folds]
+    *by_fold, chosen = map(choose, range(FOLDS + 1))  # the last leaves none out
     counts = np.zeros(3)
     for fold, selection in enumerate(by_fold):
         thresholds = np.full(groups.max() + 1, selection.thresh)
         thresholds[groups] = selection.class_thresh or selection.thresh
-        table = tables[trials.index(selection.at(LEAST_THRESH))]
+        table = tables[selection.at(LEAST_THRESH)]
         counts += counts_at(table[fold], thresholds.tolist())
-    return OperatingPoint(choose(folds), f1_of(counts), sample, by_fold)
+    return OperatingPoint(chosen, f1_of(counts), sample, by_fold)
 
 
 def _nms_trials(
-    own: Selection, fixed: Collection[str], labelled: Sequence[Dataset], classes: int
-) -> list[Selection]:
-    labels, overlaps = _overlaps_across_classes(labelled)
-    trials = []
-    for nms_thresh in [own.nms_thresh] if "nms_thresh" in fixed else NMS_THRESHOLDS:
-        agnostic = classes > 1 and _is_rare(overlaps > nms_thresh, labels)
-        kept = None if "nms_agnostic" in fixed else agnostic
-        trials.append(own.overruled(LEAST_THRESH, nms_thresh, kept))
-    return trials
+    shortlist: Shortlist, training: Dataset | None, iou_thresh: float, fixed: Collection[str]
+) -> tuple[dict[Selection, Headline], Headline]:
+    """The settings to choose among, the preferred first, and the score at the plainest of them."""
+    images = shortlist.images
+    own = shortlist.predictor.selection
+
+    @cache
+    def trial(nms_thresh: float, agnostic: bool) -> tuple[Selection, Headline]:
+        nms = own.overruled(LEAST_THRESH, nms_thresh, None if "nms_agnostic" in fixed else agnostic)
+        return nms, Headline.of(shortlist, ScoredList("", images), nms, iou_thresh)
+
+    thresholds = [own.nms_thresh] if "nms_thresh" in fixed else NMS_THRESHOLDS
+    labels, overlaps = _overlaps_across_classes([images.truths, *filter(None, [training])])
+    agnostic = [len(images.names) > 1 and _is_rare(overlaps > x, labels) for x in thresholds]
+    plain, usual = trial(thresholds[0], False)
+    # Across classes, NMS can silence a rare class that looks like a common one.
+    if agnostic[0] and _cost(trial(thresholds[0], True)[1], usual)[-1] > MOST_COST:
+        agnostic = [False] * len(thresholds)
+    return dict(map(trial, thresholds, agnostic)) | {plain: usual}, usual
+
+
+def _cost(headline: Headline, usual: Headline) -> Doubles:
+    """How much lower the score is, without each fold and then on them all."""
+    losses = usual.without_each_fold - headline.without_each_fold
+    return np.asarray(np.nansum(losses, axis=0) / np.isfinite(losses).sum(axis=0).clip(1))
 
 
 def _with_thresholds(nms: Selection, table: Doubles, groups: NDArray[np.intp]) -> Selection:

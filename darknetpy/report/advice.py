@@ -129,9 +129,7 @@ def _small_objects(assessment: Assessment) -> Iterator[Suggestion]:
 def _enlargement(assessment: Assessment, zoom: float) -> tuple[str, str]:
     """The action, and its command."""
     if zoom > 0.8:
-        action = (
-            "It already sees about every pixel. Add pictures taken closer, or with more pixels."
-        )
+        action = "It sees about every pixel. Add pictures taken closer, or with more pixels."
         return action, f"{ADD}\n{FIT}"
     shrunk = f"Those images are shrunk to {zoom:.0%}."
     if zoom < 0.4:

@@ -65,6 +65,14 @@ def test_classes_that_share_a_place_both_stay(tmp_path):
     assert not result.selection.nms_agnostic and result.at_thresh.recall == 1
 
 
+def test_nms_across_classes_does_not_silence_a_rare_one(tmp_path):
+    rows = [[0, *LEFT, 0.9], [1, *LEFT, 0.1]]
+    result = assessed(
+        tmp_path, [[[0, *LEFT]]] * 19 + [[[1, *LEFT]]], [rows] * 19 + [[rows[0], [1, *LEFT, 0.8]]]
+    )
+    assert not result.selection.nms_agnostic and result.headline.classes[1] == 1
+
+
 def test_crowded_objects_get_a_looser_nms(tmp_path):
     truths = [[0, *LEFT], [0, *shifted(LEFT, 0.06)]]
     result = assessed(tmp_path, [truths] * 20, [[[*box, 0.9] for box in truths]] * 20)
