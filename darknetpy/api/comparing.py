@@ -5,15 +5,16 @@ from typing import TYPE_CHECKING
 
 from darknetpy import progress
 from darknetpy.api.inputs import Overrides, PathLike, check_shares, read_data
-from darknetpy.api.models import ModelName, read_model
-from darknetpy.api.scoring import lists_for
+from darknetpy.api.models import ModelName, StoredModel, read_model
+from darknetpy.dataset.lists import ImageLists
 from darknetpy.errors import FileError, UsageError
 from darknetpy.evaluation.comparison import Comparison, compare_headlines
 from darknetpy.evaluation.headline import Headline
 from darknetpy.evaluation.holdout import holdout_of
 from darknetpy.evaluation.lines import comparison_lines
 from darknetpy.evaluation.shortlist import Shortlist
-from darknetpy.project.layout import data_file_of
+from darknetpy.formats.datafile import DataFile, project_names
+from darknetpy.inference.classes import ClassMap, class_map
 from darknetpy.project.project import Project
 
 if TYPE_CHECKING:
@@ -42,19 +43,17 @@ def compare(
     """
     check_shares(iou_thresh=iou_thresh)
     with progress.quiet(not verbose):
-        file = read_data(data_file_of(data))
+        file = read_data(data)
         named = first or _former_model(data), second or data
         models = [read_model(model, None, overrides, threads) for model in named]
-        matched = [lists_for(file, model) for model in models]
-        for lists, _ in matched:
-            lists.names()  # a model that goes by number must have as many classes as the project
-            lists.settle(skip_bad=False)
+        names = project_names(file)
+        class_maps = [_class_map(model, file, names) for model in models]
         chosen = None if split is None else os.fspath(split)
-        scored = holdout_of(matched[0][0], skip_bad, split=chosen).leading
+        scored = holdout_of(ImageLists(file, len(names)), skip_bad, split=chosen).leading
 
         headlines = []
         known = []
-        for model, (_, classes) in zip(models, matched, strict=True):
+        for model, classes in zip(models, class_maps, strict=True):
             with model.running(
                 device, threads, precision, kernels, describe=False, classes=classes
             ) as predictor:
@@ -68,6 +67,16 @@ def compare(
         titles = [model.weights or model.path for model in models]
         progress.say("\n".join(comparison_lines(result, titles, iou_thresh)))
         return result
+
+
+def _class_map(model: StoredModel, data: DataFile, names: list[str]) -> ClassMap | None:
+    """Weights may be from before the classes changed, which the names beside them show."""
+    if model.weights is None or model.data or model.own_names is None:
+        return model.naming(data)[1]
+    classes = class_map(model.own_names, names, model.weights, may_rename=True)
+    if not classes.changes_nothing:
+        progress.notice(f"the classes of {model.weights} are matched by the names beside it.")
+    return classes
 
 
 def _former_model(project: PathLike) -> ModelName:

@@ -25,7 +25,7 @@ from darknetpy.evaluation.precision import Scoring, summarise
 from darknetpy.evaluation.validation import detect_list
 from darknetpy.formats.atomic import write_atomically
 from darknetpy.formats.coco_ids import category_ids_for
-from darknetpy.formats.datafile import SPLITS, DataFile, project_names
+from darknetpy.formats.datafile import SPLITS
 from darknetpy.formats.licence import licence_of
 from darknetpy.formats.outputs import (
     PICTURE,
@@ -36,7 +36,6 @@ from darknetpy.formats.outputs import (
     prepare_outputs,
 )
 from darknetpy.formats.text import read_text
-from darknetpy.inference.classes import ClassMap, class_map
 
 if TYPE_CHECKING:
     import torch
@@ -84,7 +83,8 @@ def evaluate(
     with progress.quiet(not verbose):
         model = read_model(cfg or data, weights, overrides, threads)
         file = model.data if cfg is None and model.data else read_data(data)
-        lists, classes = lists_for(file, model)
+        names, classes = model.naming(file)
+        lists = ImageLists(file, len(names))
         if valid is not None:
             split = os.path.join(os.curdir, valid) if valid in SPLITS else valid
         chosen = None if split is None else os.fspath(split)
@@ -136,19 +136,6 @@ def evaluate(
             write_atomically(saved, f"{dumps(asdict(result), indent=1)}\n".encode())
             progress.aside(f"Wrote {saved}.")
         return result
-
-
-def lists_for(data: DataFile, model: StoredModel) -> tuple[ImageLists, ClassMap | None]:
-    """Classes are matched by name. A model that has no names goes by number, as in Darknet."""
-    if model.own_names is None:
-        if warning := data.classes_warning(model.classes):
-            progress.warn(warning)
-        return ImageLists(data, model.classes, model.place), None
-    names = project_names(data)
-    # Names that lie beside weights are those of their training, and may have been changed since.
-    may_rename = model.export is None and model.data is None
-    classes = class_map(model.own_names, names, model.weights or model.path, may_rename)
-    return ImageLists(data, len(names)), classes
 
 
 def _listed(lists: ImageLists, skip_bad: bool, split: str | None) -> ValidationSet:

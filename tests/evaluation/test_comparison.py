@@ -95,6 +95,7 @@ def test_compare_and_the_report_lead_with_the_same_score(project):
 
 def test_an_exports_classes_are_matched_by_name(project):
     write_weights()
+    Path("train.txt").write_text("")  # so that every image counts
     project.run("export tiny.cfg tiny.weights -names shapes.names -out tiny.onnx")
     before = darknetpy.evaluate("shapes.data", "tiny.onnx", iou_thresh=0.1)
     pair = darknetpy.compare(

@@ -174,6 +174,7 @@ def test_the_report_counts_the_boxes_that_detection_gives(project, monkeypatch, 
         "detector test shapes.data tiny.cfg tiny.weights valid.txt -nogpu -save_labels -overwrite "
         f"-thresh {scores[20]}"
     )
+    Path("train.txt").write_text("")  # so that every image counts
     results = []
     monkeypatch.setattr(scoring, "_write_page", lambda _, assessed, *__: results.append(assessed))
     darknetpy.evaluate("shapes.data", "tiny.cfg", "tiny.weights", report="r.html", device="cpu")
