@@ -19,8 +19,6 @@ $(VENV)/.installed: pyproject.toml
 	$(BIN)/python -c "from csrc import build; print(*build.requirements())" > $(VENV)/nvcc.txt
 	$(BIN)/python -m pip install --quiet --requirement $(VENV)/nvcc.txt pip
 	$(BIN)/python -m pip install --no-build-isolation --editable ".[dev]"
-	@# For the tracking example's test. Its opencv-python would replace our headless one.
-	$(BIN)/python -m pip install --quiet --no-deps trackers
 	touch $@
 
 DEMO := shapes.data ../../cfg/shapes.cfg

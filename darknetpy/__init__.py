@@ -41,6 +41,9 @@ if TYPE_CHECKING:
     from darknetpy.errors import UsageError as UsageError
     from darknetpy.exporters.results import ExportResult as ExportResult
     from darknetpy.fitting.results import FitResult as FitResult
+    from darknetpy.inference.counting import Line as Line
+    from darknetpy.inference.counting import Zone as Zone
+    from darknetpy.inference.results import Detection as Detection
     from darknetpy.inference.results import Detections as Detections
     from darknetpy.training.results import Iteration as Iteration
     from darknetpy.training.results import TrainingResult as TrainingResult
@@ -64,7 +67,8 @@ else:
         "errors": ("DarknetError", "DeviceError", "FileError", "TrainingError", "UsageError"),
         "exporters.results": ("ExportResult",),
         "fitting.results": ("FitResult",),
-        "inference.results": ("Detections",),
+        "inference.counting": ("Line", "Zone"),
+        "inference.results": ("Detection", "Detections"),
         "training.results": ("Iteration", "TrainingResult"),
     }
     __all__ = sorted(name for names in _EXPORTS.values() for name in names)

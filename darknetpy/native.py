@@ -1,10 +1,11 @@
 """The one door through which tensors reach the compiled extension."""
 
+import math
 import sys
 from collections.abc import Callable
 from functools import cache, cached_property
 from types import ModuleType
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import torch
 from torch import Tensor
@@ -23,6 +24,23 @@ _DTYPES = (
 )
 DTYPE_CODES = {dtype: code for code, dtype in enumerate(_DTYPES)}
 ON_CPU = -1  # a launch's device
+
+
+class TensorAddress(NamedTuple):
+    """A kernel takes this in a tensor's place, and reads it faster."""
+
+    address: int
+    dtype: int
+    shape: tuple[int, ...]
+    strides: tuple[int, ...]
+
+    @classmethod
+    def of(cls, tensor: Tensor) -> "TensorAddress":
+        return cls(tensor.data_ptr(), DTYPE_CODES[tensor.dtype], (*tensor.shape,), tensor.stride())
+
+    @property
+    def nbytes(self) -> int:
+        return math.prod(self.shape) * _DTYPES[self.dtype].itemsize
 
 
 class Kernels:

@@ -13,7 +13,7 @@ from torch import Tensor
 from darknetpy.graph.graph import Graph
 from darknetpy.loader.batches import Batch
 from darknetpy.model.network import Network
-from darknetpy.native import Kernels
+from darknetpy.native import Kernels, TensorAddress
 from darknetpy.ops.backend import Backend
 from darknetpy.ops.conv_library import ConvShape
 from darknetpy.ops.devices import synchronise
@@ -65,8 +65,8 @@ def machine_limits(backend: Backend, budget: float) -> tuple[float, float]:
     return max(product, 2 * 9 * 128 * image.numel() / seconds) / 1e9, copy / 1e9
 
 
-def _tensors(values: Any) -> Iterator[Tensor]:
-    if isinstance(values, Tensor):
+def _tensors(values: Any) -> Iterator[Tensor | TensorAddress]:
+    if isinstance(values, Tensor | TensorAddress):
         yield values
     elif isinstance(values, tuple):
         for value in values:
@@ -132,7 +132,7 @@ def profile_step(graph: Graph, backend: Backend, batch: Batch, budget: float) ->
         Network(graph, seed=0).to(backend.device), replace(backend, kernels=kernels), 0
     )
     runs: list[tuple[float, list[Op]]] = []
-    while len(runs) < 2 or sum(seconds for seconds, _ in runs) < budget:
+    while len(runs) < 3 or sum(seconds for seconds, _ in runs) < budget:
         kernels.ops, start = {}, time.perf_counter()
         stepper.step(len(runs) + 1, batch)
         runs.append((time.perf_counter() - start, list(kernels.ops.values())))

@@ -25,8 +25,13 @@ def takes_muon(graph: Graph, layer: Layer) -> bool:
     return graph.net.muon and is_inner and isinstance(layer, Convolutional) and layer.groups == 1
 
 
-def muon(net: Net, buffer: FlatBuffer, rate: Tensor, unscale: Tensor | None) -> None:
-    """Applies the gradients and clears them. An `unscale` of 0 skips the update."""
+def muon(
+    net: Net, buffer: FlatBuffer, rate: Tensor, unscale: Tensor | None, dtype: torch.dtype
+) -> None:
+    """Applies the gradients and clears them. An `unscale` of 0 skips the update.
+
+    `dtype` is that of the products, which need no more than bf16.
+    """
     gradients = buffer.gradients()
     velocities = buffer.moments["velocities"]
     share = rate.new_ones(1)
@@ -37,18 +42,18 @@ def muon(net: Net, buffer: FlatBuffer, rate: Tensor, unscale: Tensor | None) -> 
     gradients.lerp_(velocities, net.b1)  # Nesterov's
     for matrices in buffer.stacks(gradients):
         size = ADAM_SIZE * math.sqrt(max(matrices.shape[1:]))
-        torch.mul(orthogonalised(matrices), size, out=matrices)
+        torch.mul(orthogonalised(matrices, dtype).float(), size, out=matrices)
     gradients.add_(buffer.values, alpha=net.decay)
     buffer.values.addcmul_(gradients, rate * share, value=-1)
     buffer.round_again()
     gradients.zero_()
 
 
-def orthogonalised(matrices: Tensor) -> Tensor:
+def orthogonalised(matrices: Tensor, dtype: torch.dtype = torch.float32) -> Tensor:
     """Each matrix with its singular values brought near to 1."""
     is_tall = matrices.shape[1] > matrices.shape[2]
     x = matrices.mT if is_tall else matrices
-    x = x / (torch.linalg.matrix_norm(x, keepdim=True) + 1e-12)
+    x = (x / (torch.linalg.matrix_norm(x, keepdim=True) + 1e-12)).to(dtype)
     linear, cubic, quintic = NEWTON_SCHULZ
     for _ in range(ROUNDS):
         gram = x @ x.mT

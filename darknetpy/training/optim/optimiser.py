@@ -176,7 +176,9 @@ class Optimiser:
             if group.first > 1:
                 factor = scalars[3:] if unscale is None else scalars[3:] * unscale
             if group.by_muon:
-                muon(self.net, buffer, scalars[:1], factor)
+                is_bf16 = self.backend.dtype == torch.bfloat16
+                dtype = torch.bfloat16 if is_bf16 else torch.float32
+                muon(self.net, buffer, scalars[:1], factor, dtype)
             else:
                 self._update(buffer, scalars, factor)
             buffer.release_gradients()

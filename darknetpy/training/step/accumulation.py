@@ -99,7 +99,9 @@ class GradientAccumulator:
         stop = launch[-1].stop - offset
         _, height, width, _ = inputs.images.shape
         momenta = inputs.momenta[first.number : first.number + len(launch)]
-        momentum = momenta.float() if backend.on_gpu or len(launch) > 1 else float(momenta)
+        # The references' own batch norm takes a number.
+        is_number = backend.kernels is None and not backend.on_gpu and len(launch) == 1
+        momentum = float(momenta) if is_number else momenta.float()
         run = Pass(backend, width, height, inputs.clocks[first.number], momentum)
         outputs = self._network(inputs.images[start:stop], run, iteration - 1)
 

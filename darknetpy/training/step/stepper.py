@@ -35,6 +35,7 @@ from darknetpy.training.step.cuda_graph import CudaGraphRunner
 from darknetpy.training.step.loss_scale import LossScale
 from darknetpy.training.step.micro_batches import MicroBatch
 from darknetpy.training.step.partial_labels import PartialLabels
+from darknetpy.training.step.replay import Replayer, replayer_for
 
 
 class DeviceBatch(NamedTuple):
@@ -81,19 +82,23 @@ class Stepper:
         self._all_reduce = GradientAllReduce(self._optimiser)
         self._scale = LossScale(device, state or {}) if backend.dtype == torch.float16 else None
         scale = self._scale.scale if self._scale else None
+        replayer = replayer_for(network, backend)
         self._accumulator = GradientAccumulator(
             network,
-            replace(backend, rounded=self._optimiser.rounded),
+            replace(backend, kernels=replayer or backend.kernels, rounded=self._optimiser.rounded),
             scale,
             self._all_reduce,
             partial,
         )
         self._streams = streams.streams_for(device)
-        self._cuda_graph = self._choose_cuda_graph() if cuda_graphs else None
+        self._recorder: CudaGraphRunner | Replayer | None = (
+            self._choose_cuda_graph() if cuda_graphs else None
+        ) or replayer
         self._augmenter: GpuAugmenter | None = None
         self._box_rows = 0
         self._sizes = set[Size]()
         self.slots = self._memory.split.slots(distributed.rank())  # what this rank's batches hold
+        self.warm_up_steps = 2 if self._recorder else 1  # which take longer than the rest
         self.lag = self._streams.lag
         self.allocate = self._streams.allocate
 
@@ -143,7 +148,7 @@ class Stepper:
     def load(self, batch: Batch) -> DeviceBatch:
         starts = np.cumsum([0, *map(len, batch.boxes)], dtype=np.int32)
         boxes = np.concatenate(batch.boxes, dtype=np.float32)
-        if self._cuda_graph:  # a graph needs fixed shapes, and the heads go by `starts`
+        if self._recorder:  # a recording needs fixed shapes, and the heads go by `starts`
             self._box_rows = max(self._box_rows, 2 << len(boxes).bit_length())
             boxes = np.pad(boxes, ((0, self._box_rows - len(boxes)), (0, 0)))
         if isinstance(batch.images, StagedImages):
@@ -176,17 +181,19 @@ class Stepper:
         return PendingStep(lambda: self._result(iteration, *reading()))
 
     def release_graph(self) -> None:
-        """Frees the memory that a CUDA graph holds between steps. The next steps record it anew."""
-        if self._cuda_graph:
-            self._cuda_graph.forget()
+        """Frees the memory that a recorded step holds. The next steps record it anew."""
+        if self._recorder:
+            self._recorder.forget()
 
     def _retreat(self, iteration: int, size: Size) -> None:
+        if isinstance(self._recorder, Replayer):
+            self._recorder = None
         if self._augmenter and self._augmenter.keeps_images and not self._memory.keeps_inputs(size):
             self._augmenter.drop_images()
             self._memory.note_retreat(iteration, size, "with no images kept on the GPU")
-        elif self._cuda_graph and not self._memory.can_retreat_harmlessly(size):
+        elif self._recorder and not self._memory.can_retreat_harmlessly(size):
             # A graph's memory is a pool of its own, and so goes less far.
-            self._cuda_graph = None
+            self._recorder = None
             self._memory.note_retreat(iteration, size, "without CUDA graphs")
         else:
             self._memory.retreat(iteration, size, lambda smaller: self._fits(smaller, iteration))
@@ -208,11 +215,11 @@ class Stepper:
         )
         keeps = self._memory.keeps_inputs(_size(batch))
         launches = split.launches(distributed.rank(), math.prod(_size(batch)))
-        if self._cuda_graph is None:
+        if self._recorder is None:
             return self._accumulator.run(inputs, launches, iteration, keeps, overlap=True)
         graph = self.network.graph
         stopped = [spec.stopbackward >= iteration for spec in graph.layers]
-        return self._cuda_graph.run(
+        return self._recorder.run(
             (split, keeps, sum(stopped), graph.net.schedule.only_measures(iteration)),
             lambda fixed: self._accumulator.run(StepInputs(*fixed), launches, iteration, keeps),
             inputs,
