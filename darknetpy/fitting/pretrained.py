@@ -15,7 +15,6 @@ from darknetpy.graph.cfg import Cfg
 from darknetpy.graph.graph import Graph
 from darknetpy.model.network import Network
 from darknetpy.model.parameters import Floats, fill_weights, gather
-from darknetpy.recipe.optimiser import Origin
 from darknetpy.training.initial.heads import class_mixture
 from darknetpy.training.initial.transfer import transfer
 from darknetpy.zoo.download import detector_file, published_weights
@@ -31,7 +30,6 @@ class Pretrained:
     values: Floats
     names: Sequence[str]
     licence: str | None
-    origin: Origin
 
 
 def in_folder(record: ModelRecord, folder: str | None) -> Path | None:
@@ -48,24 +46,27 @@ def published(record: ModelRecord, folder: str | None) -> Pretrained:
     name = record.extends or record.name
     cfg = Cfg.parse(model_cfg(name, len(COCO_NAMES)), name)
     values = published_weights(str(path), record).values
-    return Pretrained(path, cfg, values, COCO_NAMES, record.licence, "detector")
+    return Pretrained(path, cfg, values, COCO_NAMES, record.licence)
 
 
 def converted(path: Path) -> Pretrained:
     model = convert_onnx(str(path), torch.get_num_threads())
     cfg = Cfg.parse(model.cfg, str(path))
-    return Pretrained(path, cfg, model.values, model.names, model.licence, "converted")
+    return Pretrained(path, cfg, model.values, model.names, model.licence)
 
 
 def beside(cfg: Cfg) -> Pretrained | None:
-    """The weights and names that `convert` writes beside its cfg."""
+    """The weights and names of the cfg's own name, as `convert` writes them, if they fit it."""
     path = Path(cfg.path).with_suffix(".weights")
     names_file = path.with_suffix(".names")
     if not path.is_file() or not names_file.is_file():
         return None
-    names = listed_names(str(names_file), cfg.graph().last_head.classes)
+    graph = cfg.graph()
     values = read_weights(str(path)).values
-    return Pretrained(path, cfg, values, names, licence_of(cfg.text), "converted")
+    if len(values) != graph.stored_floats():
+        return None
+    names = listed_names(str(names_file), graph.last_head.classes)
+    return Pretrained(path, cfg, values, names, licence_of(cfg.text))
 
 
 @torch.no_grad()

@@ -20,6 +20,7 @@ from darknetpy.graph.retarget import with_classes
 from darknetpy.ops.backend import Backend
 from darknetpy.recipe import ranking
 from darknetpy.recipe.input_size import InputSize, choose_input, smaller_input, step_of
+from darknetpy.recipe.optimiser import is_converted
 from darknetpy.recipe.options import ModelOptions
 from darknetpy.recipe.recipe import prepared
 from darknetpy.recipe.schedule import layers_to_freeze
@@ -127,8 +128,13 @@ class ModelSearch:
             return converted(Path(name))
         elif own := beside(Cfg.read(name)):
             return own
+        elif is_converted(graph := starting_cfg(name, 1).graph()):
+            raise UsageError(
+                f"{name} is of a converted model, but has no .weights and .names of its own name "
+                "beside it. Give -model its ONNX file or its model's name, or add -random_weights."
+            )
         else:
-            record = record_for(starting_cfg(name, 1).graph())
+            record = record_for(graph)
         if record is None:
             progress.warn(f"no pretrained detector fits {name}, so it starts from random weights.")
             return None
@@ -164,8 +170,7 @@ class ModelSearch:
         cfg = self._cfg(name, pretrained)
         if options.random_weights:
             pretrained = None
-        origin = pretrained.origin if pretrained else "backbone"
-        return Candidate(name, prepared(cfg, size, options, origin), size, pretrained)
+        return Candidate(name, prepared(cfg, size, options, bool(pretrained)), size, pretrained)
 
     def _cfg(self, name: str, pretrained: Pretrained | None) -> Cfg:
         classes = len(self.valid.names)

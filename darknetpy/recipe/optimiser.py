@@ -1,7 +1,6 @@
 """What `-recipe` sets, in every command: the optimiser, the rate's course, the loss and voting."""
 
 import math
-from typing import Literal
 
 from darknetpy.graph.cfg import Cfg
 from darknetpy.graph.graph import Graph
@@ -10,13 +9,10 @@ from darknetpy.graph.layers import Convolutional
 from darknetpy.recipe import schedule
 from darknetpy.zoo.backbones import record_for
 
-# What the weights start as: a backbone or nothing, a whole detector, or a converted one.
-Origin = Literal["backbone", "detector", "converted"]
-
 # Adam moves each weight by about the rate, and weights shrink with the root of a filter's length.
 RATE_TIMES_ROOT_LENGTH = 0.064
-# A trained neck needs less. So do converted filters, whose norm is only 1.
-RATE_SHARES: dict[Origin, float] = {"backbone": 1, "detector": 0.4, "converted": 0.2}
+DETECTOR_RATE = 0.4  # of that, which is for an untrained neck
+CONVERTED_RATE = 0.2  # likewise, since a converted net's filters have a norm of only 1
 CLASS_LAYER_RATE = 4  # times the net's: in an anchor-free head, only that layer is new
 QUORUM = 8  # of box voting
 
@@ -39,21 +35,25 @@ UNKNOWN_TO_DARKNET = "adamw", "muon", "b2", "precise_bn", "box_voting"
 DARKNET_YOLO = {"iou_loss": "ciou", "iou_normalizer": 0.07, "ignore_thresh": 0.7}
 
 
-def with_recipe(cfg: Cfg, recipe: str, origin: Origin | None = None) -> Cfg:
-    """The batch and the length stay. Without an `origin`, it is told from the cfg's heads."""
-    return _tuned(cfg, origin) if recipe == "tuned" else _darknet(cfg)
+def with_recipe(cfg: Cfg, recipe: str, from_detector: bool = False) -> Cfg:
+    """The batch and the length stay. `from_detector` if more than the backbone is pretrained."""
+    return _tuned(cfg, from_detector) if recipe == "tuned" else _darknet(cfg)
 
 
-def _tuned(cfg: Cfg, origin: Origin | None) -> Cfg:
+def is_converted(graph: Graph) -> bool:
+    return graph.net.remeasure_bn > 0
+
+
+def _tuned(cfg: Cfg, from_detector: bool) -> Cfg:
     graph = cfg.graph()
     record = record_for(graph)
-    origin = origin or ("converted" if isinstance(graph.last_head, AnchorFree) else "backbone")
+    share = CONVERTED_RATE if is_converted(graph) else DETECTOR_RATE if from_detector else 1
     tuned = cfg.with_net(
         {
             **dict.fromkeys(UNUSED_WHEN_TUNED),
             **TUNED_NET,
             "muon": 1 if record and record.optimiser == "muon" else None,
-            "learning_rate": f"{RATE_SHARES[origin] * _full_rate(graph):.2g}",
+            "learning_rate": f"{share * _full_rate(graph):.2g}",
             **schedule.cooldown_keys(graph.net.schedule.max_batches),
         }
     )

@@ -14,7 +14,7 @@ from darknetpy.recipe import augmentation, schedule
 from darknetpy.recipe.anchors import with_fitted_anchors
 from darknetpy.recipe.choice import Choice
 from darknetpy.recipe.input_size import InputSize, choose_input, describe_input, step_of
-from darknetpy.recipe.optimiser import Origin, with_recipe
+from darknetpy.recipe.optimiser import with_recipe
 from darknetpy.recipe.options import ModelOptions
 from darknetpy.recipe.schedule import Budget
 from darknetpy.recipe.statistics import Statistics, measure, with_pixel_range
@@ -25,7 +25,7 @@ class Recipe(NamedTuple):
     choices: list[Choice]
 
 
-def prepared(cfg: Cfg, size: InputSize, options: ModelOptions, origin: Origin | None = None) -> Cfg:
+def prepared(cfg: Cfg, size: InputSize, options: ModelOptions, from_detector: bool = False) -> Cfg:
     """`cfg` has the dataset's classes already."""
     cfg = cfg.with_net({**size.keys(), **augmentation.NET})
     cfg.net.update({"batch": schedule.BATCH, "subdivisions": 1})
@@ -34,7 +34,7 @@ def prepared(cfg: Cfg, size: InputSize, options: ModelOptions, origin: Origin | 
     for layer in cfg.layers:
         if kind_of(layer) == "dropout":
             layer.update(augmentation.DROPOUT)
-    cfg = with_recipe(cfg, options.recipe, origin)
+    cfg = with_recipe(cfg, options.recipe, from_detector)
     if options.recipe == "darknet":
         cfg.net.update({"window": None})
     return cfg.with_net(options.keys)

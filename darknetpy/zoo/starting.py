@@ -4,9 +4,11 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from darknetpy.errors import UsageError, suggestion
+from darknetpy.formats.foreign import refuse_checkpoint
 from darknetpy.graph.cfg import Cfg
 from darknetpy.graph.graph import nearest_multiples
 from darknetpy.graph.retarget import with_classes
+from darknetpy.system import shell
 from darknetpy.zoo.models import MODELS, RECORDS, model_cfg
 
 
@@ -16,6 +18,7 @@ def check_model(name: str, sides: Mapping[str, int]) -> None:
             f"{name} is neither a file nor a model.{suggestion(name, RECORDS)} "
             f"The models are: {', '.join(sorted(RECORDS))}."
         )
+    refuse_checkpoint(Path(name), shell.quote(name))
     for key in "width", "height":
         side = sides.get(key, 32)
         if side < 1 or (side % 32 and (name in RECORDS or is_onnx(name))):
@@ -26,10 +29,10 @@ def check_model(name: str, sides: Mapping[str, int]) -> None:
 
 
 def is_onnx(name: str) -> bool:
-    """Whether its layers come from `convert`, which also says how to export a .pt file."""
+    """Whether its layers come from `convert`."""
     if name in RECORDS:
         return name not in MODELS
-    return Path(name).suffix.lower() in (".onnx", ".pt", ".pth")
+    return Path(name).suffix.lower() == ".onnx"
 
 
 def starting_cfg(name: str, classes: int) -> Cfg:

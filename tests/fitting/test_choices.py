@@ -134,6 +134,9 @@ def test_a_class_starts_from_the_row_of_its_name(project, planned, files, is_con
     assert np.array_equal(rows[triangle], class_rows(source.graph, source.values)[1])
     assert not np.delete(rows, triangle, axis=0).any()
     assert licence_of(fit_plan.text) == "AGPL-3.0"
+    Path("alone.cfg").write_text(fit_plan.text)
+    with pytest.raises(DarknetError, match="-random_weights"):
+        planned(model="alone.cfg")
 
 
 def test_a_tight_latency_shrinks_the_input_and_then_the_model(planned, monkeypatch):

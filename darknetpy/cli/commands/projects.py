@@ -80,7 +80,7 @@ COMMANDS = (
                 "the most that a frame may take on this machine", "MS", number(float, 0.01)
             ),
             "model": Flag("a model's name, your own cfg, or an ONNX file", "MODEL"),
-            "random_weights": Flag("start from random weights, and download nothing"),
+            "random_weights": Flag("start from random weights, in place of pretrained ones"),
             **OF_A_SOURCE,
             **COPY,
             **shared("width", "height", "tile", "seed", "skip_bad", "set"),
