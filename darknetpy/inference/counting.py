@@ -5,7 +5,7 @@ boundary, so an object that lingers on it counts once, by the side on which it e
 """
 
 from abc import ABC, abstractmethod
-from collections import Counter
+from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 
 import cv2
@@ -16,6 +16,7 @@ from darknetpy.errors import UsageError
 from darknetpy.inference.results import Detections
 
 Floats = NDArray[np.float64]
+Point = list[float]
 
 LEANING = 0.2  # of the way from the boundary to clear of it. A centre nearer is on neither side
 MEMORY = 1000  # updates for which an object that is out of sight is remembered
@@ -25,17 +26,17 @@ MEMORY = 1000  # updates for which an object that is out of sight is remembered
 class _Passage:
     """One object's way. A side is 1 for in, -1 for out, and 0 while it is unknown."""
 
-    centre: Floats
+    centre: Point
     depth: float  # of the centre, where 1 is clear of the boundary on the inner side
     seen: int = 0
     side: int = 0  # on which it began, or was last clear
     leans: int = 0  # the side on which its centre last was
     went_through: bool = False  # rather than round a line's end
-    votes: Counter[str] = field(default_factory=Counter)
+    votes: defaultdict[str, float] = field(default_factory=lambda: defaultdict(float))
 
     def crossing(self) -> tuple[str, int] | None:
         if self.side and self.leans != self.side and self.went_through:
-            return self.votes.most_common(1)[0][0], self.leans
+            return max(self.votes, key=self.votes.__getitem__), self.leans
         return None
 
 
@@ -62,19 +63,20 @@ class Boundary(ABC):
             raise UsageError("counting needs tracks. Call the detector with track=True.")
         self._updates += 1
         centres, halves = _centres_and_halves(found)
-        depths = self._depths(centres, halves).tolist()
-        for each, track, centre, depth in zip(
-            found, found.tracks.tolist(), centres, depths, strict=True
+        columns = found.tracks, found.scores, centres, self._depths(centres, halves)
+        for name, track, score, centre, depth in zip(
+            found.names, *(column.tolist() for column in columns), strict=True
         ):
-            passage = self._passages.setdefault(track, _Passage(centre, depth))
-            passage.votes[each.name] += each.score  # type: ignore[assignment]
+            if (passage := self._passages.get(track)) is None:
+                passage = self._passages[track] = _Passage(centre, depth)
+            passage.votes[name] += score
             self._move(passage, centre, depth)
         if self._updates % MEMORY == 0:
             for track, passage in list(self._passages.items()):
                 if passage.seen < self._updates - MEMORY:
                     self._settle(self._passages.pop(track))
 
-    def _move(self, passage: _Passage, centre: Floats, depth: float) -> None:
+    def _move(self, passage: _Passage, centre: Point, depth: float) -> None:
         if (depth > 0) != (passage.depth > 0):
             passage.went_through = self._is_between(passage.centre, centre)
         passage.centre = centre
@@ -82,7 +84,7 @@ class Boundary(ABC):
         passage.seen = self._updates
         if abs(depth) > LEANING:
             passage.leans = 1 if depth > 0 else -1
-        if abs(depth) >= 1 or not passage.side:
+        if passage.leans != passage.side and (abs(depth) >= 1 or not passage.side):
             self._settle(passage)
 
     def _settle(self, passage: _Passage) -> None:
@@ -93,7 +95,7 @@ class Boundary(ABC):
     @abstractmethod
     def _depths(self, centres: Floats, halves: Floats) -> Floats: ...
 
-    def _is_between(self, start: Floats, end: Floats) -> bool:
+    def _is_between(self, start: Point, end: Point) -> bool:
         """For two points on opposite sides, whether the way from one to the other meets it."""
         return True
 
@@ -115,8 +117,8 @@ class Line(Boundary):
             (centres - self.points[0]) @ self._inwards / (halves @ abs(self._inwards))
         )
 
-    def _is_between(self, start: Floats, end: Floats) -> bool:
-        across, down = end - start
+    def _is_between(self, start: Point, end: Point) -> bool:
+        across, down = np.subtract(end, start)
         first, second = (self.points - start) @ (-down, across)
         return bool(first * second <= 0)
 
@@ -158,5 +160,6 @@ def _points(coordinates: tuple[float, ...]) -> Floats:
 
 
 def _centres_and_halves(found: Detections) -> tuple[Floats, Floats]:
-    near, far = np.hsplit(found.boxes.astype(np.float64), 2)
+    corners = found.boxes.astype(np.float64)
+    near, far = corners[:, :2], corners[:, 2:]
     return (near + far) / 2, np.maximum(far - near, 1) / 2

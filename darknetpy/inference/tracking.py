@@ -31,6 +31,7 @@ FIRST_SPEED_NOISE = (
 )  # wider than ByteTrack's, so that two sightings give a fast object's speed
 EXTENT_DECAY = 0.98  # in each frame
 WORST_COST = 1
+SIDES = np.array([2, 3, 2, 3])  # the side that sets the noise of each of x, y, w and h
 
 TRACK = np.dtype(
     [
@@ -71,9 +72,12 @@ class Tracker:
         frame = found.frame or self._frame + 1
         self._predict(frame - self._frame)
         self._frame = frame
+        if not len(found):
+            self._forget(found)
+            return replace(found, tracks=found.classes)
         corners = found.boxes.astype(np.float64)
         sizes = np.maximum(corners[:, 2:] - corners[:, :2], 1)
-        boxes = np.hstack([corners[:, :2] + sizes / 2, sizes])
+        boxes = np.concatenate([corners[:, :2] + sizes / 2, sizes], axis=1)
         is_own = ~_is_second_class(boxes, found.classes)
         is_sure = is_own & (found.scores > self._sure.thresh_of(found.classes))
         owners = self._associate(boxes, found.classes, is_sure, is_own & ~is_sure)
@@ -86,7 +90,8 @@ class Tracker:
         self._forget(found)
         if is_new.any():
             ids[is_new] = self._start(boxes[is_new], found.classes[is_new])
-        return replace(found, tracks=ids)[ids > 0]
+        tracked = replace(found, tracks=ids)
+        return tracked if ids.all() else tracked[ids > 0]
 
     def _associate(
         self,
@@ -98,7 +103,7 @@ class Tracker:
         """Each box's track, or -1."""
         tracks = self._tracks
         owners = np.full(len(boxes), -1)
-        if not len(tracks) or not len(boxes):
+        if not len(tracks):
             return owners
         is_free = np.ones(len(tracks), bool)
 
@@ -117,9 +122,11 @@ class Tracker:
         is_other_class = tracks["label"][:, None] != classes
         costs = 1 - overlaps + OTHER_CLASS_COST * is_other_class
         is_confirmed = (tracks["hits"] > 1)[:, None]
-        assign(costs, (overlaps > SURE_IOU) & is_sure & is_confirmed)
-        assign(costs, (overlaps > SURE_IOU) & is_sure)
-        assign(costs, (overlaps > DOUBTFUL_IOU) & is_doubtful & (tracks["misses"] < 2)[:, None])
+        is_near = (overlaps > SURE_IOU) & is_sure
+        assign(costs, is_near & is_confirmed)
+        if is_free.any() and (owners < 0).any():
+            assign(costs, is_near)
+            assign(costs, (overlaps > DOUBTFUL_IOU) & is_doubtful & (tracks["misses"] < 2)[:, None])
         if is_free.any() and (is_sure & (owners < 0)).any():
             extents = np.maximum(tracks["extent"][:, None], boxes[:, 2:])
             offsets = (tracks["box"][:, None, :2] - boxes[:, :2]) / extents
@@ -129,7 +136,9 @@ class Tracker:
 
     def _predict(self, frames: int) -> None:
         tracks = self._tracks
-        scale = np.tile(tracks["box"][:, 2:], 2) ** 2 * frames
+        if not len(tracks):
+            return
+        scale = tracks["box"].take(SIDES, axis=1) ** 2 * frames
         tracks["speed"][tracks["misses"] > 0, 2:] = 0  # what is hidden keeps its size
         tracks["box"] += frames * tracks["speed"]
         np.maximum(tracks["box"][:, 2:], 1, out=tracks["box"][:, 2:])
@@ -141,8 +150,8 @@ class Tracker:
         tracks["misses"] += 1
 
     def _correct(self, rows: Indices, boxes: Floats, classes: NDArray[np.int64]) -> None:
-        hit = self._tracks[rows]
-        total = hit["box_variance"] + (POSITION_NOISE * np.tile(boxes[:, 2:], 2)) ** 2
+        hit = self._tracks.take(rows)
+        total = hit["box_variance"] + (POSITION_NOISE * boxes.take(SIDES, axis=1)) ** 2
         box_gain = hit["box_variance"] / total
         speed_gain = hit["covariance"] / total
         error = boxes - hit["box"]
@@ -156,12 +165,12 @@ class Tracker:
         hit["hits"] += 1
         hit["misses"] = 0
         hit["seen"] = self._frame
-        self._tracks[rows] = hit
+        self._tracks.put(rows, hit)
 
     def _forget(self, found: Detections) -> None:
         """A track ends when it has waited too long, has left the image, or was seen only once."""
         tracks = self._tracks
-        if not tracks["misses"].any():
+        if tracks["misses"].max(initial=0) <= PATIENCE_UPDATES:
             return
         rate = found.video.rate if found.video else 0
         is_overdue = self._frame - tracks["seen"] > max(PATIENCE_FRAMES, PATIENCE_SECONDS * rate)
@@ -170,11 +179,11 @@ class Tracker:
         is_over = (is_overdue | has_left | (tracks["hits"] == 1)) & (
             tracks["misses"] > PATIENCE_UPDATES
         )
-        self._tracks = tracks[~is_over]
+        self._tracks = tracks.compress(~is_over)
 
     def _start(self, boxes: Floats, classes: NDArray[np.int64]) -> NDArray[np.int64]:
         new = np.zeros(len(boxes), TRACK)
-        sizes = np.tile(boxes[:, 2:], 2)
+        sizes = boxes.take(SIDES, axis=1)
         new["id"] = self._next_id + np.arange(len(boxes))
         new["label"] = classes
         new["hits"] = 1
