@@ -20,7 +20,6 @@ from darknetpy.formats.paths import broken_link
 from darknetpy.formats.signature import is_signed, sign_video
 
 CODECS = {".avi": "DIVX", ".mp4": "mp4v", ".mkv": "mp4v", ".mov": "mp4v", ".m4v": "mp4v"}
-QUIET = "-8"  # FFmpeg's log level
 USUAL_RATE = 25
 POLL_SECONDS = 0.2
 
@@ -45,7 +44,7 @@ class Video:
         self.name = f"camera {source}" if isinstance(source, int) else source
         if is_stream:
             self.name = without_secrets(self.name.replace(" ", "%20"))
-            os.environ.setdefault("OPENCV_FFMPEG_LOGLEVEL", QUIET)  # its log has whole addresses
+            silence_ffmpeg()
         if isinstance(source, str) and not is_stream and not os.path.exists(source):
             problem = broken_link(source) or "there is no such video. Check the name."
             raise FileError(source, problem)
@@ -116,6 +115,11 @@ class Video:
         with self._changed:
             self._is_over = True
             self._changed.notify_all()
+
+
+def silence_ffmpeg() -> None:
+    """Its log has whole addresses. OpenCV reads this setting once, as it opens its first video."""
+    os.environ.setdefault("OPENCV_FFMPEG_LOGLEVEL", "-8")
 
 
 def _why_closed(source: str | int, is_stream: bool) -> str:

@@ -12,6 +12,7 @@ from darknetpy.formats.coco_ids import place_of, read_coco_ids
 from darknetpy.formats.datafile import KEYS, read_entries
 from darknetpy.formats.media import is_image
 from darknetpy.formats.text import numbered_lines, read_text
+from darknetpy.formats.unlabelled import read_unlabelled
 from darknetpy.importers.label_files import with_boxes, without_unlabelled_parts
 from darknetpy.importers.names import names_near, read_class_names
 from darknetpy.importers.parts import part_by_folder, part_in, part_named
@@ -69,6 +70,11 @@ def read_data(files: list[str], tree: Tree) -> SourceDataset:
         _add_difficult(tree, items, found)
     if names and "coco_ids" in entries and (found := _located(tree, entries["coco_ids"])):
         _add_coco_ids(items, names, found)
+    if names and "unlabelled" in entries and (found := _located(tree, entries["unlabelled"])):
+        gaps = read_unlabelled(found, names.names)
+        for item in items:
+            place = place_of(item.image)
+            item.unlabelled = frozenset(name for name, images in gaps.items() if place in images)
     return SourceDataset(_kind(tree, items), items, names)
 
 

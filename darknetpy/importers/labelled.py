@@ -47,6 +47,7 @@ class Example:
     part: str | None
     coco: CocoOrigin | None = None
     is_model_labelled: bool = False  # and nobody has corrected it
+    unlabelled: frozenset[str] = frozenset()  # the classes that nobody has looked for in it
 
 
 def choose_names(source: SourceDataset, given: Names | None, findings: Findings) -> Names:
@@ -172,7 +173,14 @@ class _Converter:
             self.findings.leave_out(ONLY_CROWDS, item.image)
             return None
         example = Example(
-            item.image, probe[:2], boxes, difficult, item.part, item.coco, item.is_model_labelled
+            item.image,
+            probe[:2],
+            boxes,
+            difficult,
+            item.part,
+            item.coco,
+            item.is_model_labelled,
+            item.unlabelled,
         )
         self.done[item.image] = example
         return example

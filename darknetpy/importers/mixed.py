@@ -7,12 +7,13 @@ from darknetpy.dataset.listing import label_of
 from darknetpy.errors import Place
 from darknetpy.importers import darknet, labelme, voc
 from darknetpy.importers.label_files import with_boxes
+from darknetpy.importers.leftovers import LABEL_ROW
 from darknetpy.importers.marks import Mark
 from darknetpy.importers.parts import part_by_folder
 from darknetpy.importers.source import Item, SourceDataset
-from darknetpy.importers.tree import Tree, stem
+from darknetpy.importers.tree import Tree, sample_of, stem
 
-JOINED = "Images that are labelled in {kind} alone: {{}}. They are read too."
+JOINED = "Images that have only {kind}: {{}}. They are read too."
 CORRECTED = "Images that were corrected in {kind}: {{}}. Their other label files are passed over."
 
 
@@ -21,7 +22,7 @@ def add_label_files(dataset: SourceDataset, tree: Tree) -> None:
     pairs = [
         (Item(image, Place(image), part_by_folder(image, tree.root)), label)
         for image, label in darknet.label_pairs(tree)
-        if not tree.findings.has_met(image)
+        if not tree.findings.has_met(image) and _is_label_file(label)
     ]
     for item in with_boxes(tree, pairs):
         tree.findings.change(JOINED.format(kind=darknet.KIND), item.place)
@@ -68,6 +69,12 @@ def add_documents(
             named = dict.fromkeys(label for label in labels if isinstance(label, str))
             new = [name for name in named if name not in dataset.names.names]
             dataset.added_names += new
+
+
+def _is_label_file(file: str) -> bool:
+    """Rather than a caption, or notes."""
+    text = sample_of(file)
+    return not text.strip() or any(map(LABEL_ROW.match, text.splitlines()))
 
 
 def _image_of(file: str, tree: Tree) -> str | None:

@@ -83,6 +83,7 @@ class Item:
     coco: CocoOrigin | None = None
     names: Names | None = None  # that its boxes' numbers count through
     is_model_labelled: bool = False  # and nobody has corrected it
+    unlabelled: frozenset[str] = frozenset()  # the classes that nobody has looked for in it
 
 
 @dataclass

@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from darknetpy.errors import FileError, UsageError
 from darknetpy.formats.image import Image, ImageReader
 from darknetpy.formats.media import find_media, is_video
-from darknetpy.formats.video import Video, VideoInfo
+from darknetpy.formats.video import Video, VideoInfo, silence_ffmpeg
 from darknetpy.inference.prefetch import prefetch
 from darknetpy.inference.results import Detections
 
@@ -76,8 +76,10 @@ class SourceReader(NamedTuple):
         """A list is read ahead. Any other iterable is asked for an item when the last is done."""
         if not isinstance(sources, Sequence):
             for item in sources:
-                yield from self.batches(item if isinstance(item, list) else [item])
+                yield from self.batches([item])
             return
+        if any(isinstance(source, str) and "://" in source for source in sources):
+            silence_ffmpeg()
         for moves, group in groupby(self._without_folders(sources), is_moving):
             if moves:
                 for source in group:

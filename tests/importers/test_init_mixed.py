@@ -130,8 +130,9 @@ def test_xml_json_and_txt_in_one_folder():
     photo("s/txt", 0)
     photo("s/empty")
     photo("s/both", 0)
-    for name in "xml", "json":
+    for name in "xml", "json", "captioned":
         write_image(f"s/{name}.jpg")
+    put(Path("s/captioned.txt"), ["a nut on a table"])
     save_xml("s/xml", "nut")
     save_xml("s/both", "nut")
     save_json("s/json", "nut")
@@ -140,6 +141,14 @@ def test_xml_json_and_txt_in_one_folder():
     put(Path("s/classes.txt"), ["bolt", "nut"])
     nuts = {name: ["nut"] for name in ("xml", "json", "both")}
     assert classes() == {"txt": ["bolt"], "empty": [], **nuts}
+
+
+def test_a_projects_partial_labels_travel():
+    to_correct("a", "b")
+    gaps = {"version": 1, "classes": {"nut": ["obj_train_data/a.jpg"]}}
+    put(Path("s/unlabelled.json"), [json.dumps(gaps)])
+    put(Path("s/obj.data"), ["train=train.txt", "names=obj.names", "unlabelled=unlabelled.json"])
+    assert [example.unlabelled for example in gathered().examples] == [{"nut"}, set()]
 
 
 def test_a_folder_of_backgrounds():
