@@ -26,7 +26,7 @@ MOST_TOP_K = 32
 MOST_SCALES = 6
 
 
-class Layout(NamedTuple):
+class HeadLayout(NamedTuple):
     """A head's input channels: `slots` times over, the box, any objectness, and the classes."""
 
     slots: int  # predictions in each cell: one for each anchor, or one in all
@@ -64,8 +64,8 @@ class Head(Layer):
     max_boxes: int | None
 
     @property
-    def layout(self) -> Layout:
-        return Layout(len(self.mask), self.BOX, True, self.classes)
+    def layout(self) -> HeadLayout:
+        return HeadLayout(len(self.mask), self.BOX, True, self.classes)
 
     @property
     def new_class_logit(self) -> float:
@@ -274,8 +274,8 @@ class AnchorFree(Head):
     class_balance: float
 
     @property
-    def layout(self) -> Layout:
-        return Layout(1, self.BOX * max(self.bins, 1), self.objectness, self.classes)
+    def layout(self) -> HeadLayout:
+        return HeadLayout(1, self.BOX * max(self.bins, 1), self.objectness, self.classes)
 
     @classmethod
     def settings(cls, keys: Keys, index: int) -> dict[str, Any]:

@@ -185,6 +185,6 @@ def anchor_free_parameters(spec: specs.AnchorFree) -> AnchorFreeParameters:
     return AnchorFreeParameters(spec.bins, spec.objectness, spec.classes)
 
 
-def _biases(layout: specs.Layout, objectness: float, classes: float) -> Tensor:
+def _biases(layout: specs.HeadLayout, objectness: float, classes: float) -> Tensor:
     slot = [0.0] * layout.box + [objectness] * layout.has_objectness + [classes] * layout.classes
     return torch.tensor(slot * layout.slots)

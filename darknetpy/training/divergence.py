@@ -14,8 +14,8 @@ WILD_LOSS = 1e8
 WILD_WEIGHT = 1e6
 RISE = 10  # times the run's lowest average loss
 CURE = (
-    "The likely causes are too high a learning_rate, too short a burn_in, anchors far from the "
-    "boxes' sizes, or no max_delta in the heads. Change one, and add -resume to go on from there."
+    "The likely causes are too high a learning_rate or too short a burn_in, or in [yolo] heads, "
+    "anchors far from the boxes' sizes or no max_delta. Change one, and add -resume to go on."
 )
 
 

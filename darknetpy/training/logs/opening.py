@@ -83,7 +83,7 @@ def _schedule(plan: RunPlan) -> list[str]:
     if "tile" in options.overridden and plan.graph.net.tile:
         lines.append(
             "These weights will need -tile to detect too. To record it, put tile=1 in the cfg's "
-            "[net], and fit its anchors to the windows with calc_anchors -cfg -write."
+            "[net], and fit any anchors to the windows with calc_anchors -cfg -write."
         )
     if options.patience:
         scores = "1 score" if options.patience == 1 else f"{options.patience} scores in a row"

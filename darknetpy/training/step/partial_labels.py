@@ -16,7 +16,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from darknetpy.graph.heads import AnchorFree, Head, Layout, Region, Yolo
+from darknetpy.graph.heads import AnchorFree, Head, HeadLayout, Region, Yolo
 from darknetpy.loader.plan import Planner
 
 QUARTERS = 4  # of a mosaic. Any other image has the same row for each
@@ -74,7 +74,7 @@ class PartialLabels:
 
 
 def _drop_terms(
-    layout: Layout, slots: Tensor, objectness: Tensor, scores: Tensor, is_unlabelled: Tensor
+    layout: HeadLayout, slots: Tensor, objectness: Tensor, scores: Tensor, is_unlabelled: Tensor
 ) -> None:
     """A slot without a box has no gradient for its place and size."""
     kept = 1 - is_unlabelled * (slots[..., : layout.box] == 0).all(dim=4, keepdim=True)
