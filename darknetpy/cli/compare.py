@@ -16,4 +16,5 @@ def run(values: Namespace) -> None:
         case [(cfg, _), str(weights)] if weights.lower().endswith(".weights"):
             models[1] = cfg, weights  # the two share the cfg
     keywords = {name: getattr(values, name) for name in ("split", "iou_thresh", "skip_bad")}
-    compare(values.project, *models, **keywords, **options(values))
+    first, second, *_ = *models, None, None
+    compare(values.project, first, second, **keywords, **options(values))

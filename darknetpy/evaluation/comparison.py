@@ -54,7 +54,7 @@ def compare_headlines(
         _difference(name, int(totals[label]), table[:, label])
         for label, name in enumerate(images.names)
     ]
-    is_shared = np.isfinite(table).all(axis=0)
+    is_shared = np.isfinite(table[0] + table[1])
     with np.errstate(invalid="ignore"):
         means = np.where(is_shared, table, 0).sum(axis=1) / is_shared.sum(axis=0)
     mean = _difference("mean", int(totals[is_shared[:, 0]].sum()), means)
