@@ -78,7 +78,7 @@ def with_classes(example: Example, numbers: Sequence[int | None]) -> Example:
 
     def renumbered(boxes: Boxes) -> Boxes:
         labels = table[boxes[:, 0].astype(int)]
-        return np.column_stack([labels, boxes[:, 1:]])[~np.isnan(labels)]
+        return np.column_stack([labels, boxes[:, 1:]]).compress(~np.isnan(labels), axis=0)
 
     return replace(
         example, boxes=renumbered(example.boxes), difficult=renumbered(example.difficult)

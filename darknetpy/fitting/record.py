@@ -60,7 +60,8 @@ class FitRecord:
         with read_versioned(path, "record of a fit", VERSION, cure) as content:
             if content.pop("version") == 1:
                 _migrate(content)
-            return FitRecord(**content | {"options": ModelOptions(**content["options"])})
+            content["options"] = ModelOptions(**content["options"])
+            return FitRecord(**content)
 
 
 def _migrate(content: dict[str, Any]) -> None:
