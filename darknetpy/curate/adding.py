@@ -20,6 +20,7 @@ from darknetpy.formats.names import match_classes
 from darknetpy.importers.importing import Import
 from darknetpy.importers.labelled import BY_NUMBER, Example
 from darknetpy.importers.source import TEST, TRAIN, VALID, Store
+from darknetpy.importers.split import split
 from darknetpy.project import journal, layout
 from darknetpy.project.change import Change
 from darknetpy.system.links import disk_space
@@ -33,6 +34,7 @@ class NewImages:
     names: list[str]  # which their boxes' numbers count through
     is_numbered: bool  # the source has no names of its own
     is_split: bool  # the source or a flag asks that some be scored
+    seed: int
     link: bool
     store: Path  # whose images will not last, and so are never linked to
 
@@ -45,14 +47,18 @@ def reading(source: Import, link: bool) -> Iterator[NewImages]:
         found = source.gather(Store(Path(store)), is_whole=False)
         is_numbered = found.names.origin == BY_NUMBER
         is_split = source.valid is not None or not found.is_drawn
-        yield NewImages(found.examples, found.names.names, is_numbered, is_split, link, Path(store))
+        yield NewImages(
+            found.examples, found.names.names, is_numbered, is_split, source.seed, link, Path(store)
+        )
 
 
 def plan_addition(change: Change, new: NewImages) -> None:
     project = change.project
     known = project.images()
     numbers = _match_classes(change, new)
-    examples = [with_classes(example, numbers) for example in new.examples]
+    examples = [
+        with_classes(example, new.names, project.names, numbers) for example in new.examples
+    ]
     listed = set(numbers if numbers and not new.is_numbered else range(len(project.names)))
     with_boxes = {int(label) for example in examples for label in example.boxes[:, 0]}
     places = {place_of(entry.image) for entry in known}
@@ -66,14 +72,20 @@ def plan_addition(change: Change, new: NewImages) -> None:
     addition.update({known[i]: x for i, x in pairs if i is not None})
     fresh = [example for match, example in pairs if match is None]
     # Validation grows only where the source, a flag or a new class asks, so that scores compare.
-    if not (has_new_class or new.is_split):
+    if not new.is_split:
         fresh = [replace(example, part=TRAIN) for example in fresh]
+    if has_new_class and not new.is_split:
+        drawn, _ = split([x for x in fresh if not x.is_model_labelled], None, new.seed)
+        fresh = drawn + [example for example in fresh if example.is_model_labelled]
     addition.take(_on_their_twins_sides(change, fresh))
     change.save_settings()
 
 
-def with_classes(example: Example, numbers: Sequence[int | None]) -> Example:
-    """`numbers` has each class's new number, or None to drop its boxes."""
+def with_classes(
+    example: Example, old: list[str], new: list[str], numbers: Sequence[int | None]
+) -> Example:
+    """`numbers` has each old class's number among the new, or None to drop its boxes."""
+    gaps = (numbers[old.index(name)] for name in example.unlabelled if name in old)
     table = np.array(numbers, np.float32)
 
     def renumbered(boxes: Boxes) -> Boxes:
@@ -81,7 +93,10 @@ def with_classes(example: Example, numbers: Sequence[int | None]) -> Example:
         return np.column_stack([labels, boxes[:, 1:]]).compress(~np.isnan(labels), axis=0)
 
     return replace(
-        example, boxes=renumbered(example.boxes), difficult=renumbered(example.difficult)
+        example,
+        boxes=renumbered(example.boxes),
+        difficult=renumbered(example.difficult),
+        unlabelled=frozenset(new[label] for label in gaps if label is not None),
     )
 
 
@@ -213,8 +228,8 @@ class _Addition:
             )
         if gaps := sorted(set[str]().union(*map(self._gaps_of, examples))):
             yield (
-                f"The source has no box of {', '.join(gaps)}, so its images count neither for "
-                "nor against that."
+                f"The source does not label {', '.join(gaps)} throughout. Where it does not, its "
+                "images count neither for nor against that."
             )
         images = {example.image for example in examples}
         if copied := [os.path.getsize(x) for x in images if not self._is_linked(x)]:
@@ -226,7 +241,8 @@ class _Addition:
         return self._new.link and not layout.is_kept_in(image, self._new.store)
 
     def _classes_of(self, example: Example) -> set[int]:
-        return self._labelled if len(example.boxes) else self._listed
+        classes = self._labelled if len(example.boxes) else self._listed
+        return {x for x in classes if self._project.names[x] not in example.unlabelled}
 
     def _gaps_of(self, example: Example) -> list[str]:
         labelled = self._classes_of(example)

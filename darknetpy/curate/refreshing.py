@@ -75,5 +75,5 @@ def _with_project_names(new: NewImages, origin: Origin, names: list[str]) -> New
     becomes = [origin.classes.get(name) for name in new.names]
     kept = list(dict.fromkeys(filter(None, becomes)))
     numbers = [kept.index(name) if name else None for name in becomes]
-    examples = [with_classes(example, numbers) for example in new.examples]
+    examples = [with_classes(example, new.names, kept, numbers) for example in new.examples]
     return replace(new, examples=examples, names=kept, is_numbered=False)

@@ -10,9 +10,10 @@ from pathlib import Path
 from darknetpy import progress
 from darknetpy.errors import FileError
 from darknetpy.formats import model_labelled
-from darknetpy.formats.coco_ids import CocoFile, coco_ids_text
+from darknetpy.formats.coco_ids import CocoFile, coco_ids_text, place_of
 from darknetpy.formats.datafile import MARK_TEXT, PROJECT_MARK
 from darknetpy.formats.labels import label_lines
+from darknetpy.formats.unlabelled import unlabelled_text
 from darknetpy.importers.gather import Gathered
 from darknetpy.importers.importing import Import
 from darknetpy.importers.labelled import Example
@@ -43,7 +44,7 @@ WRITTEN = (
     *(layout.IMAGES, layout.DIFFICULT, layout.STORE, layout.BACKUP),
     *(f"{key}.txt" for key in (TRAIN, VALID, TEST, layout.DIFFICULT)),
     *(layout.NAMES, layout.COCO_IDS, layout.ORIGIN, model_labelled.NAME),
-    *(STAGED_DATA, layout.DATA, PROJECT_MARK),
+    *(layout.UNLABELLED, STAGED_DATA, layout.DATA, PROJECT_MARK),
 )
 
 
@@ -198,6 +199,13 @@ def _write_labels_and_lists(
         if lines:
             _write(folder / f"{key}.txt", lines)
             keys[key] = f"{key}.txt"
+    if any(example.unlabelled for example in examples):
+        gaps = {
+            name: {place_of(x.image) for x in examples if name in x.unlabelled} for name in names
+        }
+        path = folder / layout.UNLABELLED
+        path.write_bytes(unlabelled_text(gaps, str(path)).encode())
+        keys["unlabelled"] = layout.UNLABELLED
     if coco_files := _coco_files(examples, names):
         (folder / layout.COCO_IDS).write_bytes(coco_ids_text(coco_files).encode())
         keys["coco_ids"] = layout.COCO_IDS

@@ -59,7 +59,7 @@ def test_an_odd_size_gets_the_nearest_that_work(project, line, cure):
 )
 def test_links_whose_originals_have_moved(project, line):
     write_weights()
-    project.run("init shapes.data -model tiny.cfg -recipe darknet")
+    project.run("init shapes.data -model tiny.cfg -recipe darknet -link")
     shutil.move("images", "elsewhere")
     result = project.run(line)
     assert result.status == 1 and "moved" in result.err and " back" in result.err

@@ -74,6 +74,21 @@ def test_a_new_class_counts_only_where_it_is_labelled(made):
     assert len(darknetpy.evaluate("p/obj.data", "p/model.cfg", "p/model.weights").classes) == 4
 
 
+def test_partial_labels_travel_into_other_projects(made):
+    def gaps(project):
+        return {x: {Path(y).name for y in z} for x, z in Project(project).unlabelled.items()}
+
+    source(["hen"], 0, count=4)
+    made.run("init new -out r -model tiny.cfg -valid 0")
+    darknetpy.add("p", "new")
+    made.run("init p -out q -model tiny.cfg")
+    assert gaps("q") == gaps("p") and len(gaps("q")["hen"]) == 12
+    darknetpy.add("r", "p")
+    assert {name: len(x) for name, x in gaps("r").items()} == {
+        name: len(x) for name, x in gaps("p").items()
+    }
+
+
 def test_an_image_that_comes_again_stays_on_its_side_with_its_new_boxes(made):
     source(lines("obj.names"), 2, count=1)
     shutil.copy("images/valid_000.jpg", "new/train_000.jpg")
