@@ -2,6 +2,7 @@ import os
 import shutil
 import urllib.request
 from pathlib import Path
+from urllib.parse import urlsplit
 
 import pytest
 import torch
@@ -27,7 +28,7 @@ def _no_downloads(monkeypatch):
 
     def local_only(request, *arguments, **keywords):
         address = getattr(request, "full_url", request)
-        assert address.startswith("http://127.0.0.1:"), f"a test asked for {address}"
+        assert urlsplit(address).hostname in ("127.0.0.1", "localhost"), address
         return urlopen(request, *arguments, **keywords)
 
     monkeypatch.setattr(urllib.request, "urlopen", local_only)
