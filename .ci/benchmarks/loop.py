@@ -10,7 +10,6 @@ import numpy as np
 import darknetpy
 from benchmarks import SOURCES, parser, planting, remembered, rivals
 from darknetpy.cli import main as run_command
-from darknetpy.curate.audit.findings import COLUMNS, write_table
 from darknetpy.graph.graph import load_graph
 
 EASY = "circuits"
@@ -77,8 +76,9 @@ class Experiments:
         verdicts = planting.are_planted(ours, planted)
         figures = {"precision": fmean(verdicts), **rivals.precisions(seen[0], planted)}
         if dataset == EASY:
-            true = (x.cells() for x, is_true in zip(findings, verdicts, strict=True) if is_true)
-            write_table(project / "true.csv", COLUMNS, true)
+            header, *rows = (project / "audit/findings.csv").read_text().splitlines(keepends=True)
+            true = (row for row, is_true in zip(rows, verdicts, strict=False) if is_true)
+            (project / "true.csv").write_text("".join([header, *true]))
             darknetpy.apply_audit(project / "true.csv", project)
             model.weights.unlink()
             shutil.rmtree(project / "backup")

@@ -5,30 +5,29 @@ from collections import Counter
 from typing import TYPE_CHECKING
 
 from darknetpy import progress
-from darknetpy.api.inputs import Overrides, PathLike, read_data, read_trained
-from darknetpy.curate.audit.findings import (
-    COLUMNS,
-    Finding,
-    accepted_rows,
-    plan_corrections,
-    write_table,
-)
+from darknetpy.api.inputs import Overrides, PathLike
+from darknetpy.api.project_model import read_project_model
+from darknetpy.curate.audit.corrections import plan_corrections
+from darknetpy.curate.audit.decisions import nearby_path, project_of, read_decisions
+from darknetpy.curate.audit.duplicates import Duplicate, find_duplicates
+from darknetpy.curate.audit.findings import COLUMNS, Finding, rows_of
 from darknetpy.curate.audit.page import write_audit_page
 from darknetpy.curate.audit.ranking import KINDS, rank
-from darknetpy.curate.audit.survey import Duplicate, survey
-from darknetpy.curate.files import ProjectFiles
+from darknetpy.curate.audit.survey import survey
 from darknetpy.dataset.lists import ImageLists
-from darknetpy.errors import UsageError
+from darknetpy.formats.atomic import write_atomically
 from darknetpy.formats.outputs import OutputKind, make_folder, prepare_output, starting
-from darknetpy.project.trained import data_file_of
-from darknetpy.system import shell
+from darknetpy.formats.spreadsheet import csv_bytes
+from darknetpy.project.project import Project
 
 if TYPE_CHECKING:
     import torch
 
 OUTPUTS = {
     # With a column of decisions, it is no longer of this kind.
-    "findings.csv": OutputKind("an audit's findings", starting(rb"image,line,[a-z,]*,h\n")),
+    "findings.csv": OutputKind(
+        "an audit's findings", starting(rb"image,line,[a-z_,]*,(h|check)\n")
+    ),
     "duplicates.csv": OutputKind("an audit's duplicates", starting(rb"image,split,other,")),
     "index.html": OutputKind("an audit's page", starting(rb'.*content="darknetpy audit"')),
 }
@@ -53,26 +52,24 @@ def audit(
     `data` may be a project's folder, and the model is by default the project's own.
     """
     with progress.quiet(not verbose):
-        file, graph, trained = read_trained(data, cfg, weights, overrides)
-        project = ImageLists(file, graph.last_head.classes, graph.last_head.classes_place)
-        splits = project.splits()
-        difficult = project.validation().difficult if "valid" in splits else None
-        names = project.names()
-        project.settle(skip_bad)
+        project, model = read_project_model(data, cfg, weights, overrides)
+        lists = ImageLists(project.data, model.classes, model.place)
+        splits = lists.splits()
+        difficult = lists.validation().difficult if "valid" in splits else None
+        names = lists.names()
+        lists.settle(skip_bad)
         folder = make_folder(out)
         table, pairs, page = (prepare_output(folder / name, kind) for name, kind in OUTPUTS.items())
-
-        from darknetpy.api.compute import backend_for, parse_hardware, quiet_predictor
-
-        with backend_for(parse_hardware(device, threads, precision, kernels), False) as backend:
-            predictor = quiet_predictor(graph, trained, backend)
+        with model.running(device, threads, precision, kernels, describe=False) as predictor:
             seen = survey(predictor, splits, difficult)
-        ranked = [(suspect, seen.finding(suspect)) for suspect in rank(seen.labels, seen.found)]
-        findings = [finding for _, finding in ranked]
-        duplicates = seen.duplicates()
-        write_table(table, COLUMNS, map(Finding.cells, findings))
-        write_table(pairs, Duplicate._fields, duplicates)
-        where = os.path.abspath(file.path)
+        suspects = rank(seen.labels, seen.found)
+        findings = seen.findings(suspects)
+        duplicates = find_duplicates(seen.images, seen.splits)
+        where = nearby_path(project.data.path)
+        rows = rows_of(findings, names, where)
+        write_atomically(table, csv_bytes([COLUMNS, *rows]))
+        write_atomically(pairs, csv_bytes([Duplicate._fields, *duplicates]))
+        ranked = list(zip(suspects, findings, rows, strict=True))
         write_audit_page(page, where, names, seen, ranked, duplicates, predictor.reader)
         progress.say(
             "\n".join(
@@ -95,26 +92,16 @@ def apply_audit(
 ) -> list[str]:
     """Corrects the labels, as `darknetpy audit -apply` does, and says what changed.
 
-    `decisions` is the file that an audit's page saves, which knows its project, or a findings.csv
-    with only the rows to carry out.
+    `decisions` is the file that an audit's page saves, or a findings.csv that has been reviewed.
     """
     path = os.fspath(decisions)
     with progress.quiet(not verbose):
-        rows = [row for _, row in accepted_rows(path)]
+        rows = read_decisions(path)
         if not rows:
             progress.say(f"{path} accepts no finding, so there is nothing to change.")
             return []
-        data = project or rows[0].get("data") or _project_of(rows[0]["image"], path)
-        files = ProjectFiles(read_data(data_file_of(data)))
-        return plan_corrections(files, path).carry_out(dry_run)
-
-
-def _project_of(image: str, decisions: str) -> str:
-    folder = os.path.dirname(os.path.dirname(image))
-    if not os.path.isfile(os.path.join(folder, "obj.data")):
-        command = shell.join(["darknetpy", "audit", "obj.data", "-apply", decisions])
-        raise UsageError(f"name the project too, as in: {command}")
-    return folder
+        opened = Project(project or project_of(path, rows[0].cells.get("data", "")))
+        return plan_corrections(opened, rows, f"the corrections of {path}").commit(dry_run)
 
 
 def _summary(findings: list[Finding], duplicates: list[Duplicate]) -> list[str]:

@@ -6,9 +6,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from darknetpy import progress
-from darknetpy.api.inputs import Overrides, PathLike, read_trained
-from darknetpy.curate.files import ProjectFiles
-from darknetpy.curate.labelling import FOLDER, Labeller, find_media
+from darknetpy.api.inputs import Overrides, PathLike
+from darknetpy.api.project_model import read_project_model
+from darknetpy.curate.labelling import FOLDER, choose_batch, media_of, write_batch
 from darknetpy.errors import FileError, UsageError
 from darknetpy.system import shell
 
@@ -47,31 +47,27 @@ def label(
             str(folder), "this exists, and may hold corrections. Give -out a new folder."
         )
     with progress.quiet(not verbose):
-        data, graph, trained = read_trained(project, cfg, weights, overrides)
-        names = data.names(graph.last_head.classes, graph.last_head.classes_place)
-        media = find_media([os.fspath(source) for source in given])
-        known = [x.image for x in ProjectFiles(data).entries() if os.path.isfile(x.image)]
-
-        from darknetpy.api.compute import backend_for, parse_hardware, quiet_predictor
-
-        with backend_for(parse_hardware(device, threads, precision, kernels), False) as backend:
-            labeller = Labeller(quiet_predictor(graph, trained, backend), names, skip_bad)
-            photos = labeller.choose(media, known, count)
-            if not photos:
-                raise UsageError("there is nothing new to label: the project has all these images.")
+        opened, model = read_project_model(project, cfg, weights, overrides)
+        names = opened.data.names(model.classes, model.place)
+        media = media_of([os.fspath(source) for source in given])
+        batch = choose_batch(media, [entry.image for entry in opened.images()], count, skip_bad)
+        if not batch.photos:
+            raise UsageError("there is nothing new to label: the project has all these images.")
+        with model.running(device, threads, precision, kernels, describe=False) as predictor:
             try:
-                boxes = labeller.write(photos, folder)
+                boxes = write_batch(batch.photos, predictor, names, folder)
             except OSError as error:
                 problem = f"cannot write here ({error.strerror}). Give -out another folder."
                 raise FileError(str(folder), problem) from error
-        lines = [f"Read {labeller.seen:,} images. Skipped as repeats: {labeller.repeats:,}."]
-        if len(photos) < labeller.seen - labeller.repeats:
+        picked = len(batch.photos)
+        lines = [f"Read {batch.seen:,} images. Skipped as repeats: {batch.repeats:,}."]
+        if picked < batch.seen - batch.repeats:
             lines.append(
-                f"Picked {len(photos):,} by diversity alone: they cover what the project lacks."
+                f"Picked {picked:,} by diversity alone: they cover what the project lacks."
             )
         lines += [
-            f"{folder / FOLDER} has {len(photos):,} images with {boxes:,} boxes, model-labelled "
-            f"by {trained} at a threshold of {graph.net.detect_thresh:g}. Correct them, and run:",
+            f"{folder / FOLDER} has {picked:,} images with {boxes:,} boxes, model-labelled by "
+            f"{model.weights}. Correct them, and run:",
             f"  {shell.join(['darknetpy', 'add', os.fspath(project), str(folder)])}",
         ]
         progress.say("\n".join(lines))

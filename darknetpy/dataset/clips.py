@@ -29,7 +29,7 @@ SAMPLE = 200  # pairs
 REACH_SHARE, LEAST_REACH, MOST_REACH = 0.04, 3, 50  # frames this near are twins
 
 
-class Frame(NamedTuple):
+class NumberedImage(NamedTuple):
     number: int
     row: int
 
@@ -60,13 +60,13 @@ def find_clips(paths: Sequence[str], prints: Prints) -> tuple[list[list[int]], l
     return clips, pairs
 
 
-def _sequences(paths: Sequence[str]) -> list[tuple[str, list[Frame]]]:
+def _sequences(paths: Sequence[str]) -> list[tuple[str, list[NumberedImage]]]:
     """Files whose names differ only in their last number, with the rest of that name."""
-    by_name: dict[str, dict[str, list[Frame]]] = defaultdict(lambda: defaultdict(list))
+    by_name: dict[str, dict[str, list[NumberedImage]]] = defaultdict(lambda: defaultdict(list))
     for row, path in enumerate(paths):
         if match := NUMBERED.fullmatch(original_name(path)):
             frames = by_name[f"{match[1]}#{match[3]}"][os.path.dirname(path)]
-            frames.append(Frame(int(match[2]), row))
+            frames.append(NumberedImage(int(match[2]), row))
     sequences = []
     for name, folders in sorted(by_name.items()):
         # Folders that use the same numbers hold a sequence each. Others are parts of a split.
@@ -78,7 +78,9 @@ def _sequences(paths: Sequence[str]) -> list[tuple[str, list[Frame]]]:
     return sequences
 
 
-def _scenes(frames: list[Frame], prints: Prints) -> Iterator[tuple[list[Frame], float]]:
+def _scenes(
+    frames: list[NumberedImage], prints: Prints
+) -> Iterator[tuple[list[NumberedImage], float]]:
     """Each run between cuts, with the usual distance from one of its frames to the next."""
     steps = [_distance(*pair) for pair in pairwise(_detail(prints, x.row) for x in frames)]
     cuts = [
@@ -107,7 +109,7 @@ def _far_distances(rows: list[int], prints: Prints) -> list[float]:
     return [_distance(_detail(prints, rows[a]), _detail(prints, rows[b])) for a, b in pairs]
 
 
-def _near_pairs(scene: list[Frame]) -> Iterator[list[int]]:
+def _near_pairs(scene: list[NumberedImage]) -> Iterator[list[int]]:
     """By their numbers, so that frames which were left out still count as a gap."""
     numbers = sorted({frame.number for frame in scene})
     step = np.median(np.diff(numbers))

@@ -135,7 +135,7 @@ def nearest(points: Floats, count: int, among: int | None = None) -> list[Rows]:
             targets = leaf if among is None else leaf[leaf < among]
             if len(targets) == 0:
                 continue
-            table = _squared_distances(points[leaf], points[targets])
+            table = squared_distances(points[leaf], points[targets])
             table[leaf[:, None] == targets] = np.inf
             best = np.argpartition(table, min(count, len(targets)) - 1)[:, :count]
             found = np.take_along_axis(table, best, 1)
@@ -158,11 +158,11 @@ def _leaves(points: Floats, rows: Rows, random: np.random.Generator) -> Iterator
         yield from _leaves(points, half, random)
 
 
-def _squared_distances(first: Floats, second: Floats) -> Floats:
+def squared_distances(first: Floats, second: Floats) -> Floats:
     centre = second.mean(axis=0)  # a fixed camera's background would use up float32's digits
     first, second = first - centre, second - centre
     squares = np.square(first).sum(axis=1)[:, None] + np.square(second).sum(axis=1)
-    return np.asarray(squares - 2 * first @ second.T, np.float32)
+    return np.asarray((squares - 2 * first @ second.T).clip(0), np.float32)
 
 
 def _detail(thumbnail: NDArray[Any]) -> Floats:

@@ -35,6 +35,8 @@ def are_near(detail: Floats, others: Floats) -> NDArray[np.bool_]:
     is_spotty = errors[:, -(SIDE**2) // 10 :].sum(axis=1) > 0.6 * errors.sum(axis=1)
     crowd = distances[is_spotty & (distances < 0.5)]
     limit = min(NEAR, distances.max() / 6) if len(others) > 1 else NEAR / 30
+    if not is_textured(detail):  # one large shape may be all that two such images share
+        limit = min(limit, NEAR / 5)
     if len(crowd) >= CROWD:
         return np.asarray(distances <= min(limit, crowd.max() / 3))
     is_near = np.asarray(distances <= limit)

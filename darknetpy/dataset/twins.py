@@ -41,7 +41,7 @@ def find_same(images: Sequence[str], known: Sequence[str]) -> list[int | None]:
     prints = read_fingerprints(paths)
     rows = {path: row for row, path in enumerate(paths)}
     wanted = {rows[path] for path in images}
-    firsts = _first_of_same(paths, prints, same_candidates(prints, among), wanted)
+    firsts = first_of_same(paths, prints, same_candidates(prints, among), wanted)
     places = {rows[path]: place for place, path in reversed(list(enumerate(known)))}
     return [places.get(firsts[rows[path]]) for path in images]
 
@@ -72,7 +72,7 @@ def same_candidates(prints: Prints, among: int) -> list[list[int]]:
     return [found[x.digest] if x else [] for x in prints]
 
 
-def _first_of_same(
+def first_of_same(
     paths: Sequence[str],
     prints: Prints,
     candidates: Sequence[Sequence[int]],
@@ -104,8 +104,7 @@ class Twins:
         # In a fixed camera's photos nearly all are candidates, so only the nearest is read.
         candidates = [rows[:1] for rows in same_candidates(prints, len(paths))]
         everything = set(range(len(paths)))
-        self.digests = [x.digest if x else None for x in prints]
-        self.same = _first_of_same(paths, prints, candidates, everything)  # the first such row
+        self.same = first_of_same(paths, prints, candidates, everything)  # the first such row
         copies = [*enumerate(self.same), *_named_copies(paths)]
         self.families = _components(len(paths), copies)  # each picture with its copies
         self.family_of = {row: n for n, family in enumerate(self.families) for row in family}

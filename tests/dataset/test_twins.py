@@ -76,10 +76,10 @@ def test_faint_images_of_16_bits_are_told_apart(save):
 def test_the_search_is_linear_and_still_finds_copies(save, monkeypatch):
     monkeypatch.setattr(fingerprints, "LEAF", 64)
     compared = []
-    distances = fingerprints._squared_distances
+    distances = fingerprints.squared_distances
     monkeypatch.setattr(
         fingerprints,
-        "_squared_distances",
+        "squared_distances",
         lambda a, b: compared.append(len(a) * len(b)) or distances(a, b),
     )
     photos = stills(600)

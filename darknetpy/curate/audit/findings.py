@@ -1,31 +1,34 @@
-"""findings.csv, and carrying out the findings that have been accepted."""
+"""findings.csv. A row gives its box by value and its class by name, so it outlasts changes."""
 
-import csv
-import io
-import os
-from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+import re
+import zlib
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
-import numpy as np
+from darknetpy.formats.spreadsheet import as_text
 
-from darknetpy.curate.audit.ranking import KINDS
-from darknetpy.curate.change import Change
-from darknetpy.curate.files import ProjectFiles
-from darknetpy.errors import FileError, Place
-from darknetpy.formats.atomic import write_atomically
-from darknetpy.formats.coco_ids import place_of
-from darknetpy.formats.labels import have_same_boxes, label_lines, parse_labels
-from darknetpy.formats.text import read_text
+Box = tuple[int, float, float, float, float]  # class, x, y, w, h
 
-COLUMNS = ("image", "line", "kind", "score", "class", "x", "y", "w", "h")
-DONE = {
-    "wrong_class": "Boxes that change class",
-    "missing": "Boxes that are added",
-    "misplaced": "Boxes that move",
-    "spurious": "Boxes that are deleted",
-}
+PROPOSAL = ("name", "x", "y", "w", "h")
+LABEL = ("label_name", "label_x", "label_y", "label_w", "label_h")
+COLUMNS = (
+    "image",
+    "line",
+    "kind",
+    "score",
+    "class",
+    *PROPOSAL[1:],
+    "name",
+    *LABEL,
+    "data",
+    "check",
+)
+# What a spreadsheet would turn into a number, a date or a truth value.
+NOT_TEXT = re.compile(
+    r"[\W\d].*|true|false|(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\W*\d[\W\d]*", re.I
+)
 
 
 @dataclass(frozen=True)
@@ -36,91 +39,63 @@ class Finding:
     line: int | None  # in the label file, from 1. None for a missing box
     kind: str  # wrong_class, missing, misplaced or spurious
     score: float  # from 0 to 1: the higher, the likelier
-    proposal: tuple[int, float, float, float, float] | None  # class, x, y, w, h. None deletes
-
-    def cells(self) -> list[str]:
-        proposal = (
-            next(label_lines(np.array([self.proposal]))).split() if self.proposal else [""] * 5
-        )
-        return [self.image, str(self.line or ""), self.kind, f"{self.score:.4f}", *proposal]
+    proposal: Box | None  # None deletes
+    label: Box | None  # the box that is meant. None for a missing one
 
 
-def write_table(path: Path, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-    """Its only text is absolute paths and our own words, so no cell starts a formula."""
-    text = io.StringIO()
-    csv.writer(text, lineterminator="\n").writerows([header, *rows])
-    write_atomically(path, os.fsencode(text.getvalue()))
+class RowCheck(NamedTuple):
+    """What a row was written for."""
+
+    findings: int  # of its audit
+    names: str  # a checksum of the classes
+    image: str  # and of the image's file
+
+    def cell(self) -> str:
+        return f"n{self.findings}-{self.names}-{self.image}"
+
+    @classmethod
+    def of_cell(cls, cell: str) -> "RowCheck | None":
+        match = re.fullmatch(r"n(\d{1,9})-([0-9a-f]{8})-([0-9a-f]{8})", cell.lower())
+        return cls(int(match[1]), match[2], match[3]) if match else None
 
 
-def accepted_rows(path: str) -> list[tuple[Place, dict[str, str]]]:
-    """All the rows, unless the file has a `decision` column."""
-    reader = csv.DictReader(io.StringIO(read_text(path, "file of decisions")), restval="")
-    try:
-        rows = [(Place(path, reader.line_num), row) for row in reader]
-    except csv.Error as error:
-        raise FileError(Place(path, reader.line_num), f"this is not CSV ({error}).") from error
-    if not set(COLUMNS) <= set(reader.fieldnames or ()):
-        raise FileError(
-            path, "this is neither the decisions that an audit's page saves, nor its findings.csv."
-        )
-    for place, row in rows:
-        if row.get("decision", "").strip().lower() not in ("accept", "reject", ""):
-            raise FileError(place, "a decision is accept, reject or empty.")
-    return [x for x in rows if x[1].get("decision", "accept").strip().lower() == "accept"]
+def names_checksum(names: Sequence[str]) -> str:
+    return f"{zlib.crc32(ascii(list(names)).encode()):08x}"
 
 
-def plan_corrections(files: ProjectFiles, path: str) -> Change:
-    change = Change(files.data.path, f"the corrections of {path}")
-    labels = {place_of(entry.image): entry.label for entry in files.entries()}
-    by_file = defaultdict(list)
-    for place, row in accepted_rows(path):
-        if place_of(row["image"]) not in labels:
-            problem = f"{row['image']} is not in {files.data.path}. Audit the project again."
-            raise FileError(place, problem)
-        by_file[labels[place_of(row["image"])]].append((place, row))
-    counts = Counter[str]()
-    for label, rows in by_file.items():
-        before = read_text(label, "label file")
-        lines: list[str | None] = list(before.splitlines())
-        for place, row in rows:
-            _require_unchanged(place, row, label, before)
-            new = _proposal(place, row, len(files.names))
-            if row["kind"] != "missing":
-                lines[int(row["line"]) - 1] = new
-            elif any(have_same_boxes(line or "", new or "") for line in lines):
-                continue
-            else:
-                lines.append(new)
-            counts[row["kind"]] += 1
-        change.write_lines(label, (line for line in lines if line is not None))
-    change.lines += [f"{words}: {counts[kind]:,}." for kind, words in DONE.items() if counts[kind]]
-    return change
+def file_checksum(path: str) -> str:
+    return f"{zlib.crc32(Path(path).read_bytes()):08x}"
 
 
-def _require_unchanged(place: Place, row: dict[str, str], label: str, text: str) -> None:
-    """The page's file has each line as it was. For findings.csv, the files' times must do."""
-    if row["kind"] not in KINDS:
-        raise FileError(place, f"the kind must be one of {', '.join(KINDS)}.")
-    if row["kind"] == "missing":
-        return
-    lines = text.splitlines()
-    is_there = row["line"].isdecimal() and 1 <= int(row["line"]) <= len(lines)
-    if is_there and "label" in row:
-        is_same = have_same_boxes(row["label"], lines[int(row["line"]) - 1])
-    else:
-        is_same = is_there and os.path.getmtime(label) <= os.path.getmtime(place.file)
-    if not is_same:
-        raise FileError(
-            place,
-            f"line {row['line']} of {label} has changed since the audit, so nothing was done. "
-            "If these findings have not been applied already, audit the project again.",
-        )
+def name_cell(name: str) -> str:
+    """A formula is left to `as_text`, which every cell goes through."""
+    return f"'{name}" if NOT_TEXT.fullmatch(name) and as_text(name) == name else name
 
 
-def _proposal(place: Place, row: dict[str, str], classes: int) -> str | None:
-    if row["kind"] == "spurious":
-        return None
-    boxes, faults = parse_labels(" ".join(row[key] for key in COLUMNS[4:]), classes)
-    if faults or len(boxes) != 1:
-        raise FileError(place, "its class, x, y, w and h are not a box of this project.")
-    return next(label_lines(boxes))
+def rows_of(findings: Sequence[Finding], names: Sequence[str], data: str) -> list[list[str]]:
+    """In the order of COLUMNS. `data` is the project's .data file, from the current folder."""
+
+    def cells(box: Box | None) -> list[str]:
+        return [name_cell(names[box[0]]), *(f"{x:.6f}" for x in box[1:])] if box else [""] * 5
+
+    of_names = names_checksum(names)
+    checks = {
+        image: RowCheck(len(findings), of_names, file_checksum(image)).cell()
+        for image in {finding.image for finding in findings}
+    }
+    rows = []
+    for finding in findings:
+        row = {
+            "image": finding.image,
+            "line": str(finding.line or ""),
+            "kind": finding.kind,
+            "score": f"{finding.score:.4f}",
+            "class": str(finding.proposal[0]) if finding.proposal else "",
+            **dict(
+                zip(PROPOSAL + LABEL, cells(finding.proposal) + cells(finding.label), strict=True)
+            ),
+            "data": data,
+            "check": checks[finding.image],
+        }
+        rows.append([row[column] for column in COLUMNS])
+    return rows

@@ -8,11 +8,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from darknetpy.curate.audit.duplicates import Duplicate
 from darknetpy.curate.audit.findings import COLUMNS, Finding
 from darknetpy.curate.audit.ranking import Suspect
-from darknetpy.curate.audit.survey import Duplicate, Survey
+from darknetpy.curate.audit.survey import Survey
 from darknetpy.formats.image import ImageReader
-from darknetpy.formats.labels import Boxes, label_lines
+from darknetpy.formats.labels import Boxes
+from darknetpy.formats.spreadsheet import as_text
 from darknetpy.pages.crops import Crop, crop_round, thumbnail
 from darknetpy.pages.render import write_page
 
@@ -21,7 +23,7 @@ MOST_PAIRS = 30
 SIDE = 240
 
 
-class Card(NamedTuple):
+class FindingCard(NamedTuple):
     finding: Finding
     split: str
     crop: Crop
@@ -35,7 +37,7 @@ def write_audit_page(
     data: str,
     names: list[str],
     survey: Survey,
-    ranked: Sequence[tuple[Suspect, Finding]],
+    ranked: Sequence[tuple[Suspect, Finding, list[str]]],
     duplicates: list[Duplicate],
     reader: ImageReader,
 ) -> None:
@@ -43,28 +45,27 @@ def write_audit_page(
         return "" if box is None else names[int(box[0])]
 
     by_image = defaultdict(list)
-    for place, (suspect, _) in enumerate(ranked[:MOST_CARDS]):
+    for place, (suspect, _, _) in enumerate(ranked[:MOST_CARDS]):
         by_image[suspect.image].append(place)
     cards = {}
     for row, places in by_image.items():
         image = reader.read(survey.images[row])
         labels = survey.labels[row]
         for place in places:
-            suspect, finding = ranked[place]
+            suspect, finding, cells = ranked[place]
             label = None if suspect.row is None else labels[suspect.row]
             styles = {"labelled": label, "detected": suspect.proposal}
             if suspect.kind == "wrong_class":
                 del styles["detected"]  # which is the same box
             boxes = [(style, box[1:]) for style, box in styles.items() if box is not None]
             others = labels if suspect.row is None else np.delete(labels, suspect.row, axis=0)
-            was = "" if label is None else next(label_lines(label[None]))
-            cards[place] = Card(
+            cards[place] = FindingCard(
                 finding,
                 survey.splits[row],
                 crop_round(image, boxes, SIDE, others[:, 1:]),
                 name_of(label),
                 name_of(suspect.proposal),
-                [*finding.cells(), was, data],
+                [str(as_text(cell)) for cell in cells],
             )
     shown = [cards[place] for place in sorted(cards)]
     pairs = [
@@ -78,7 +79,7 @@ def write_audit_page(
         images=len(survey.images),
         findings=len(ranked),
         cards=shown,
-        columns=[*COLUMNS, "label", "data", "decision"],
+        columns=[*COLUMNS, "decision"],
         key=hashlib.sha256(repr([card.cells for card in shown]).encode()).hexdigest(),
         pairs=pairs,
         duplicates=len(duplicates),

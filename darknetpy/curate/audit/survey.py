@@ -1,44 +1,31 @@
-"""One pass of a model over every split: its detections, and the images that repeat."""
+"""One pass of a model over every split."""
 
-import filecmp
 import math
 import os
 import time
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from itertools import chain
-from typing import NamedTuple
+from functools import cache
 
 import numpy as np
 
 from darknetpy import progress
-from darknetpy.curate.audit.findings import Finding
+from darknetpy.curate.audit.findings import Box, Finding
 from darknetpy.curate.audit.ranking import Suspect
-from darknetpy.curate.likeness import near_duplicates, thumbnail
 from darknetpy.dataset.index import Dataset
 from darknetpy.dataset.listing import label_of
 from darknetpy.errors import FileError
 from darknetpy.formats.coco_ids import place_of
-from darknetpy.formats.image import Image
 from darknetpy.formats.labels import Boxes, box_lines
 from darknetpy.formats.text import read_text
 from darknetpy.inference.found import Found, ious
 from darknetpy.inference.predictor import Predictor
-from darknetpy.inference.prefetch import prefetch
 from darknetpy.inference.selection import Selection
 
 SELECTION = Selection(thresh=0.01, nms_thresh=0.6)
 MOST_DETECTIONS = 1000  # of an image
-BATCH = 8
-
-
-class Duplicate(NamedTuple):
-    image: str
-    split: str
-    other: str
-    other_split: str
-    kind: str  # identical or near
-    likeness: float
+PER_LABEL = 10  # or this many for each of its labels, if that is more
+TIMED = 16  # images, from which the time of all is told
 
 
 @dataclass
@@ -49,38 +36,23 @@ class Survey:
     splits: list[str] = field(default_factory=list)
     labels: list[Boxes] = field(default_factory=list)
     found: list[Found] = field(default_factory=list)
-    thumbnails: list[Image] = field(default_factory=list)
 
-    def finding(self, suspect: Suspect) -> Finding:
-        image = self.images[suspect.image]
-        line = None
-        if suspect.row is not None:
-            line = box_lines(read_text(label_of(image), "label file"))[suspect.row]
-        proposal = None
-        if suspect.proposal is not None:
-            label, x, y, w, h = suspect.proposal.tolist()
-            proposal = int(label), x, y, w, h
-        return Finding(os.path.abspath(image), line, suspect.kind, suspect.score, proposal)
+    def findings(self, suspects: Sequence[Suspect]) -> list[Finding]:
+        @cache
+        def lines_of(image: str) -> list[int]:
+            return box_lines(read_text(label_of(image), "label file"))
 
-    def duplicates(self) -> list[Duplicate]:
-        """Identical files anywhere, and near-duplicates in different splits."""
-        pairs = []
-        for first, second, likeness in near_duplicates(np.stack(self.thumbnails)):
-            image, other = (os.path.abspath(self.images[row]) for row in (first, second))
-            is_identical = filecmp.cmp(image, other, shallow=False)
-            if is_identical or self.splits[first] != self.splits[second]:
-                kind = "identical" if is_identical else "near"
-                pairs.append(
-                    Duplicate(
-                        image,
-                        self.splits[first],
-                        other,
-                        self.splits[second],
-                        kind,
-                        round(likeness, 3),
-                    )
-                )
-        return sorted(pairs, key=lambda pair: (pair.split == pair.other_split, -pair.likeness))
+        findings = []
+        for suspect in suspects:
+            image = self.images[suspect.image]
+            line, label = None, None
+            if suspect.row is not None:
+                line = lines_of(image)[suspect.row]
+                label = _box(self.labels[suspect.image][suspect.row])
+            proposal = None if suspect.proposal is None else _box(suspect.proposal)
+            path = os.path.abspath(image)
+            findings.append(Finding(path, line, suspect.kind, suspect.score, proposal, label))
+        return findings
 
 
 def survey(
@@ -93,27 +65,27 @@ def survey(
         for row in {place_of(image): row for row, image in enumerate(dataset.images)}.values()
     ]
     paths = [splits[split].images[row] for split, row in items]
-    images = chain.from_iterable(
-        prefetch(predictor.reader.read, paths, BATCH, predictor.runtime.threads)
-    )
     began = time.perf_counter()
     with progress.bar("auditing", len(items)) as bar:
-        for (split, row), image in zip(items, images, strict=True):
-            if isinstance(image, FileError):
-                raise image
+        for (split, row), found in zip(items, predictor.detect_many(paths, SELECTION), strict=True):
+            if isinstance(found, FileError):
+                raise found
             dataset = splits[split]
-            found = predictor.detect(image, SELECTION)
             spared = difficult.boxes_of(row) if difficult and split == "valid" else None
             result.images.append(dataset.images[row])
             result.splits.append(split)
             result.labels.append(dataset.boxes_of(row))
             result.found.append(_judgeable(found, dataset, row, spared))
-            result.thumbnails.append(thumbnail(image))
             bar.advance()
-            if len(result.images) == min(2 * BATCH, len(items)):
-                seconds = math.ceil((time.perf_counter() - began) * len(items) / len(result.images))
+            if len(result.images) == TIMED < len(items):
+                seconds = math.ceil((time.perf_counter() - began) * len(items) / TIMED)
                 progress.say(f"Auditing {len(items):,} images takes about {seconds:,} s.")
     return result
+
+
+def _box(row: Boxes) -> Box:
+    label, x, y, w, h = row.tolist()
+    return int(label), x, y, w, h
 
 
 def _judgeable(found: Found, dataset: Dataset, row: int, spared: Boxes | None) -> Found:
@@ -127,4 +99,5 @@ def _judgeable(found: Found, dataset: Dataset, row: int, spared: Boxes | None) -
     if spared is not None:
         is_kept &= ious(boxes, spared[:, 1:]).max(axis=1, initial=0) < 0.5
     found = Found(boxes, found.scores, found.classes, found.size).only(is_kept)
-    return found.only(np.argsort(-found.scores, kind="stable")[:MOST_DETECTIONS])
+    most = max(MOST_DETECTIONS, PER_LABEL * len(dataset.boxes_of(row)))
+    return found.only(np.argsort(-found.scores, kind="stable")[:most])
