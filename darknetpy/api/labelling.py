@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from darknetpy import progress
 from darknetpy.api.inputs import Overrides, PathLike
 from darknetpy.api.project_model import read_project_model
-from darknetpy.curate.labelling import FOLDER, choose_batch, media_of, write_batch
+from darknetpy.curate.labelling import FOLDER, choose_photos, media_of, write_labelled
 from darknetpy.errors import FileError, UsageError
 from darknetpy.system import shell
 
@@ -50,18 +50,18 @@ def label(
         opened, model = read_project_model(project, cfg, weights, overrides)
         names = opened.data.names(model.classes, model.place)
         media = media_of([os.fspath(source) for source in given])
-        batch = choose_batch(media, [entry.image for entry in opened.images()], count, skip_bad)
-        if not batch.photos:
+        chosen = choose_photos(media, [entry.image for entry in opened.images()], count, skip_bad)
+        if not chosen.photos:
             raise UsageError("there is nothing new to label: the project has all these images.")
         with model.running(device, threads, precision, kernels, describe=False) as predictor:
             try:
-                boxes = write_batch(batch.photos, predictor, names, folder)
+                boxes = write_labelled(chosen.photos, predictor, names, folder)
             except OSError as error:
                 problem = f"cannot write here ({error.strerror}). Give -out another folder."
                 raise FileError(str(folder), problem) from error
-        picked = len(batch.photos)
-        lines = [f"Read {batch.seen:,} images. Skipped as repeats: {batch.repeats:,}."]
-        if picked < batch.seen - batch.repeats:
+        picked = len(chosen.photos)
+        lines = [f"Read {chosen.seen:,} images. Skipped as repeats: {chosen.repeats:,}."]
+        if picked < chosen.seen - chosen.repeats:
             lines.append(
                 f"Picked {picked:,} by diversity alone: they cover what the project lacks."
             )

@@ -36,7 +36,7 @@ class Photo(NamedTuple):
     frame: int  # in a video, from 1. Otherwise 0
 
 
-class Batch(NamedTuple):
+class ChosenPhotos(NamedTuple):
     """The photos and frames to label."""
 
     photos: list[Photo]
@@ -53,7 +53,9 @@ def media_of(sources: Sequence[str]) -> list[str]:
     return list(dict.fromkeys(files))
 
 
-def choose_batch(files: list[str], known: list[str], count: int | None, skip_bad: bool) -> Batch:
+def choose_photos(
+    files: list[str], known: list[str], count: int | None, skip_bad: bool
+) -> ChosenPhotos:
     """`known` are the project's images."""
     theirs = read_fingerprints(known)
     stills = [path for path in files if not is_video(path)]
@@ -87,10 +89,10 @@ def choose_batch(files: list[str], known: list[str], count: int | None, skip_bad
     if count is not None and count < len(photos):
         picks = pick_diverse([new[x] for x in photos], [x for x in theirs if x], count)
         photos = [photos[place] for place in picks]
-    return Batch(photos, seen, repeats)
+    return ChosenPhotos(photos, seen, repeats)
 
 
-def write_batch(photos: list[Photo], predictor: Predictor, names: list[str], out: Path) -> int:
+def write_labelled(photos: list[Photo], predictor: Predictor, names: list[str], out: Path) -> int:
     """With the model's boxes, whose number it returns."""
     folder = out / FOLDER
     folder.mkdir(parents=True)

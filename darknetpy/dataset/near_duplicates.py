@@ -29,11 +29,12 @@ def are_near(detail: Floats, others: Floats) -> NDArray[np.bool_]:
     """A fixed camera's photos all look alike, so among them a copy must be much the nearest."""
     turned = _turns(detail)
     flat = others.reshape(len(others), -1)
-    correlations = turned @ flat.T
+    correlations = _correlations(turned, flat)
     distances = 1 - correlations.max(axis=0)
-    errors = np.sort(np.square(flat - turned[correlations.argmax(axis=0)]), axis=1)
+    alike = distances < 0.5
+    errors = np.sort(np.square(flat[alike] - turned[correlations.argmax(axis=0)[alike]]), axis=1)
     is_spotty = errors[:, -(SIDE**2) // 10 :].sum(axis=1) > 0.6 * errors.sum(axis=1)
-    crowd = distances[is_spotty & (distances < 0.5)]
+    crowd = distances[alike][is_spotty]
     limit = min(NEAR, distances.max() / 6) if len(others) > 1 else NEAR / 30
     if not is_textured(detail):  # one large shape may be all that two such images share
         limit = min(limit, NEAR / 5)
@@ -42,7 +43,7 @@ def are_near(detail: Floats, others: Floats) -> NDArray[np.bool_]:
     is_near = np.asarray(distances <= limit)
     if is_textured(detail):
         tilted = np.concatenate([_turns(_tilted(detail, angle)) for angle in ANGLES])
-        correlations = tilted @ flat.T
+        correlations = _correlations(tilted, flat)
         best = np.where(is_near, 0, correlations.max(axis=0))
         other = best.argmax()
         if best[other] >= WORTH_ALIGNING:
@@ -50,6 +51,11 @@ def are_near(detail: Floats, others: Floats) -> NDArray[np.bool_]:
             aligned = _aligned_distance(start, others[other])
             is_near[other] = aligned <= min(limit, distances[other] / 3)
     return is_near
+
+
+def _correlations(first: Floats, second: Floats) -> Floats:
+    # Not by @, whose threads cost many times more than so small a product.
+    return np.asarray(np.einsum("ik,jk->ij", first, second), np.float32)
 
 
 def _turns(detail: Floats) -> Floats:

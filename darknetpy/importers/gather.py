@@ -31,7 +31,7 @@ from darknetpy.importers.source import (
     SourceDataset,
     Store,
 )
-from darknetpy.importers.split import DRAWN, split, with_validation
+from darknetpy.importers.split import DRAWN, USUAL_SHARE, split, with_validation
 from darknetpy.importers.tree import stem
 from darknetpy.system import machine
 
@@ -101,7 +101,7 @@ def gather(
     if isinstance(valid, str):
         parted, split_by = with_validation(examples, scored), f"-valid {valid}"
     else:
-        parted, split_by = split(examples, valid, seed)
+        parted, split_by = split(examples, valid, seed, USUAL_SHARE if is_whole else 0)
     gathered = Gathered(_without_heic(parted + unchecked, options.store), names, split_by, strays)
     if len(gathered.part(TRAIN).boxes) == 0 and is_whole:
         problem = "no image to train on has a box. Check that the labels came with the images."

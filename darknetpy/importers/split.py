@@ -21,8 +21,13 @@ LONG = 10  # frames, from which a clip can be cut into stretches
 Group = list[int]  # images that go to one side
 
 
-def split(examples: list[Example], share: float | None, seed: int) -> tuple[list[Example], str]:
-    """Each with its part, and how that was chosen. A `share` replaces the source's own split."""
+def split(
+    examples: list[Example], share: float | None, seed: int, usual: float = USUAL_SHARE
+) -> tuple[list[Example], str]:
+    """Each with its part, and how that was chosen.
+
+    A `share` replaces the source's own split. With neither, the `usual` share is drawn.
+    """
     parts = {part: {x.image for x in examples if x.part == part} for part in (TRAIN, VALID, TEST)}
     if not any(x.part in (None, TRAIN) for x in examples):
         examples = [replace(x, part=None) for x in examples]
@@ -37,7 +42,7 @@ def split(examples: list[Example], share: float | None, seed: int) -> tuple[list
     held = [x for x in examples if x.part == TEST and parts[TRAIN]]
     pool = [x for x in examples if not (x.part == TEST and parts[TRAIN])]
     unique = list({x.image: x for x in pool}.values())
-    chosen, gap = _choose(unique, USUAL_SHARE if share is None else share, seed)
+    chosen, gap = _choose(unique, usual if share is None else share, seed)
     taken = {unique[row].image for row in chosen | gap}
     return [
         *(replace(x, part=TRAIN) for x in pool if x.image not in taken),
