@@ -37,6 +37,7 @@ from darknetpy.inference.network import make_predictor
 from darknetpy.inference.predictor import Candidates, Predictor
 from darknetpy.inference.resize import fit_planes, size_of
 from darknetpy.inference.runtime import Runtime
+from darknetpy.inference.selection import Selection
 from darknetpy.inference.views import cut
 from darknetpy.model.network import Network
 from darknetpy.model.parameters import load_weights
@@ -119,7 +120,7 @@ class ExportJob:
         return self._measured(result, open_export(files[0], self._threads))
 
     def write_darknet(self, files: list[Path], thresh: float | None) -> ExportResult:
-        """Without `thresh`, it is the model's, or a new one if voting lowered its scores."""
+        """Without `thresh`, it is the model's, or a new one if Darknet selects otherwise."""
         with staging_beside(files[0]) as folder:
             staged = folder / files[0].name
             darknet.write_net(staged, self._graph, self._weights)
@@ -127,9 +128,10 @@ class ExportJob:
             title = "darknetpy's copy of Darknet's layers"
             difference = self._prove(title, proof.runner(stock, self._backend), proof.FP32)
             runtime = make_predictor(stock, self._backend).runtime
-            if thresh is None and self._data and self._graph.net.box_voting > 1:
+            own = self._ours.selection
+            if thresh is None and self._data and own != Selection(own.thresh):
                 thresh = _best_thresh(runtime, self._data)
-            thresh = self._graph.net.detect_thresh if thresh is None else thresh
+            thresh = own.thresh if thresh is None else thresh
             darknet.describe_net(staged, self._names, thresh, self._licence)
             _keep_all(staged, files)
         result = ExportResult("darknet", files, title, difference, thresh, self._metadata, {}, {})

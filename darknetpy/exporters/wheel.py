@@ -24,7 +24,7 @@ PROJECT = {
         "tqdm",
         "imagesize>=2",
         "simplejpeg>=1.8",
-        "psutil; sys_platform != 'linux'",
+        "psutil",
     ],
     "scripts": {"darknetpy-runtime": "darknetpy.cli.device:main"},
 }

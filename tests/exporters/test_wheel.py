@@ -1,46 +1,55 @@
 """The device's wheel, in a Python that has only what a device needs."""
 
+import os
+import re
 import shutil
 import subprocess
 import sys
 import zipfile
 from pathlib import Path
 
+import cv2
 import numpy as np
 from support import ROOT
 
 from darknetpy.exporters import wheel
 
 MODEL = ROOT / "tests/formats/exports-1/model.onnx"
-SCRIPT = """\
-import site, sys
-site.addsitedir(sys.argv[1])
-import numpy, darknetpy
-print(darknetpy.Detector(sys.argv[2])(numpy.full((9, 9, 3), (255, 0, 0), "u1")).names)
+START = "import site; site.addsitedir('site'); import darknetpy\n"
+DETECT = f"""\
+from darknetpy.cli.device import main
+assert main(["detect", {str(MODEL)!r}, "red.png", "-counts", "counts.csv", "-threads", "1"]) == 0
+print(darknetpy.Detector({str(MODEL)!r}, threads=1)("red.png").names)
 """
 
 
-def run(script, *arguments):
-    command = [sys.executable, "-I", "-S", "-c", script, *map(str, arguments)]
-    result = subprocess.run(command, capture_output=True, text=True)
+def last_line_of(script):
+    """With a home of its own, and without the switch that the product must set itself."""
+    settings = {key: x for key, x in os.environ.items() if not key.startswith(("ORT_", "XDG_"))}
+    command = [sys.executable, "-I", "-S", "-B", "-c", script]
+    home = {"HOME": str(Path("home").absolute())}
+    result = subprocess.run(command, capture_output=True, text=True, env=settings | home)
     assert result.returncode == 0, result.stderr
-    return result.stdout.strip()
+    return result.stdout.splitlines()[-1]
 
 
-def test_it_stands_in_for_darknetpy_and_shares_no_file_with_it(tmp_path):
-    site = tmp_path / "site"
+def test_it_stands_in_for_darknetpy_and_shares_no_file_with_it(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
     built = wheel.build_wheel(tmp_path)
+    assert built.name == wheel.FILE_NAME
     with zipfile.ZipFile(built) as archive:
         assert all(name.startswith("darknetpy_runtime") for name in archive.namelist())
-        archive.extractall(site)
-    assert built.name == wheel.FILE_NAME
+        archive.extractall("site")
     packages = Path(np.__file__).parents[1]
-    for pattern in "numpy*", "scipy*", "tqdm", "imagesize*", "simplejpeg", "opencv*", "onnxruntime":
-        for path in packages.glob(pattern):
-            (site / path.name).symlink_to(path)
-    shutil.copytree(packages / "cv2", site / "cv2")  # whose loader does not follow a link
-    assert run(SCRIPT, site, MODEL) == "['red']"
+    for requirement in *wheel.PROJECT["dependencies"], "opencv", "onnxruntime":
+        for path in packages.glob(re.match(r"\w+", requirement)[0] + "*"):
+            Path("site", path.name).symlink_to(path)
+    shutil.copytree(packages / "cv2", "site/cv2")  # whose loader does not follow a link
+    cv2.imwrite("red.png", np.full((9, 9, 3), (0, 0, 255), np.uint8))
+    Path("home").mkdir()
+    assert last_line_of(START + DETECT) == "['red']"
+    assert Path("counts.csv").is_file() and not list(Path("home").iterdir())
 
-    (site / "darknetpy").mkdir()
-    (site / "darknetpy/__init__.py").write_text("print('whole')")
-    assert run(SCRIPT.rpartition("print")[0], site) == "whole"
+    Path("site/darknetpy").mkdir()
+    Path("site/darknetpy/__init__.py").write_text("print('whole')")
+    assert last_line_of(START) == "whole"
