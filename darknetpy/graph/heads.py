@@ -16,9 +16,10 @@ DARKNET_LOSS_KEYS = (
 QUALITY_LOSS_KEYS = ("anchor_ratio", "class_balance", "joint_score")
 
 # The keys of the one loss that a net's [anchor_free] heads share.
+ALIGNED_NORMALIZERS = ("cls_normalizer", "iou_normalizer", "dfl_normalizer")
 ALIGNED_LOSS_KEYS = (
     *("bins", "objectness", "top_k", "score_power", "iou_power", "class_balance"),
-    *("cls_normalizer", "iou_normalizer", "dfl_normalizer"),
+    *ALIGNED_NORMALIZERS,
 )
 MOST_BINS = 64
 # As in csrc/ops/anchor_free.h.
@@ -282,7 +283,6 @@ class AnchorFree(Head):
         bins = keys.integer("bins", least=0, most=MOST_BINS)
         if bins == 1:
             raise keys.error("bins", "one bin cannot hold a distance. Use 16, or 0 for no bins.")
-        normalizers = ("cls_normalizer", "iou_normalizer", "dfl_normalizer")
         return super().settings(keys, index) | {
             "focal_loss": False,
             "nms_beta": _nms_beta(keys),
@@ -292,5 +292,5 @@ class AnchorFree(Head):
             "score_power": keys.real("score_power", 0, 10),
             "iou_power": keys.real("iou_power", 0, 10),
             "class_balance": keys.real("class_balance", 0, 1),
-            **{key: keys.real(key, 0, 1e6) for key in normalizers},
+            **{key: keys.real(key, 0, 1e6) for key in ALIGNED_NORMALIZERS},
         }

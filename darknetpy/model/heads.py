@@ -25,6 +25,8 @@ from darknetpy.ops.yolo import YOLO, YoloParameters
 FRESH_OBJECTNESS_LOGIT = -4.6  # of an anchor-free head: a chance of 0.01
 # A box looks for cells in at least so many of the finest each way, so that it holds some centre.
 LEAST_CELLS = 1.01
+# An anchor-free loss is a mean over boxes, and Darknet's a sum. With this, one SGD rate suits both.
+LOSS_GAIN = 16
 
 
 class HeadLayer(nn.Module):
@@ -167,6 +169,7 @@ class AnchorFreeHead(HeadLayer):
     def shared_loss(self, xs: Sequence[Tensor], truths: Truths, run: Pass, groups: int) -> Losses:
         """Of this head and the net's others, whose keys are the same."""
         values = vars(self.spec) | {
+            **{key: LOSS_GAIN * getattr(self.spec, key) for key in specs.ALIGNED_NORMALIZERS},
             "head": anchor_free_parameters(self.spec),
             "net_w": run.width,
             "net_h": run.height,

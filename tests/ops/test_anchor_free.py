@@ -7,6 +7,7 @@ import pytest
 import torch
 from support import assert_near, graph_of, make_backend
 
+from darknetpy.model.heads import LOSS_GAIN
 from darknetpy.model.layers import Pass
 from darknetpy.model.network import Network
 from darknetpy.ops.head import Truths
@@ -80,7 +81,7 @@ def test_one_cell_costs_what_the_papers_say(any_backend):
     ciou = iou - aspect**2 / (1 - iou + aspect)
     entropy = -(120 * 3 - iou) * math.log(1 - score) - iou * math.log(score)
     expected = 0.5 * entropy + iou * (7.5 * (1 - ciou) + 1.5 * math.log(3))
-    assert float(cost) == pytest.approx(expected, rel=1e-5)
+    assert float(cost) == pytest.approx(LOSS_GAIN * expected, rel=1e-5)
 
 
 def test_a_box_takes_its_best_cells_of_all_scales(any_backend):
@@ -103,7 +104,7 @@ def test_a_box_that_holds_no_centre_is_taught_even_inside_another(any_backend, k
         x[..., -3:] = -6
     boxes = [[0, *centre, 0.3, 0.3], [2, *centre, 0.01, 0.01]]
     gradient, _ = loss(any_backend, network, xs, [boxes])
-    assert gradient[0, :, -1].min() < -0.01
+    assert gradient[0, :, -1].min() < -0.01 * LOSS_GAIN
 
 
 def test_the_gradient_does_not_depend_on_how_like_images_are_split(any_backend):
