@@ -10,6 +10,7 @@ from darknetpy.errors import FileError
 from darknetpy.formats import model_labelled
 from darknetpy.formats.coco_ids import place_of
 from darknetpy.formats.datafile import SPLITS, DataFile, project_names
+from darknetpy.formats.image import SUFFIXES
 from darknetpy.formats.paths import relative
 from darknetpy.formats.unlabelled import Unlabelled
 from darknetpy.project import journal, layout
@@ -78,9 +79,11 @@ class Project:
         return list({place_of(entry.image): entry for entry in listed}.values())
 
     def label_files(self) -> list[str]:
-        """Those that exist, with the files of difficult boxes."""
-        paths = {place_of(entry.label) for entries in self.lists.values() for entry in entries}
-        return sorted(filter(os.path.lexists, paths))
+        """With those of difficult boxes, and of images that no list names just now."""
+        listed = (entry.label for entries in self.lists.values() for entry in entries)
+        files = (self.folder / layout.IMAGES).glob("*")
+        beside = (str(x.with_suffix(".txt")) for x in files if x.suffix.lower() in SUFFIXES)
+        return sorted(filter(os.path.lexists, set(map(place_of, [*listed, *beside]))))
 
     def line_for(self, path: Path) -> str:
         """How a list or the .data file names this path."""

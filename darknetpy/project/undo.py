@@ -16,7 +16,7 @@ def undo_last(path: str | os.PathLike[str], dry_run: bool) -> str:
     """Returns the change's title. `path` is the project's folder or its .data file."""
     folder = layout.folder_of(path)
     nothing = FileError(os.fspath(path), "this project has no change to undo.")
-    if not (folder / layout.JOURNAL).is_dir():
+    if not any((folder / name).exists() for name in (layout.JOURNAL, layout.FIT_LOCK)):
         raise nothing
     with locks.write_lock(folder):
         locks.refuse_during_fit(folder)

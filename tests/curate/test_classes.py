@@ -31,6 +31,7 @@ def detected():
 
 def test_the_classes_that_stay_keep_their_boxes_and_detections(made, files):
     first, second, third = Path("p/obj.names").read_text().split()
+    made.edit("p/train.txt", "images/train_001.jpg\n", "")  # whose boxes may be listed again
     before, boxes, found, source = files(), labelled(), detected(), files("images")
     line = f"classes p -drop {first} -rename {third}==x,y -add hen"
     assert "-dry_run" in made.run(f"{line} -dry_run").out and files() == before
@@ -42,7 +43,7 @@ def test_the_classes_that_stay_keep_their_boxes_and_detections(made, files):
     now = {key: score for key, score in detected().items() if key[0] != "hen"}
     expected = {(new[name], *box): score for (name, *box), score in found.items() if name in new}
     assert len(now) > 10 and now == pytest.approx(expected, abs=1e-6)
-    assert len(json.loads(Path("p/unlabelled.json").read_text())["classes"]["hen"]) == 12
+    assert len(json.loads(Path("p/unlabelled.json").read_text())["classes"]["hen"]) == 11
     assert made.run("undo p").status == 0
     assert files() == before and files("images") == source
 
