@@ -9,6 +9,7 @@ from darknetpy.loader.windows import MIXED_PIXELS, Windows
 from darknetpy.recipe.advice import Topic
 from darknetpy.selfcheck import ensure_kernels_work
 from darknetpy.training.plan import RunPlan
+from darknetpy.training.step.cuda_graph_check import choose_cuda_graphs
 
 CLOSING = 1.5  # seconds, for the last backup and the chart
 
@@ -54,9 +55,10 @@ def cost_topic(plan: RunPlan, began: float) -> Topic:
 
     backend = plan.backend
     ensure_kernels_work(plan.graph, backend)
+    cuda_graphs, _ = choose_cuda_graphs(plan.graph, backend, None)
     opening = time.perf_counter() - began
     network = plan.network.to(backend.device)
-    trial = time_steps(network, plan.dataset, backend, plan.loader_threads)
+    trial = time_steps(network, plan.dataset, backend, plan.loader_threads, cuda_graphs)
 
     left = plan.iterations - plan.start.state.iteration
     decoding = _decodes(plan, trial, left) * trial.decode / plan.loader_threads

@@ -77,7 +77,7 @@ class ModelSearch:
             if candidate is None or candidate.size.small < least_small:
                 break
             record = larger
-            chosen, timing = self._timed(candidate)
+            chosen, timing = self._timed(candidate, timing)
         return chosen, timing
 
     def frozen(self, candidate: Candidate) -> int:
@@ -191,12 +191,15 @@ class ModelSearch:
             "-latency, or leave out -model, -width, -height and -tile."
         )
 
-    def _timed(self, candidate: Candidate) -> tuple[Candidate, Timing]:
+    def _timed(
+        self, candidate: Candidate, earlier: Timing | None = None
+    ) -> tuple[Candidate, Timing]:
         candidate = replace(candidate, cfg=with_pixel_range(candidate.cfg, self.dataset))
         graph = candidate.cfg.graph()
         lists = self.dataset, self.valid.truths
         frozen = self.frozen(candidate)
-        return candidate, time_run(graph, *lists, self.backend, self.seconds_left(), frozen)
+        timing = time_run(graph, *lists, self.backend, self.seconds_left(), frozen, earlier)
+        return candidate, timing
 
     def _samples(self, timing: Timing) -> float:
         return timing.budget(self.seconds_left()).samples

@@ -13,6 +13,7 @@ from darknetpy.model.network import Network
 from darknetpy.ops.backend import Backend
 from darknetpy.recipe.schedule import Budget
 from darknetpy.selfcheck import ensure_kernels_work
+from darknetpy.training.step.cuda_graph_check import choose_cuda_graphs
 
 TRIAL_SHARE = 0.02  # of the time that is left
 REPORT_SECONDS = 1.5  # for the last backup, the chart and the page
@@ -23,6 +24,7 @@ MATCHING = 0.01  # seconds for each validation image, to score it under each NMS
 class Timing:
     sample: float  # seconds to train on one image or window
     closing: float  # seconds for all that follows training
+    cuda_graphs: bool = False
 
     def budget(self, seconds: float) -> Budget:
         return Budget(max(seconds - self.closing, 0) / self.sample, is_timed=True)
@@ -35,13 +37,17 @@ def time_run(
     backend: Backend,
     seconds_left: float,
     frozen: int,
+    earlier: Timing | None = None,
 ) -> Timing:
-    ensure_kernels_work(graph, backend)
+    """The GPU's checks for an `earlier` net will do for timing this one. The run makes its own."""
+    if earlier is None:
+        ensure_kernels_work(graph, backend)
+    cuda_graphs = earlier.cuda_graphs if earlier else choose_cuda_graphs(graph, backend, None)[0]
     scoring = time_scoring(stand_in_network(graph).to(backend.device), valid, backend)
     network = Network(graph, seed=0).to(backend.device)
     network.freeze(frozen)
     seconds = min(TRIAL_SHARE * seconds_left, SECONDS)
-    trial = time_steps(network, dataset, backend, torch.get_num_threads(), seconds)
+    trial = time_steps(network, dataset, backend, torch.get_num_threads(), cuda_graphs, seconds)
     assessed = len(valid) + min(TRAINING_IMAGES, len(dataset))
     closing = (scoring / len(valid) + MATCHING) * assessed + REPORT_SECONDS
-    return Timing(trial.iteration / graph.net.batch, closing)
+    return Timing(trial.iteration / graph.net.batch, closing, cuda_graphs)

@@ -3,6 +3,7 @@
 import math
 import statistics
 import time
+from collections import deque
 from contextlib import closing
 from dataclasses import dataclass, replace
 
@@ -21,7 +22,7 @@ from darknetpy.loader.cache import ImageCache
 from darknetpy.loader.plan import Planner
 from darknetpy.model.network import Network
 from darknetpy.ops.backend import Backend
-from darknetpy.training.step.stepper import Stepper
+from darknetpy.training.step.stepper import PendingStep, Stepper
 
 SECONDS, LEAST_STEPS, MOST_STEPS = 3.0, 3, 30
 MOST_FLOPS = 1e11  # forward, in a timed step on a CPU. A larger batch is timed in part
@@ -33,13 +34,18 @@ SCORED_PIXELS = 3e6
 class Trial:
     steps: int
     iteration: float  # seconds, with every image in the cache
-    first_extra: float  # what the first step takes beyond that
+    first_extra: float  # what the first steps take beyond that
     decode: float  # seconds on one thread, for the mean image
     decoded_bytes: float  # of the mean image, in the cache
 
 
 def time_steps(
-    network: Network, dataset: Dataset, backend: Backend, threads: int, seconds: float = SECONDS
+    network: Network,
+    dataset: Dataset,
+    backend: Backend,
+    threads: int,
+    cuda_graphs: bool,
+    seconds: float = SECONDS,
 ) -> Trial:
     """The steps change the network's weights."""
     graph = network.graph
@@ -48,19 +54,21 @@ def time_steps(
     sample = _spread(dataset, min(IMAGES, math.ceil(IMAGE_BYTES / 3 / pixels.mean())))
     network.graph, scale = _stand_in(graph, backend)
     try:
-        stepper = Stepper(network, backend, seed=0)
+        stepper = Stepper(network, backend, seed=0, cuda_graphs=cuda_graphs)
         loader = Loader(network.graph, sample, 0, threads, cache_bytes=1 << 62)
         # random= decides how far a JPEG is reduced, so the real run's cache is the one to time.
         real = Loader(graph, sample, 0, threads, cache_bytes=0).cache
         decode, decoded_bytes = _time_decoding(real, sample)
         for image in sample.images:
             loader.cache.get(image)
-        first, *laps = _laps(stepper, loader, seconds)
+        stepper.augment_for(loader)
+        warm_up, laps = _laps(stepper, loader, seconds)
     finally:
         network.graph = graph
     assert sample.sizes is not None
     ratio, lap = pixels.mean() / sample.sizes.prod(axis=1).mean(), statistics.median(laps)
-    return Trial(len(laps), lap * scale, max(first - lap, 0), decode * ratio, decoded_bytes * ratio)
+    extra = max(sum(warm_up) - len(warm_up) * lap, 0)
+    return Trial(len(laps), lap * scale, extra, decode * ratio, decoded_bytes * ratio)
 
 
 def time_scoring(network: Network, truths: Dataset, backend: Backend) -> float:
@@ -73,9 +81,10 @@ def time_scoring(network: Network, truths: Dataset, backend: Backend) -> float:
     sample = _spread(truths, math.ceil(count))
     detector = make_predictor(network, replace(backend, dtype=torch.float32))
     detector.detect(scene(net.channels, (net.width, net.height)), Selection(thresh=1))  # to warm up
-    began = time.perf_counter()
-    # An untrained net finds a box in every cell, and would spend its time on those. Ask for none.
-    list(detect_list(detector, sample, Selection(thresh=1), with_loss=True))
+    for _ in range(2 if backend.on_gpu else 1):  # a GPU sets up anew for each shape of batch
+        began = time.perf_counter()
+        # An untrained net finds a box in every cell, and would spend its time on those.
+        list(detect_list(detector, sample, Selection(thresh=1), with_loss=True))
     return (time.perf_counter() - began) * len(truths) / len(sample)
 
 
@@ -97,16 +106,24 @@ def _stand_in(graph: Graph, backend: Backend) -> tuple[Graph, float]:
     return replace(graph, net=small, layers=layers), net.batch * area / (batch * width * height)
 
 
-def _laps(stepper: Stepper, loader: Loader, seconds: float) -> list[float]:
-    """The loader works ahead throughout, and so takes its share of the cores as in a run."""
+def _laps(stepper: Stepper, loader: Loader, seconds: float) -> tuple[list[float], list[float]]:
+    """Of the warm-up, and of the steps after it. The loader and a GPU work ahead, as in a run."""
+    warm = stepper.warm_up_steps + stepper.lag
     laps: list[float] = []
+    pending: deque[PendingStep] = deque()
     numbers = range(1, 2 * MOST_STEPS)
     with closing(loader.batches(numbers, stepper.slots, stepper.allocate)) as batches:
-        while len(laps) <= LEAST_STEPS or (sum(laps[1:]) < seconds and len(laps) <= MOST_STEPS):
+        for number in range(1, warm + MOST_STEPS + 1):
             began = time.perf_counter()
-            stepper.step(len(laps) + 1, next(batches))
+            pending.append(stepper.start(number, next(batches)))
+            if len(pending) > stepper.lag:
+                pending.popleft().result()
             laps.append(time.perf_counter() - began)
-    return laps
+            if number >= warm + LEAST_STEPS and sum(laps[warm:]) >= seconds:
+                break
+        for step in pending:
+            step.result()
+    return laps[:warm], laps[warm:]
 
 
 def _time_decoding(cache: ImageCache, sample: Dataset) -> tuple[float, float]:
