@@ -79,7 +79,7 @@ class ProjectUse(RuleBasedStateMachine):
         for index in range(count):
             pixels = np.random.default_rng(next(self.numbers)).integers(256, size=(16, 16, 3))
             cv2.imwrite(str(source / f"photo{index}x.png"), pixels.astype(np.uint8))
-            own = {self.new_x(): name for name in classes}
+            own = {self.new_x(): name for name in classes if index % 2 == 0}  # or a background
             lines = (f"{label} {x} 0.5 0.1 0.1\n" for label, x in enumerate(own))
             (source / f"photo{index}x.txt").write_text("".join(lines))
             boxes |= own
@@ -160,6 +160,13 @@ class ProjectUse(RuleBasedStateMachine):
             file.write(f"{label} {x} 0.5 0.1 0.1\n")
         self.boxes[x] = project.names[label]
         self.drawn.add(x)
+
+    @rule(choice=choices, new=st.none() | names, image=choices, label=choices, kill=kills)
+    def draw_between_a_change_and_its_undo(self, choice, new, image, label, kill):
+        self.rename_merge_or_drop(choice, new, False, None)
+        self.draw_a_box_by_hand(image, label)
+        if self.history:
+            self.undo(kill)
 
     @rule()
     def move_the_project(self):
