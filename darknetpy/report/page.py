@@ -73,17 +73,12 @@ def write_report(
             charts.threshold_chart(headline, assessment.selection.thresh),
         ],
         galleries=galleries(assessment),
-        choices=[[_as_it_ran(text, iterations) for text in choice] for choice in choices],
+        choices=[[FOLDERS.sub("", text) for text in choice] for choice in choices],
+        iterations=iterations,
         repeat=repeat,
         before=before and before.headline,
         licence=licence,
     )
-
-
-def _as_it_ran(planned: str, iterations: int | None) -> str:
-    if iterations is not None:
-        planned = re.sub(r"(about )?[\d,]+ iterations", f"{iterations:,} iterations", planned)
-    return FOLDERS.sub("", planned)
 
 
 def _class_rows(assessment: Assessment) -> list[ClassRow]:

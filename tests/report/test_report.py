@@ -91,7 +91,7 @@ def test_the_figures_agree_and_no_folder_is_named(tmp_path):
     result = assessed(tmp_path, boxes, sure([*boxes[:5], [0, *boxes[5][1:]]]))
     choices = [
         (f"training on from {tmp_path}/my work/model.weights", r"from C:\Users\Ann Lee\a.conv.9"),
-        ("about 1,276 iterations of 8 images", "1/2 of them, in and/or out"),
+        ("batches of 8", "1/2 of them, in and/or out"),
     ]
     write_report(tmp_path / "report.html", result, "a title", choices, iterations=1321)
     text = (tmp_path / "report.html").read_text()
@@ -108,8 +108,9 @@ def test_the_figures_agree_and_no_folder_is_named(tmp_path):
     assert page.select_one("#worst").text == "dog" and tmp_path.name not in text
     assert [cell.text for cell in page.select("#choices td")] == [
         *("training on from model.weights", "from a.conv.9"),
-        *("1,321 iterations of 8 images", choices[1][1]),
+        *choices[1],
     ]
+    assert "1,321" in page.select_one("#iterations").text
 
 
 def test_the_report_replaces_only_a_report(project):
