@@ -17,7 +17,7 @@ from darknetpy.evaluation.mistakes import Review
 from darknetpy.evaluation.operating_point import OperatingPoint, choose_operating_point, spread
 from darknetpy.evaluation.precision import Scores, Scoring, Tally, match_all, summarise
 from darknetpy.evaluation.shortlist import Shortlist
-from darknetpy.evaluation.thresholds import overall, sweep
+from darknetpy.evaluation.thresholds import best_thresh
 from darknetpy.evaluation.validation import detect_list
 from darknetpy.inference.found import Found
 from darknetpy.inference.predictor import Predictor
@@ -126,7 +126,7 @@ def assess(
         others=headlines,
         standard=standard,
         point=point,
-        darknet_thresh=_darknet_thresh(standard.tally, lists.valid, point.images),
+        darknet_thresh=best_thresh(standard.tally.matches, lists.valid.truths, point.images),
         is_cross_validated=is_best and is_validation,
         at_thresh=at_thresh,
         best_f1=at_thresh.f1 if is_best else _judged(at_best, images, iou_thresh)[1].f1,
@@ -183,11 +183,6 @@ def _judged(
     scoring = Scoring(iou_thresh, thresh=0)
     tally = tally_of(kept, images, scoring)
     return tally, summarise([tally], scoring)
-
-
-def _darknet_thresh(tally: Tally, images: ValidationSet, places: list[int]) -> float:
-    matches = tally.matches[np.isin(tally.matches["image"], places)]
-    return overall(sweep(matches, images.truths, places)).middle_of_plateau()
 
 
 def _on_training(

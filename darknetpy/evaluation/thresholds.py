@@ -104,6 +104,12 @@ def overall(table: Doubles) -> Curve:
     return Curve(*table.sum(axis=(0, 1)))
 
 
+def best_thresh(matches: Matches, truths: Dataset, images: Sequence[int]) -> float:
+    """One for all classes, as these images choose it."""
+    own = matches[np.isin(matches["image"], images)]
+    return overall(sweep(own, truths, images)).middle_of_plateau()
+
+
 def counts_at(fold: Doubles, thresholds: Sequence[float] | float) -> Doubles:
     """Found, right and labelled in one fold of a sweep, at a threshold for each group, or all."""
     columns = THRESHOLDS.searchsorted(np.subtract(thresholds, 1e-9)).clip(max=len(THRESHOLDS) - 1)
