@@ -15,16 +15,12 @@ import venv
 from pathlib import Path
 from types import SimpleNamespace
 
-import numpy as np
 import pytest
 from machines import GT_710, GTX_1080, H100, RTX_3060, RTX_5090, T4, put_nvcc, simulate
 from support import ROOT
 
 from csrc import build, toolchain
-from darknetpy.formats.weights import Weights, write_weights
 from darknetpy.system import machine, nvidia
-from darknetpy.zoo.backbones import backbone_for, published_graph
-from darknetpy.zoo.download import published_weights
 
 
 @pytest.fixture
@@ -185,7 +181,7 @@ SETTINGS, *CELLS = ("".join(x["source"]) for x in NOTEBOOK["cells"] if x["cell_t
 
 @pytest.fixture
 def colab(tmp_path, monkeypatch):
-    """A Python that has our dependencies but not darknetpy, no network, and a cached backbone."""
+    """A Python that has our dependencies but not darknetpy, and no network."""
     venv.create(tmp_path / "env")
     (site,) = tmp_path.glob("env/lib/python*/site-packages")
     (site / "colab.pth").write_text(sysconfig.get_path("purelib"))
@@ -201,13 +197,6 @@ def colab(tmp_path, monkeypatch):
         settings[nvidia.SETTING] = "none"
     for name, value in settings.items():
         monkeypatch.setenv(name, value)
-    graph = published_graph("yolo-fastest")
-    backbone = backbone_for(graph)
-    backbone.path.parent.mkdir(parents=True)
-    write_weights(
-        backbone.path, Weights(0, np.full(graph.stored_floats(backbone.layers), 0.01, "f"))
-    )
-    assert published_weights(str(backbone.path), backbone.record, backbone.layers)
     stand_ins = {
         "google.colab": {"drive": SimpleNamespace(mount=str)},
         "IPython.display": {"Image": os.path.getsize, "display": print},
@@ -232,18 +221,17 @@ def test_the_notebook_goes_from_the_source_to_a_detector_on_drive(colab, tmp_pat
     scope |= {
         "SOURCE": str(ROOT),
         "DATASET": shutil.make_archive(str(drive / "dataset"), "zip", tmp_path / "shapes"),
-        "BACKUPS": str(drive / "backups"),
-        "MODEL": "yolo-fastest",
-        "INIT_FLAGS": "-width 64 -height 64",
-        "TRAIN_FLAGS": "-set max_batches=2 -set batch=2 -set subdivisions=1 -threads 1",
+        "RESULTS": str(drive / "results"),
+        "MINUTES": 0.02,
+        "FIT_FLAGS": "-model yolo-fastest -random_weights -width 64 -height 64 -threads 1",
     }
     for cell in CELLS:
         exec(re.sub(r"(?m)^( *)!(.*)", lambda m: f"{m[1]}shell(f{m[2]!r})", cell), scope)
     report = next(text for text in said if "No faults found" in text)
     assert f"in {tmp_path}/env/lib" in report and "fp32: all match" in report
-    assert "mAP@0.50" in said[-2]
-    kept = {"yolo-fastest.cfg", "obj.names", "yolo-fastest_best.weights", "chart.png"}
-    assert kept <= set(os.listdir(drive / "backups"))
+    assert "Predicted in" in said[-1]
+    (kept,) = (drive / "results").iterdir()
+    assert {"model.cfg", "model.names", "model.weights", "project.zip"} <= set(os.listdir(kept))
 
 
 def test_the_notebook_installs_each_dependency_but_those_that_colab_must_keep():
