@@ -21,7 +21,8 @@ DOUBTFUL = 0.4  # of the model's threshold. A box that scores more may continue 
 SURE_IOU, DOUBTFUL_IOU = 0.2, 0.4
 SAME_OBJECT_IOU = 0.7  # between boxes of different classes
 OTHER_CLASS_COST = 0.1
-REACH = 1.5  # in a track's own widths and heights
+REACH = 1.0  # in a track's own widths and heights
+FIRST_REACH = 1.5  # of a track whose speed is not known yet
 PATIENCE_FRAMES, PATIENCE_SECONDS = 30, 1  # a lost track waits for the longer
 PATIENCE_UPDATES = 3  # at least, for a slow machine that sees few of a camera's frames
 # The filter's deviations, as shares of a box's size.
@@ -41,6 +42,8 @@ TRACK = np.dtype(
         ("misses", np.int64),  # updates since its last hit
         ("seen", np.int64),  # the frame of that hit
         ("extent", np.float64, 2),  # its size of late, which outlasts being partly hidden
+        ("place", np.float64, 2),  # its centre at that hit
+        ("travel", np.float64, 2),  # its briskest speed of late, which outlasts a stop
         # A filter of a value and its speed for each of x, y, w and h.
         ("box", np.float64, 4),
         ("speed", np.float64, 4),
@@ -128,11 +131,23 @@ class Tracker:
             assign(costs, is_near)
             assign(costs, (overlaps > DOUBTFUL_IOU) & is_doubtful & (tracks["misses"] < 2)[:, None])
         if is_free.any() and (is_sure & (owners < 0)).any():
-            extents = np.maximum(tracks["extent"][:, None], boxes[:, 2:])
-            offsets = (tracks["box"][:, None, :2] - boxes[:, :2]) / extents
-            distances = np.linalg.norm(offsets, axis=2) / REACH
+            distances = self._distances(boxes)
             assign(distances, (distances < 1) & is_sure & ~is_other_class)
         return owners
+
+    def _distances(self, boxes: Floats) -> Floats:
+        """Of each box from each track's way, as shares of its reach.
+
+        What is hidden may stop, or set off again, so its way runs from where it was last seen.
+        """
+        tracks = self._tracks
+        extents = np.maximum(tracks["extent"][:, None], boxes[:, 2:])
+        ways = (tracks["travel"] * (self._frame - tracks["seen"])[:, None])[:, None] / extents
+        offsets = (boxes[:, :2] - tracks["place"][:, None]) / extents
+        along = (offsets * ways).sum(axis=2) / ((ways**2).sum(axis=2) + 1e-9)
+        nearest = along.clip(0, 1)[..., None] * ways
+        reach = np.where(tracks["hits"] > 1, REACH, FIRST_REACH)[:, None]
+        return np.asarray(np.linalg.norm(offsets - nearest, axis=2) / reach)
 
     def _predict(self, frames: int) -> None:
         tracks = self._tracks
@@ -161,6 +176,9 @@ class Tracker:
         hit["covariance"] *= 1 - box_gain
         hit["box_variance"] *= 1 - box_gain
         hit["extent"] = np.maximum(EXTENT_DECAY * hit["extent"], boxes[:, 2:])
+        is_brisker = np.hypot(*hit["speed"][:, :2].T) > EXTENT_DECAY * np.hypot(*hit["travel"].T)
+        hit["travel"][is_brisker] = hit["speed"][is_brisker, :2]
+        hit["place"] = boxes[:, :2]
         hit["label"] = classes
         hit["hits"] += 1
         hit["misses"] = 0
@@ -189,6 +207,7 @@ class Tracker:
         new["hits"] = 1
         new["seen"] = self._frame
         new["extent"] = boxes[:, 2:]
+        new["place"] = boxes[:, :2]
         new["box"] = boxes
         new["box_variance"] = (2 * POSITION_NOISE * sizes) ** 2
         new["speed_variance"] = (FIRST_SPEED_NOISE * sizes) ** 2
