@@ -94,6 +94,4 @@ def _loaded(graph: Graph, weights: PathLike) -> Network:
 
 def _checked_predictor(network: Network, backend: Backend) -> Predictor:
     ensure_kernels_work(network.graph, backend)
-    predictor = make_predictor(network.to(backend.device), backend)
-    predictor.reader.is_strict = True
-    return predictor
+    return make_predictor(network.to(backend.device), backend)

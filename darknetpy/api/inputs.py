@@ -61,25 +61,6 @@ def read_both(
     return file, graph
 
 
-def read_trained(
-    project: PathLike, cfg: PathLike | None, weights: PathLike | None, overrides: Overrides | None
-) -> tuple[DataFile, Graph, PathLike]:
-    """A project's folder or .data file, with a model: by default, its own."""
-    from darknetpy.project.project import Project
-
-    opened = Project(project)
-    data = opened.data.path
-    if cfg is None or weights is None:
-        if cfg or weights:
-            raise UsageError("give both a cfg and its weights, or neither for the project's own.")
-        if (model := opened.model()) is None:
-            raise UsageError(
-                f"{data} has no trained model. Run `darknetpy fit`, or name a cfg and weights."
-            )
-        cfg, weights = model
-    return *read_both(data, cfg, overrides, training=False), weights
-
-
 def read_names(names: PathLike | Sequence[str] | None, graph: Graph) -> list[str]:
     """By position, from a names file, a .data file or a list. Without any, they are numbers."""
     classes = graph.last_head.classes

@@ -181,7 +181,7 @@ def split_models(words: Sequence[str]) -> list[ModelName]:
     return [word if is_whole_model(word) else (word, next(rest, None)) for word in rest]
 
 
-def read_trained_graph(cfg: PathLike, weights: PathLike, overrides: Overrides | None) -> Graph:
+def _trained_graph(cfg: PathLike, weights: PathLike, overrides: Overrides | None) -> Graph:
     """With the framing that the run's flags added to the cfg, unless `overrides` says otherwise."""
     given = as_text(overrides)
     record = RunRecord.beside(os.fspath(weights)).cfg
@@ -202,7 +202,7 @@ def _cfg_value(value: float | tuple[float, ...]) -> str:
 
 
 def _read_network(cfg: str, weights: str, overrides: Overrides | None) -> StoredModel:
-    graph = read_trained_graph(cfg, weights, overrides)
+    graph = _trained_graph(cfg, weights, overrides)
     classes = graph.last_head.classes
     for file in RunRecord.beside(weights).names, Path(weights).with_suffix(".names"):
         with suppress(FileError):
@@ -219,7 +219,7 @@ def _read_project(path: str, overrides: Overrides | None) -> StoredModel:
         raise UsageError(
             f"{data.path} has no trained model. Run `darknetpy fit`, or name a cfg and weights."
         )
-    graph = read_trained_graph(trained.cfg, trained.weights, overrides)
+    graph = _trained_graph(trained.cfg, trained.weights, overrides)
     names = data.names(graph.last_head.classes, graph.last_head.classes_place)
     return StoredModel(str(trained.cfg), str(trained.weights), graph, None, names, data)
 

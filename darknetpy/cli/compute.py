@@ -5,11 +5,9 @@ from typing import TYPE_CHECKING, Any
 
 from darknetpy import progress
 from darknetpy.cli.inputs import overrides
-from darknetpy.graph.graph import Graph
 from darknetpy.system import machine, usage
 
 if TYPE_CHECKING:
-    from darknetpy.inference.predictor import Predictor
     from darknetpy.ops.devices import Hardware
 
 
@@ -38,12 +36,3 @@ def hardware(values: Namespace) -> "Hardware":
     from darknetpy.ops.devices import Hardware
 
     return Hardware(_gpu(values), values.threads, values.precision, values.kernels)
-
-
-def load_predictor(values: Namespace, graph: Graph) -> "Predictor":
-    """For the commands that have no function in the API."""
-    from darknetpy.api import compute
-    from darknetpy.ops.devices import choose_backend
-
-    backend = choose_backend(hardware(values), training=False)
-    return compute.load_predictor(graph, values.weights, backend)

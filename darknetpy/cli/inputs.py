@@ -4,13 +4,11 @@ from argparse import Namespace
 from collections.abc import Iterator
 from pathlib import Path
 
-from darknetpy import progress
 from darknetpy.api import inputs
-from darknetpy.api.models import read_trained_graph
 from darknetpy.dataset.files import project_files
 from darknetpy.formats.datafile import DataFile
 from darknetpy.formats.outputs import Name, OutputKind, prepare_output
-from darknetpy.graph.graph import Graph, load_graph
+from darknetpy.graph.graph import Graph
 from darknetpy.project.layout import data_file_of
 
 
@@ -34,19 +32,6 @@ def read_graph(values: Namespace, training: bool) -> Graph:
     return inputs.read_graph(values.cfg, overrides(values), training)
 
 
-def read_both(values: Namespace, training: bool) -> tuple[DataFile, Graph]:
-    if training:
-        data, graph = inputs.read_both(values.data, values.cfg, overrides(values), training)
-    else:
-        data = read_data(values)
-        graph = read_trained_graph(values.cfg, values.weights, overrides(values))
-        if warning := data.classes_warning(graph.last_head.classes):
-            progress.warn(warning)
-    if valid := getattr(values, "valid", None):
-        data.use_valid(valid)
-    return data, graph
-
-
 def input_files(values: Namespace) -> Iterator[str]:
     """Every file that the command line names, and those of its project. No output may be one."""
     for name in (
@@ -68,9 +53,3 @@ def input_files(values: Namespace) -> Iterator[str]:
 
 def output_file(values: Namespace, name: Name, kind: OutputKind) -> Path:
     return prepare_output(name, kind, input_files(values))
-
-
-def peek_graph(values: Namespace) -> Graph:
-    """Without its warnings, for a command whose call to the API will give them."""
-    inputs.recover_project(values.cfg)
-    return load_graph(values.cfg, overrides(values))

@@ -37,7 +37,7 @@ EMBEDDED = "Images that are only inside their JSON file: {}. They are saved in t
 
 
 def find(tree: Tree) -> Iterator[str]:
-    return tree.matching(r'"shapes"\s*:', ".json")
+    return tree.matching(r'"shapes"\s*:\s*(\[|$)', ".json")
 
 
 def read(files: list[str], tree: Tree) -> SourceDataset:

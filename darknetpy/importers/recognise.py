@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from darknetpy.errors import FileError, Place
+from darknetpy.formats.datafile import PROJECT_MARK
 from darknetpy.formats.media import is_image
 from darknetpy.importers import (
     archives,
@@ -75,7 +76,9 @@ def read_source(path: str, options: ImportOptions, findings: Findings) -> Source
         if is_alike or file.lower().endswith((".yaml", ".yml", ".data")):
             findings.change(EMPTY, Place(file))
     dataset = chosen.read(files, tree)
-    dataset.files = tree.files
+    # The other pictures in a project are its runs' charts.
+    is_project = os.path.isfile(os.path.join(tree.root, PROJECT_MARK)) and chosen in DESCRIBED
+    dataset.files = [] if is_project else tree.files
     _complete(dataset, chosen, tree)
     # Darknet's labels are part of Ultralytics' format, and look like the benchmarks'.
     is_text = chosen.flag in ("ultralytics", *(x.flag for x in benchmarks.FORMATS))

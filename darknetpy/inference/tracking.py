@@ -30,7 +30,7 @@ POSITION_NOISE, SPEED_NOISE = 1 / 20, 1 / 160
 FIRST_SPEED_NOISE = (
     1 / 4
 )  # wider than ByteTrack's, so that two sightings give a fast object's speed
-EXTENT_DECAY = 0.98  # in each frame
+DECAY = 0.98  # of a track's extent, in each frame
 WORST_COST = 1
 SIDES = np.array([2, 3, 2, 3])  # the side that sets the noise of each of x, y, w and h
 
@@ -43,7 +43,7 @@ TRACK = np.dtype(
         ("seen", np.int64),  # the frame of that hit
         ("extent", np.float64, 2),  # its size of late, which outlasts being partly hidden
         ("place", np.float64, 2),  # its centre at that hit
-        ("travel", np.float64, 2),  # its briskest speed of late, which outlasts a stop
+        ("travel", np.float64, 2),  # its briskest speed, which outlasts a stop
         # A filter of a value and its speed for each of x, y, w and h.
         ("box", np.float64, 4),
         ("speed", np.float64, 4),
@@ -175,8 +175,8 @@ class Tracker:
         hit["speed_variance"] -= speed_gain * hit["covariance"]
         hit["covariance"] *= 1 - box_gain
         hit["box_variance"] *= 1 - box_gain
-        hit["extent"] = np.maximum(EXTENT_DECAY * hit["extent"], boxes[:, 2:])
-        is_brisker = np.hypot(*hit["speed"][:, :2].T) > EXTENT_DECAY * np.hypot(*hit["travel"].T)
+        hit["extent"] = np.maximum(DECAY * hit["extent"], boxes[:, 2:])
+        is_brisker = np.hypot(*hit["speed"][:, :2].T) > np.hypot(*hit["travel"].T)
         hit["travel"][is_brisker] = hit["speed"][is_brisker, :2]
         hit["place"] = boxes[:, :2]
         hit["label"] = classes

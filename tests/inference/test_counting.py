@@ -49,6 +49,16 @@ CASES = {
     "parks just past it": ([down(100, 252, 252)], (1, 0), 1),
     "hidden on the line": ([PASSING[:13] + [None] * 12 + PASSING[25:]], (1, 0), 1),
     "stops while hidden": ([PASSING[:16] + [None] * 8 + PASSING[17:]], (1, 0), 1),
+    "sets off while hidden": (
+        [down(30, 235, frames=16) + [(300, 235)] * 15 + [None] * 8 + down(345, 450, frames=9)],
+        (1, 0),
+        1,
+    ),
+    "brakes while hidden": (
+        [down(20, 200, frames=13) + [None] * 12 + [(300, 225)] * 9 + down(225, 400)],
+        (1, 0),
+        1,
+    ),
     "doubtful from early on": ([PASSING[:3] + [(*row, 0.15) for row in PASSING[3:]]], (1, 0), 1),
     "never sure": ([[(*row, 0.2) for row in PASSING]], None, 0),
     "faster than its size": ([down(30, 450, frames=9)], (1, 0), 1),

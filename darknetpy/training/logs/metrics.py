@@ -4,17 +4,15 @@ import csv
 import io
 import math
 import os
-import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
+from darknetpy.formats.spreadsheet import FORMULA
 from darknetpy.training.results import Iteration
 
 FIGURES = ("epoch", "loss", "average_loss", "valid_loss", "map", "rate", "images_per_second")
 COLUMNS = ("iteration", "images", *FIGURES, "cfg")
 Row = dict[str, str]
-# A spreadsheet would run a cfg's name that starts so, unless an apostrophe comes first.
-_FORMULA = re.compile(r"['\s]*[=+\-@]")
 
 
 def is_foreign(path: Path) -> bool:
@@ -89,13 +87,13 @@ def _row(line: bytes) -> Row | None:
     if not is_whole or b"\0" in line:
         return None
     row = dict(zip(COLUMNS, cells, strict=True))
-    if _FORMULA.match(row["cfg"]):
+    if FORMULA.match(row["cfg"]):
         row["cfg"] = row["cfg"].removeprefix("'")
     return row
 
 
 def _escaped(row: Row) -> list[str]:
-    if _FORMULA.match(row["cfg"]):
+    if FORMULA.match(row["cfg"]):
         row = row | {"cfg": f"'{row['cfg']}"}
     return [row[name] for name in COLUMNS]
 
