@@ -67,7 +67,7 @@ class ForeignRuntime(ExportRuntime):
         batch = np.ascontiguousarray(np.broadcast_to(pixels, model.input.shape), model.input.dtype)
         output = np.asarray(self.session.run(batch)[0][0], np.float32)
         boxes, rest = model.decode(output)
-        boxes = boxes / np.array(self.size * 2, np.float32)
+        boxes = np.divide(boxes, self.size * 2, dtype=np.float32)
         if model.has_nms:
             return of_rows(np.hstack([boxes, rest]), thresh)
         return over_threshold(boxes, rest, thresh)
