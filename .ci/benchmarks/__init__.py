@@ -1,4 +1,4 @@
-"""Benchmarks of accuracy on real datasets. docs/fit.md and docs/improving.md have their tables."""
+"""Benchmarks of accuracy on real datasets. The manual has their tables."""
 
 import json
 import os
@@ -9,6 +9,8 @@ SOURCES = {
     "aquarium": "datasets/aquarium",
     "circuits": "datasets/circuits",
     "raccoon": "datasets/raccoon",
+    "potholes": "datasets/potholes",
+    "helmets": "datasets/helmets",
     "bccd": "bccd/obj.data",
 }
 

@@ -63,7 +63,7 @@ def _plan_new(search: ModelSearch, seed: int) -> FitPlan:
     graph = cfg.graph()
     frozen = search.frozen(chosen)
     choices = [
-        _model_choice(chosen, options, budget.samples),
+        _model_choice(chosen, options),
         _start_choice(pretrained, names),
         *of_recipe,
         *_run_choices(graph.net, frozen, timing, options),
@@ -108,10 +108,12 @@ def _pairs(choices: list[Choice]) -> list[tuple[str, str]]:
     return [(choice.what, choice.why) for choice in choices]
 
 
-def _model_choice(chosen: Candidate, options: ModelOptions, samples: float) -> Choice:
-    why = f"the best of the models at hand for the {samples:,.0f} samples that the time allows"
+def _model_choice(chosen: Candidate, options: ModelOptions) -> Choice:
+    why = "the best of the models at hand for the time"
     if options.model:
         why = "as -model asks"
+    elif options.random_weights:
+        why = "the smallest model, which learns the soonest"
     elif RECORDS[chosen.name].extends:
         why += ", with a head at stride 8 for the small boxes"
     elif RECORDS[chosen.name].upgrade_at:

@@ -46,6 +46,8 @@ def completed(cfg: Cfg, statistics: Statistics, options: ModelOptions, budget: B
     given = options.keys
     cfg, anchors = with_fitted_anchors(cfg, dataset)
     graph = cfg.graph()
+    if "max_batches" in given:
+        budget = budget._replace(samples=graph.net.schedule.max_batches * graph.net.batch)
     epochs = schedule.whole_epochs(dataset, graph.net, budget.samples)
     variety = augmentation.augmentation(statistics, epochs, options.recipe == "darknet")
     for choice in variety:

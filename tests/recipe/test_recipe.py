@@ -58,6 +58,8 @@ def test_a_key_that_is_set_changes_the_choices_that_follow_it_and_what_is_said()
     net, said = recipe_for(1000, keys={"mosaic": "1", "batch": "4", "letter_box": "0"})
     assert net.mosaic and net.schedule.max_batches == 250
     assert "mosaic" not in said and "letter box" not in said
+    net, _ = recipe_for(10, keys={"max_batches": "4000"})
+    assert net.mosaic and (net.schedule.max_batches, net.schedule.burn_in) == (4000, 100)
 
 
 @pytest.mark.parametrize("keys", [{"mosiac": "1"}, {"hue": "much"}, {"tile": "no"}, {"width": "0"}])
