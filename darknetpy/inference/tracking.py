@@ -22,6 +22,7 @@ SURE_IOU, DOUBTFUL_IOU = 0.2, 0.4
 SAME_OBJECT_IOU = 0.7  # between boxes of different classes
 OTHER_CLASS_COST = 0.1
 REACH = 1.0  # in a track's own widths and heights
+MOVING = 0.5  # the length of a way, in the same units, that shows its direction surely
 FIRST_REACH = 1.5  # of a track whose speed is not known yet
 PATIENCE_FRAMES, PATIENCE_SECONDS = 30, 1  # a lost track waits for the longer
 PATIENCE_UPDATES = 3  # at least, for a slow machine that sees few of a camera's frames
@@ -143,6 +144,8 @@ class Tracker:
         tracks = self._tracks
         extents = np.maximum(tracks["extent"][:, None], boxes[:, 2:])
         ways = (tracks["travel"] * (self._frame - tracks["seen"])[:, None])[:, None] / extents
+        # Behind a pillar, its tail is seen last and its head first, which adds its own length.
+        ways += ways / np.maximum(np.linalg.norm(ways, axis=2, keepdims=True), MOVING)
         offsets = (boxes[:, :2] - tracks["place"][:, None]) / extents
         along = (offsets * ways).sum(axis=2) / ((ways**2).sum(axis=2) + 1e-9)
         nearest = along.clip(0, 1)[..., None] * ways
