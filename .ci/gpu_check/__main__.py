@@ -1,4 +1,5 @@
 import argparse
+import itertools
 import os
 import signal
 import sys
@@ -9,14 +10,14 @@ from darknetpy.system import nvidia
 from gpu_check import HERE, ROOT
 from gpu_check.report import Report
 from gpu_check.runner import run_waves
-from gpu_check.stages import STAGES, waves
+from gpu_check.stages import STAGES, parts
 
 
 def main():
     parser = argparse.ArgumentParser("gpu_check")
     parser.add_argument("stages", nargs="*", help=f"of {', '.join(STAGES)} (default: all)")
     parser.add_argument("--report", type=Path, default=ROOT / "build/gpu-check", help="a folder")
-    parser.add_argument("--seconds", type=float, default=470, help="for all stages together")
+    parser.add_argument("--seconds", type=float, default=470, help="for each of the three parts")
     parser.add_argument("--rehearse", action="store_true", help="on the CPU, at small sizes")
     options = parser.parse_args()
     if unknown := set(options.stages) - set(STAGES):
@@ -33,10 +34,11 @@ def main():
     with tempfile.TemporaryDirectory(prefix="gpu-check-") as work:
         os.environ["XDG_CACHE_HOME"] = f"{work}/cache"
         folder = options.report.resolve()
-        chosen = waves(options.stages or STAGES, options.rehearse, Path(work), folder)
-        report = Report(folder, chosen, None if options.rehearse else driver)
+        chosen = parts(options.stages or STAGES, options.rehearse, Path(work), folder)
+        report = Report(folder, itertools.chain(*chosen), None if options.rehearse else driver)
         try:
-            run_waves(chosen, options.seconds, Path(work), report.write)
+            for waves in chosen:
+                run_waves(waves, options.seconds, Path(work), report.write)
         except KeyboardInterrupt:
             report.write()
     print("", *report.summary(), "", f"The report is {report.path}.", sep="\n")

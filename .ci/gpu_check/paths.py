@@ -1,27 +1,33 @@
 """What each of a step's faster paths is worth: one net's speed with it on and off.
 
-The switches are measured without CUDA graphs, which would hide what they save the host.
-Augmentation is measured with them and the real loader, on the two cores that Colab has.
+Each is set against the default, which has CUDA graphs. Augmentation is measured with the real
+loader, on the two cores that Colab has.
 """
 
 import os
 import sys
 import tempfile
-from contextlib import nullcontext
+from contextlib import contextmanager, nullcontext
 from dataclasses import replace
 from pathlib import Path
 from unittest.mock import patch
 
+import torch
+
 from darknetpy.bench import images
 from darknetpy.model.placement import Placement
+from darknetpy.ops import backend as backend_module
+from darknetpy.ops.cudnn import cudnn_settings
 from darknetpy.training.memory.planner import MemoryPlanner
 from darknetpy.training.optim.optimiser import Optimiser
 from darknetpy.training.step import accumulation
 from gpu_check.nets import backend_on, graph_of
 from gpu_check.targets import IMAGES, Ours, apart
 
-BASELINE = "without CUDA graphs"
-GRAPHS = "with CUDA graphs"
+BASELINE = "the default"
+NO_GRAPHS = "without CUDA graphs"
+# -cudnn_benchmark does two things: it lets cuDNN use engines that do not repeat, and times them.
+UNREPEATABLE = "without cuDNN's determinism"
 BENCHMARK = "with -cudnn_benchmark"
 # What users cannot turn off: the function that provides it, and an answer that does not.
 SWITCHES = {
@@ -47,14 +53,24 @@ def measure_loading(name, device, dataset, way):
     return run.time_with_loader(way)
 
 
+@contextmanager
+def unrepeatable_settings(benchmark):
+    with cudnn_settings(benchmark):
+        torch.backends.cudnn.deterministic = False
+        yield
+
+
 def measure(name, device, dataset, way):
     backend = replace(backend_on(device, "auto"), cudnn_benchmark=way == BENCHMARK)
     switch = nullcontext()
     if way in SWITCHES:
         owner, function, answer = SWITCHES[way]
         switch = patch.object(owner, function, return_value=answer)
+    if way == UNREPEATABLE:
+        switch = patch.object(backend_module, "cudnn_settings", unrepeatable_settings)
     with switch:
-        return Ours(graph_of(name, device), backend, dataset, way == GRAPHS).time_on_device(way)
+        graphs = backend.on_gpu and way != NO_GRAPHS
+        return Ours(graph_of(name, device), backend, dataset, graphs).time_on_device(way)
 
 
 def summary(rates):
@@ -74,7 +90,7 @@ def main(device, name):
     with tempfile.TemporaryDirectory() as folder:
         count = 2 if device == "cpu" else IMAGES
         dataset = apart(images.generate, Path(folder), count, (640, 480), graph.last_head.classes)
-        ways = BASELINE, GRAPHS, BENCHMARK, *SWITCHES
+        ways = BASELINE, NO_GRAPHS, UNREPEATABLE, BENCHMARK, *SWITCHES
         rates = {way: apart(measure, name, device, dataset, way) for way in ways}
         ways = ON_HOST, ON_GPU, NOTHING_KEPT
         loading = {way: apart(measure_loading, name, device, dataset, way) for way in ways}

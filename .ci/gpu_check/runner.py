@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 from gpu_check import ROOT
 
 POLL_SECONDS, REPORT_SECONDS = 0.1, 2
+FAILURE_LINES = 12
 
 
 @dataclass
@@ -102,4 +103,6 @@ class _Running:
                     self.process.wait(0.5)
         self.task.state = state
         self.look()
-        print(f"{self.task.name}: {state} after {self.task.seconds:.0f} s", flush=True)
+        last = self.task.output.strip().splitlines()[-1 if state == "passed" else -FAILURE_LINES :]
+        heading = f"{self.task.name}: {state} after {self.task.seconds:.0f} s"
+        print(heading, *last, sep="\n    ", flush=True)

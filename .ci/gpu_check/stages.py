@@ -8,20 +8,17 @@ from darknetpy.system import nvidia
 from gpu_check import ROOT
 from gpu_check.runner import Task, Wave
 
-STAGES = (
-    "build",
-    "doctor",
-    "tests",
-    "demo",
-    "sanitizer",
-    "targets",
-    "paths",
-    "convolutions",
-    "bench",
+# Each part has the whole time limit, so that the timings cannot crowd out what shows correctness.
+PARTS = (
+    ("build", "doctor", "tests", "demo", "sanitizer"),
+    ("paths", "convolutions"),
+    ("targets", "bench"),
 )
-NETS = {"yolov4": 90, "yolov3-spp": 60, "yolov4-tiny": 35}
+STAGES = sum(PARTS, ())
+NETS = {"yolov4-tiny": 70, "yolov4": 180, "yolov3-spp": 120}
 PATH_NETS = {"yolov4-tiny": 45, "yolov4": 75}  # launches weigh most on one, and bytes on the other
-DEMOS = ("fp32", "fp16", "bf16", "no_cuda_graphs", "cudnn_benchmark", "native")
+DEMOS = ("fp16", "map", "anchor_free", "fit")  # which a rehearsal runs too
+MORE_DEMOS = ("fp32", "bf16", "no_cuda_graphs", "cudnn_benchmark", "native")
 
 
 def _python(module, *arguments):
@@ -33,6 +30,12 @@ def _pytest(path, shard, shards, *arguments):
     return _python("pytest", *flags, f"--path={path}", f"--shard={shard}/{shards}", *arguments)
 
 
+def parts(stages, rehearse, work, report):
+    """The waves of each part that has any of these stages."""
+    chosen = (set(part) & set(stages) for part in PARTS)
+    return [waves(part, rehearse, work, report) for part in chosen if part]
+
+
 def waves(stages, rehearse, work, report):
     device = "cpu" if rehearse else "cuda:0"
     # Several processes are faster, and a fault that ruins one's CUDA context spares the others.
@@ -42,7 +45,7 @@ def waves(stages, rehearse, work, report):
         *(Task("tests", f"{n + 1} of {of}", _pytest(device, n, of)) for n, of in shards),
         *(
             Task("demo", name, _python("gpu_check.demo", device, name, work / name))
-            for name in (DEMOS[:5] if rehearse else DEMOS)
+            for name in (DEMOS if rehearse else DEMOS + MORE_DEMOS)
         ),
     ]
     sizes = ["batch=2", "subdivisions=1", "width=32", "height=32"] if rehearse else []

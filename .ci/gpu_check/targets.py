@@ -54,12 +54,15 @@ def show(title, rate, device, remark=""):
     print(f"{title:<40}{rate:>9.1f}{peak:>9.1f}   {remark}".rstrip())
 
 
-def eager(name, device, subdivisions):
+def eager(name, device, subdivisions, compiles=False):
     graph = graph_of(name, device, subdivisions=subdivisions)
     backend = backend_on(device, "torch", tune_allocator=False)
-    title = f"eager PyTorch, {graph.net.batch // subdivisions} images at once"
+    peer = "torch.compile" if compiles else "eager PyTorch"
+    title = f"{peer}, {graph.net.batch // subdivisions} images at once"
     try:
         trainer = EagerTrainer(graph, backend.device, backend.dtype)
+        if compiles:  # which takes minutes for a CPU, and so a rehearsal only traces
+            trainer.network.compile(backend="inductor" if backend.on_gpu else "eager")
         rate = speed(trainer.step, graph, backend.device)
     except torch.OutOfMemoryError:
         print(f"{title:<40}  does not fit")
@@ -102,13 +105,13 @@ class Ours:
         with closing(batches):
             return self.time(title, batches)
 
-    def busy_share(self):
-        """As the log has it, over steps that follow each other without a pause for timing."""
+    def with_loader(self):
+        """Img/s as a user gets them, and the GPU's busy share as the log has it."""
         batches = self.loader.batches(itertools.count(1), None, self.stepper.allocate)
         with closing(batches):
             rate = self.time("auto, with the loader", batches)
             if self.outcomes[-1][0].busy is None:  # a CPU
-                return None
+                return rate, None
             for _ in range(2 * WARM_STEPS):  # which uses up what the loader had made ahead
                 self.step(next(batches))
             self.outcomes = self.outcomes[-1:]
@@ -117,7 +120,7 @@ class Ours:
         shares = [
             (b.busy, end - start) for (_, start), (b, end) in itertools.pairwise(self.outcomes)
         ]
-        return statistics.fmean(*zip(*shares, strict=True))
+        return rate, statistics.fmean(*zip(*shares, strict=True))
 
     def profile(self):
         """Shows where a step goes, and returns its seconds in kernels."""
@@ -141,17 +144,15 @@ class Ours:
 def ours(name, device, dataset, way):
     backend = backend_on(device, "native" if way == "native" else "auto")
     run = Ours(graph_of(name, device), backend, dataset, cuda_graphs=backend.on_gpu)
-    rate = run.time_on_device(way)
-    busy = None
-    if way == "auto":
-        busy = run.busy_share()
+    on_device = run.time_on_device(way)
+    rate, busy = run.with_loader() if way == "auto" else (on_device, None)
     try:
         in_kernels = run.profile()
     except RuntimeError as error:  # some containers forbid profiling
         print(f"  no profile, so the busy share is an upper bound: {error}")
     else:
         # The log's share counts the gaps between a step's kernels as busy. They are taken out.
-        busy = busy and busy * min(in_kernels * rate / run.graph.net.batch, 1)
+        busy = busy and busy * min(in_kernels * on_device / run.graph.net.batch, 1)
     return rate, busy
 
 
@@ -166,13 +167,16 @@ def apart(function, *arguments):
 
 
 def best_eager(name, device):
-    """Halves the mini-batch from the whole batch down, until that makes it slower."""
-    best = 0
+    """Halves the mini-batch from the whole batch down, until that makes it slower.
+
+    Returns the best speed, and its subdivisions.
+    """
+    best = 0, 1
     for subdivisions in (1, 2) if device == "cpu" else (1, 2, 4, 8, 16, 32):
         rate = apart(eager, name, device, subdivisions) or 0
-        if rate < best:
+        if rate < best[0]:
             break
-        best = rate
+        best = rate, subdivisions
     return best
 
 
@@ -200,10 +204,13 @@ def main(device, name):
         dataset = apart(images.generate, Path(folder), count, (640, 480), classes)
         # In the order of their worth, in case the time runs out.
         auto, busy = apart(ours, name, device, dataset, "auto") or (None, None)
-        baseline = best_eager(name, device)
+        baseline, subdivisions = best_eager(name, device)
         native, _ = apart(ours, name, device, dataset, "native") or (None, None)
-    print(verdict(name, auto, native, baseline, busy))
-    return int(not all([auto, baseline, native]))
+    line = verdict(name, auto, native, baseline, busy)
+    print(line)  # now, since compiling may take the rest of the time
+    if compiled := apart(eager, name, device, subdivisions, True):
+        print(f"{line}; torch.compile {compiled:.0f}, and auto {(auto or 0) / compiled:.2f}x that")
+    return int(not all([auto, baseline, native, compiled]))
 
 
 if __name__ == "__main__":

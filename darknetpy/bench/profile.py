@@ -120,7 +120,8 @@ def _describe(kernel: str, arguments: tuple[Any, ...]) -> tuple[str, float]:
     # Backward's last two arguments say which gradients are wanted.
     wanted = (value is not None and value is not False for value in arguments[-2:])
     passes = 1 if direction == "forward" else sum(wanted)
-    flops = 2 * passes * weights.numel() * math.prod(shape.output(x.shape, weights.shape)[:3])
+    pixels = math.prod(shape.output(x.shape, weights.shape)[:3])
+    flops = 2 * passes * math.prod(weights.shape) * pixels
     return f"conv {kind} {direction}" + " (library)" * (origin == "library"), flops
 
 

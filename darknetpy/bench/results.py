@@ -9,7 +9,7 @@ from typing import Any
 from darknetpy.bench.profile import Op
 from darknetpy.bench.race import Ratio
 from darknetpy.errors import FileError
-from darknetpy.formats.text import read_text
+from darknetpy.formats.versioned import read_versioned
 
 FORMAT = 1
 TITLES = {
@@ -96,16 +96,12 @@ class Earlier:
 
     @staticmethod
     def read(path: str) -> "Earlier":
-        try:
-            saved = json.loads(read_text(path, "bench results file"))
-            if saved["format"] > FORMAT:
-                raise FileError(path, "a newer darknetpy wrote these results. Upgrade this one.")
+        cure = "Make some with -json."
+        with read_versioned(path, "bench results file", FORMAT, cure, key="format") as saved:
             ratios = {name: Ratio(**ratio) for name, ratio in saved["ratios"].items()}
             if "eager" not in saved["machine"]:
                 ratios.pop("eager", None)  # that baseline had neither its best mode nor allocator
             return Earlier(path, dict(saved["settings"]), saved["machine"]["device"], ratios)
-        except (ValueError, KeyError, TypeError, AttributeError) as error:
-            raise FileError(path, "these are not bench results. Make some with -json.") from error
 
     def require_same(self, settings: dict[str, Any]) -> None:
         for key, value in self.settings.items():

@@ -107,7 +107,7 @@ class Benchmark:
             ops = profile_step(graph, backend, batch, budget)
             gflops, gbytes = machine_limits(backend, budget / 2)
             inference = parts.inference_speeds(graph, choose_backend(self.hardware, False), budget)
-            loader = loading.loader_speeds(job, folder, budget)
+            loader = loading.loader_speeds(job, budget)
         machine = {
             "device": device_name(backend),
             "kernels": backend.kernels and backend.kernels.name,

@@ -71,7 +71,7 @@ def test_a_whole_benchmark(project):
     [
         ("-darknet ./none", "cannot run it"),
         ("-darknet ./darknet", "last words: no memory"),
-        ("-compare tiny.cfg", "not bench results"),
+        ("-compare tiny.cfg", "Make some with -json"),
         ("-json tiny.cfg", "one of the command's inputs"),
     ],
 )

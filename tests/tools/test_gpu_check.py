@@ -18,8 +18,7 @@ from darknetpy.bench import images
 from darknetpy.model.network import Network
 from darknetpy.system import usage
 
-LACKING = ("bs4", "lxml", "tqdm", "hypothesis", "PIL", "matplotlib", "yaml", "onnx")
-ALSO_LACKING = ("onnxruntime", "tensorboard", "pycocotools")
+LACKING = ("bs4", "lxml", "hypothesis", "tensorboard", "pycocotools", "flask", "pillow_heif")
 
 
 def gpu_check(folder, *arguments):
@@ -32,7 +31,7 @@ def gpu_check(folder, *arguments):
 
 
 def test_a_rehearsal_without_the_other_libraries(tmp_path):
-    for name in (*LACKING, *ALSO_LACKING):
+    for name in LACKING:
         (tmp_path / f"{name}.py").write_text(
             f"raise ModuleNotFoundError(\"No module named '{name}'\")"
         )
@@ -49,12 +48,13 @@ def test_a_rehearsal_without_the_other_libraries(tmp_path):
         "precision: fp16",
         r"3x3/1 wide +yolov4-tiny",
         "Can move to the default",
-        r"eager \d+ img/s; auto .*; native ",
-        r"with CUDA graphs [-+]\d.*with -cudnn_benchmark [-+]\d.*without kept inputs [-+]\d",
+        r"eager \d+ img/s; auto .*; native .*; torch.compile ",
+        r"without CUDA graphs [-+]\d.*determinism [-+]\d.*-cudnn_benchmark [-+]\d",
         r"augmenting on the CPU \d+ img/s; augmenting on the GPU [-+]\d.*no images kept [-+]\d",
         "eager PyTorch, no loader",
     ):
         assert re.search(part, report)
+    assert re.search(r"demo fit: passed .*\n +mAP ", result.stdout)  # as it came
     assert sorted(os.listdir(tmp_path / "out")) == ["bench.json", "log.txt", "report.md"]
 
 
@@ -115,7 +115,7 @@ def test_a_class_moves_only_if_it_is_right_and_as_fast_in_every_net(monkeypatch)
 def test_eager_pytorch_gets_its_best_mini_batch(monkeypatch, rates, best):
     answers = iter(rates)
     monkeypatch.setattr(targets, "apart", lambda *_: next(answers))
-    assert targets.best_eager("yolov4", "cuda:0") == best and not list(answers)
+    assert targets.best_eager("yolov4", "cuda:0")[0] == best and not list(answers)
 
 
 def test_the_busy_share_is_read_on_a_simulated_gpu(tmp_path, monkeypatch):
@@ -136,7 +136,7 @@ def test_the_busy_share_is_read_on_a_simulated_gpu(tmp_path, monkeypatch):
             return pending
 
         monkeypatch.setattr(run.stepper, "start", after_an_equal_pause)
-        assert run.busy_share() == pytest.approx(0.5)
+        assert run.with_loader()[1] == pytest.approx(0.5)
 
 
 def test_the_cuda_convolutions_go_through_the_table(capsys):
