@@ -29,5 +29,5 @@ def result_of(project: Project, record: FitRecord) -> FitResult:
     model = project.model()
     assert model is not None
     report = (project.folder if record.is_taken else run_folder(project, record)) / layout.REPORT
-    paths = Path(project.data.path), model.cfg, model.weights, report
-    return FitResult(*paths, **record.scores, seconds=record.spent)
+    data = Path(project.data.path)
+    return FitResult(data, model.cfg, model.weights, report, **record.scores, seconds=record.spent)
