@@ -14,7 +14,7 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from darknetpy.dataset.fingerprints import SIDE, Fingerprint, Floats, Prints, is_textured
+from darknetpy.dataset.fingerprints import SIDE, Fingerprint, Floats, Prints, is_textured, levelled
 
 ROBOFLOW = re.compile(r"(_(jpe?g|png|bmp|webp|tiff?))*\.rf\.[0-9a-z]+$", re.IGNORECASE)
 UPLOAD_ID = re.compile(r"^[0-9a-f]{8}-")  # as Label Studio adds
@@ -133,5 +133,5 @@ def _distance(first: Floats | None, second: Floats | None) -> float:
     distance = 1 - float(np.vdot(first, second))
     if distance < UNMOVED or not (is_textured(first) and is_textured(second)):
         return distance
-    padded = cv2.copyMakeBorder(first, PAN, PAN, PAN, PAN, cv2.BORDER_CONSTANT)
-    return 1 - float(cv2.matchTemplate(padded, second, cv2.TM_CCORR).max())
+    padded = cv2.copyMakeBorder(levelled(first), PAN, PAN, PAN, PAN, cv2.BORDER_CONSTANT)
+    return min(distance, 1 - float(cv2.matchTemplate(padded, levelled(second), cv2.TM_CCORR).max()))

@@ -122,6 +122,13 @@ def is_textured(detail: Floats) -> bool:
     return bool(np.count_nonzero(np.abs(detail) > 0.2 / detail.size**0.5) > 0.6 * detail.size)
 
 
+def levelled(detail: Floats) -> Floats:
+    """With its strongest edges cut down, so that lining up one bold shape is not enough."""
+    limit = 2 * np.median(np.abs(detail))
+    clipped = detail.clip(-limit, limit)
+    return np.asarray(clipped / max(float(np.linalg.norm(clipped)), 1e-6), np.float32)
+
+
 def nearest(points: Floats, count: int, among: int | None = None) -> list[Rows]:
     """For each point, up to `count` others of the first `among`, the nearest first.
 

@@ -4,13 +4,14 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from darknetpy.dataset.fingerprints import SIDE, Floats, is_textured
+from darknetpy.dataset.fingerprints import SIDE, Floats, is_textured, levelled
 from darknetpy.formats.image import TURNS
 
 FREQUENCIES = 20  # along each side, that the search for neighbours looks at
 NEAR = 0.15  # a distance, which is 1 less the correlation
+ALIGNED = 0.08  # the same after alignment, which brings any two nearer
 CROWD = 6  # neighbours that differ from an image only in spots: they are a fixed camera's photos
-ANGLES = (-15, -10, -5, 0, 5, 10, 15)  # in degrees, from which alignment starts
+ANGLES = (-10, -5, 0, 5, 10)  # in degrees, from which alignment starts
 WORTH_ALIGNING = 0.25  # the correlation at the best of those
 
 
@@ -39,7 +40,7 @@ def are_near(detail: Floats, others: Floats) -> NDArray[np.bool_]:
     if not is_textured(detail):  # one large shape may be all that two such images share
         limit = min(limit, NEAR / 5)
     if len(crowd) >= CROWD:
-        return np.asarray(distances <= min(limit, crowd.max() / 3))
+        return np.asarray(distances <= min(limit, float(np.median(crowd)) / 3))
     is_near = np.asarray(distances <= limit)
     if is_textured(detail):
         tilted = np.concatenate([_turns(_tilted(detail, angle)) for angle in ANGLES])
@@ -48,8 +49,8 @@ def are_near(detail: Floats, others: Floats) -> NDArray[np.bool_]:
         other = best.argmax()
         if best[other] >= WORTH_ALIGNING:
             start = tilted[correlations[:, other].argmax()].reshape(SIDE, SIDE)
-            aligned = _aligned_distance(start, others[other])
-            is_near[other] = aligned <= min(limit, distances[other] / 3)
+            aligned = _aligned_distance(levelled(start), levelled(others[other]))
+            is_near[other] = aligned <= min(limit, ALIGNED, distances[other] / 3)
     return is_near
 
 
