@@ -53,14 +53,15 @@ def audit(
     """
     with progress.quiet(not verbose):
         project, model = read_project_model(data, cfg, weights, overrides)
-        lists = ImageLists(project.data, model.classes, model.place)
+        model.network()  # an export may lack classes, whose every label would be suspected
+        names, classes = model.naming(project.data)
+        lists = ImageLists(project.data, len(names), model.place)
         splits = lists.splits()
         difficult = lists.validation().difficult if "valid" in splits else None
-        names = lists.names()
         lists.settle(skip_bad)
         folder = make_folder(out)
         table, pairs, page = (prepare_output(folder / name, kind) for name, kind in OUTPUTS.items())
-        with model.running(device, threads, precision, kernels, describe=False) as predictor:
+        with model.running(device, threads, precision, kernels, False, classes) as predictor:
             seen = survey(predictor, splits, difficult)
         suspects = rank(seen.labels, seen.found)
         findings = seen.findings(suspects)

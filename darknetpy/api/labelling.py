@@ -48,12 +48,12 @@ def label(
         )
     with progress.quiet(not verbose):
         opened, model = read_project_model(project, cfg, weights, overrides)
-        names = opened.data.names(model.classes, model.place)
+        names, classes = model.naming(opened.data)
         media = media_of([os.fspath(source) for source in given])
         chosen = choose_photos(media, [entry.image for entry in opened.images()], count, skip_bad)
         if not chosen.photos:
             raise UsageError("there is nothing new to label: the project has all these images.")
-        with model.running(device, threads, precision, kernels, describe=False) as predictor:
+        with model.running(device, threads, precision, kernels, False, classes) as predictor:
             try:
                 boxes = write_labelled(chosen.photos, predictor, names, folder)
             except OSError as error:
@@ -67,7 +67,7 @@ def label(
             )
         lines += [
             f"{folder / FOLDER} has {picked:,} images with {boxes:,} boxes, model-labelled by "
-            f"{model.weights}. Correct them, and run:",
+            f"{model.weights or model.path}. Correct them, and run:",
             f"  {shell.join(['darknetpy', 'add', os.fspath(project), str(folder)])}",
         ]
         progress.say("\n".join(lines))

@@ -9,8 +9,8 @@ from darknetpy.project.project import Project
 def read_project_model(
     project: PathLike, cfg: PathLike | None, weights: PathLike | None, overrides: Overrides | None
 ) -> tuple[Project, StoredModel]:
-    """By default the model is the project's own."""
-    if (cfg is None) != (weights is None):
+    """By default the model is the project's own. An export may stand in `cfg`'s place."""
+    if cfg is None and weights is not None:
         raise UsageError("give both a cfg and its weights, or neither for the project's own.")
     opened = Project(project)
     if cfg is not None:
