@@ -10,7 +10,16 @@ from numpy.typing import NDArray
 from darknetpy.errors import DeviceError
 
 ONE_THREAD = (1, -1, 0, None)  # a dn::Launch on the CPU
-_DTYPE_CODES = {np.dtype(np.uint8): 2, np.dtype(np.int32): 4, np.dtype(np.int64): 5}  # dn::Dtype
+# As dn::Dtype.
+_DTYPE_CODES = {np.dtype(name): code for name, code in {"f4": 0, "u1": 2, "i4": 4, "i8": 5}.items()}
+# As dn::Activation, which a convolution applies, and dn::Curve, which goes on from it.
+FUSED_ACTIVATIONS = ("linear", "leaky", "relu", "logistic", "mish", "swish")
+CURVES = (
+    *FUSED_ACTIVATIONS,
+    *("revleaky", "relie", "ramp", "relu6", "hardtan", "lhtan", "plse", "stair", "loggy", "tanh"),
+    *("elu", "selu", "gelu", "hard_mish", "normalize_channels", "normalize_channels_softmax"),
+    "normalize_channels_softmax_maxval",
+)
 
 
 def load(name: str, advice: str) -> ModuleType:

@@ -1,26 +1,31 @@
-"""Setting up the device and the network for a call, with no lasting change to the process."""
+"""Setting up the device and the network for a call, with no lasting change to the process.
 
-import os
+Detecting on a CPU in fp32 never imports torch, which would take longer than all the rest.
+"""
+
+from __future__ import annotations
+
 import re
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
-import torch
-
-from darknetpy import native, progress
-from darknetpy.api.inputs import PathLike
+from darknetpy import progress
+from darknetpy.engine.program import Engine
 from darknetpy.errors import UsageError
 from darknetpy.graph.graph import Graph
-from darknetpy.inference.network import make_predictor, uses_engine
-from darknetpy.inference.predictor import Predictor
-from darknetpy.model.network import Network
-from darknetpy.model.parameters import load_weights
-from darknetpy.model.table import layer_summary, layer_table
-from darknetpy.ops.backend import Backend
-from darknetpy.ops.devices import Hardware, capped_allocator, choose_backend, describe
-from darknetpy.selfcheck import ensure_kernels_work
+from darknetpy.graph.table import layer_summary, table_rows
+from darknetpy.graph.weights import read_floats
+from darknetpy.inference.engine import EngineRuntime
+from darknetpy.inference.runtime import Runtime
+from darknetpy.system.hardware import Hardware, cpu_name, setup_lines
+
+if TYPE_CHECKING:
+    import torch
+
+    from darknetpy.ops.backend import Backend
 
 CHOICES = {"precision": ("auto", "fp32", "bf16", "fp16"), "kernels": ("auto", "native", "torch")}
 
@@ -28,7 +33,7 @@ CHOICES = {"precision": ("auto", "fp32", "bf16", "fp16"), "kernels": ("auto", "n
 def parse_hardware(
     device: str | torch.device | None, threads: int | None, precision: str, kernels: str
 ) -> Hardware:
-    """Without `threads`, torch's own setting counts."""
+    """Without `threads`, torch's own setting counts, if it is loaded."""
     for name, value in ("precision", precision), ("kernels", kernels):
         if value not in CHOICES[name]:
             raise UsageError(f"{name} must be {' or '.join(CHOICES[name])}, not {value!r}.")
@@ -43,6 +48,8 @@ def parse_hardware(
 
 @contextmanager
 def using_threads(threads: int | None) -> Iterator[None]:
+    import torch
+
     before = torch.get_num_threads()
     try:
         _set_threads(threads or before)
@@ -52,6 +59,8 @@ def using_threads(threads: int | None) -> Iterator[None]:
 
 
 def _set_threads(count: int) -> None:
+    import torch
+
     if count != torch.get_num_threads():  # setting it empties oneDNN's cache
         torch.set_num_threads(count)
 
@@ -59,6 +68,11 @@ def _set_threads(count: int) -> None:
 @contextmanager
 def backend_for(hardware: Hardware, training: bool) -> Iterator[Backend]:
     """torch's thread count, its current GPU and its allocator's cap are put back afterwards."""
+    import torch
+
+    from darknetpy import native
+    from darknetpy.ops.devices import capped_allocator, choose_backend
+
     gpu = torch.cuda.current_device() if torch.cuda.is_initialized() else 0
     hardware = replace(hardware, threads=hardware.threads or torch.get_num_threads())
     try:
@@ -73,25 +87,36 @@ def backend_for(hardware: Hardware, training: bool) -> Iterator[Backend]:
             torch.cuda.set_device(gpu)
 
 
-def load_predictor(graph: Graph, weights: PathLike, backend: Backend) -> Predictor:
-    network = _loaded(graph, weights)
+@contextmanager
+def open_runtime(
+    graph: Graph, weights: str, hardware: Hardware, verbose: bool
+) -> Iterator[Runtime]:
+    """With `verbose`, it says where the net runs, and lists its layers."""
+    suits_engine = hardware.precision in ("auto", "fp32") and hardware.kernels != "torch"
+    if suits_engine and hardware.is_surely_cpu():
+        hardware.note_missing_gpu()
+        engine = Engine(graph, read_floats(graph, weights), hardware.threads)
+        if verbose:
+            kernels = f"native (ours for {engine.instruction_set})"
+            setup = setup_lines(cpu_name(engine.threads), "fp32", kernels)
+            _describe(graph, setup, lambda: table_rows(graph, lambda _: "ours"))
+        yield EngineRuntime(engine)
+        return
+
+    from darknetpy.inference.network import make_predictor
+    from darknetpy.model.parameters import load_network
+    from darknetpy.model.table import layer_table
+    from darknetpy.ops.devices import describe
+    from darknetpy.selfcheck import ensure_kernels_work
+
+    with backend_for(hardware, training=False) as backend:
+        network = load_network(graph, weights)
+        if verbose:
+            _describe(graph, describe(backend), lambda: layer_table(graph, backend))
+        ensure_kernels_work(graph, backend)
+        yield make_predictor(network.to(backend.device), backend).runtime
+
+
+def _describe(graph: Graph, setup: list[str], table: Callable[[], list[str]]) -> None:
     is_brief = sys.stderr.isatty() and not progress.shows_layers()
-    layers = layer_summary(graph) if is_brief else layer_table(graph, backend, uses_engine(backend))
-    progress.aside("\n".join([*describe(backend), *layers]))
-    return _checked_predictor(network, backend)
-
-
-def quiet_predictor(graph: Graph, weights: PathLike, backend: Backend) -> Predictor:
-    """Without the description of the device and the layers."""
-    return _checked_predictor(_loaded(graph, weights), backend)
-
-
-def _loaded(graph: Graph, weights: PathLike) -> Network:
-    network = Network(graph, seed=None)
-    load_weights(network, os.fspath(weights), backbone_allowed=False)
-    return network
-
-
-def _checked_predictor(network: Network, backend: Backend) -> Predictor:
-    ensure_kernels_work(network.graph, backend)
-    return make_predictor(network.to(backend.device), backend)
+    progress.aside("\n".join([*setup, *(layer_summary(graph) if is_brief else table())]))

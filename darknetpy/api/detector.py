@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import sys
 import time
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, closing, nullcontext
@@ -49,7 +50,7 @@ class CallOptions(TypedDict, total=False):
 class Detector:
     """A trained model that finds objects in images and videos.
 
-    Give it a project, an export, or a cfg and its weights. An export needs no torch. `names` is a
+    Give it a project, an export, or a cfg and its weights. `names` is a
     list, a names file or a .data file. Without it they are the model's own, or else numbers.
     """
 
@@ -77,7 +78,7 @@ class Detector:
             self._threading: Callable[[], AbstractContextManager[None]] = nullcontext
             with model.running(device, threads, precision, kernels, classes=numbering) as predictor:
                 self._predictor = predictor
-            if model.graph:
+            if model.graph and "torch" in sys.modules:
                 from darknetpy.api.compute import using_threads
 
                 self._threading = partial(using_threads, threads)

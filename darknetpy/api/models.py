@@ -130,9 +130,8 @@ class StoredModel:
         from darknetpy.api import compute
 
         hardware = compute.parse_hardware(device, threads, precision, kernels)
-        load = compute.load_predictor if describe else compute.quiet_predictor
-        with compute.backend_for(hardware, training=False) as backend:
-            yield _strict(Predictor(load(*self.network(), backend).runtime, classes))
+        with compute.open_runtime(*self.network(), hardware, describe) as runtime:
+            yield _strict(Predictor(runtime, classes))
 
 
 def _strict(predictor: Predictor) -> Predictor:

@@ -24,7 +24,7 @@ from darknetpy.inference.results import named
 from darknetpy.inference.selection import Selection
 from darknetpy.model.layers import Pass
 from darknetpy.model.network import Network
-from darknetpy.model.parameters import load_weights
+from darknetpy.model.parameters import load_network
 from darknetpy.ops.backend import Backend
 from darknetpy.ops.source import nchw, nhwc
 
@@ -59,7 +59,8 @@ class FrameResults:
 def time_frame(
     graph: Graph, weights: str | None, image: Image | None, backend: Backend, seconds: float
 ) -> FrameResults:
-    network = _network(graph, weights)
+    network = load_network(graph, weights) if weights else stand_in_network(graph)
+    network.requires_grad_(False)
     frame = scene(graph.net.channels) if image is None else image
     rivals, notes = _load_rivals(network, frame)
     predictor = make_predictor(network, backend)
@@ -71,14 +72,6 @@ def time_frame(
     runtimes: dict[str, Callable[[], object]] = {OURS: detect}
     runtimes |= {name: partial(infer, frame) for name, infer in rivals.items()}
     return FrameResults(_take_turns(runtimes, seconds), detect(), notes)
-
-
-def _network(graph: Graph, weights: str | None) -> Network:
-    if not weights:
-        return stand_in_network(graph)
-    network = Network(graph, seed=None).requires_grad_(False)
-    load_weights(network, weights, backbone_allowed=False)
-    return network
 
 
 def _load_rivals(network: Network, frame: Image) -> tuple[dict[str, Infer], list[str]]:

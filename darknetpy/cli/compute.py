@@ -1,14 +1,12 @@
 """From the flags of a command that runs a network to the API's arguments. No torch until needed."""
 
 from argparse import Namespace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from darknetpy import progress
 from darknetpy.cli.inputs import overrides
 from darknetpy.system import machine, usage
-
-if TYPE_CHECKING:
-    from darknetpy.ops.devices import Hardware
+from darknetpy.system.hardware import Hardware
 
 
 def _gpu(values: Namespace) -> int | None:
@@ -32,7 +30,5 @@ def options(values: Namespace) -> dict[str, Any]:
     }
 
 
-def hardware(values: Namespace) -> "Hardware":
-    from darknetpy.ops.devices import Hardware
-
+def hardware(values: Namespace) -> Hardware:
     return Hardware(_gpu(values), values.threads, values.precision, values.kernels)

@@ -104,9 +104,7 @@ def _open(
     model: StoredModel, names: DataFile | str | list[str] | None, settings: dict[str, Any]
 ) -> Detector:
     detector = Detector(model, None, names, **settings)
-    if model.graph:
-        import torch
-
+    if torch := sys.modules.get("torch"):
         torch.set_num_threads(settings["threads"])  # once, instead of round every batch
     return detector
 

@@ -7,6 +7,7 @@ from darknetpy.cli.inputs import output_file, read_graph
 from darknetpy.errors import FileError, UsageError
 from darknetpy.formats.outputs import BACKBONE
 from darknetpy.formats.weights import Weights, read_weights, write_weights
+from darknetpy.graph.weights import layers_filled
 
 
 def run(values: Namespace) -> None:
@@ -24,11 +25,8 @@ def run(values: Namespace) -> None:
             "Keep fewer layers, or use the cfg that these weights were trained with.",
         )
 
-    from darknetpy.model.network import Network
-    from darknetpy.model.parameters import layers_filled
-
     # What comes after the cut need not fit, so that the cfg may be for other classes.
-    layers_filled(Network(graph, seed=None), stored[:size], values.weights, backbone_allowed=True)
+    layers_filled(graph, stored[:size], values.weights, backbone_allowed=True)
     if len(stored) != graph.stored_floats():
         progress.notice(
             f"{values.weights} is not the whole of {graph.path}, so it is taken on trust that "

@@ -5,22 +5,17 @@ Dropout, heads and most routes need no call, since their output is already where
 """
 
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from typing import NamedTuple
 
-import torch
-from torch import Tensor
+import numpy as np
 
 from darknetpy.engine.buffers import Buffer, Channels
+from darknetpy.extension import CURVES, FUSED_ACTIVATIONS, describe
 from darknetpy.graph import layers as specs
+from darknetpy.graph.graph import Graph
 from darknetpy.graph.heads import Head
-from darknetpy.model.layers import Convolution, SharedConvolution, WeightedShortcut, conv_shape
-from darknetpy.model.network import Network
-from darknetpy.native import Kernels
-from darknetpy.ops.avgpool import MeanWindow
-from darknetpy.ops.curve import REFERENCES, split
-from darknetpy.ops.maxpool import PoolShape
-from darknetpy.ops.shortcut import coefficients
+from darknetpy.graph.weights import Floats, layer_spans
 
 EPSILON = 1e-5  # batch norm's, as in csrc/math/norm.h
 
@@ -28,7 +23,7 @@ EPSILON = 1e-5  # batch norm's, as in csrc/math/norm.h
 class AsSource(NamedTuple):
     """An argument of a kernel that takes a Source."""
 
-    values: Channels | Tensor
+    values: Channels | Floats
 
 
 class Call(NamedTuple):
@@ -43,10 +38,17 @@ class Call(NamedTuple):
 class Lowering:
     """The calls that run a network. The outputs of the `kept` layers are never fused away."""
 
-    def __init__(self, network: Network, kernels: Kernels, kept: Collection[int]) -> None:
-        self._network = network
-        self._graph = network.graph
-        self._kernels = kernels
+    def __init__(
+        self,
+        graph: Graph,
+        values: Floats,
+        pack: Callable[[tuple[object, ...]], object],
+        kept: Collection[int],
+    ) -> None:
+        """`values` are those of a .weights file, and `pack` takes a dn::FoldedConv."""
+        self._graph = graph
+        self._stored = {index: values[span] for index, span in layer_spans(graph).items()}
+        self._pack = pack
         self._readers = Counter(link for spec in self._graph.layers for link in spec.inputs)
         self._readers.update(kept)
         image = self._graph.shapes[specs.IMAGE]
@@ -73,14 +75,13 @@ class Lowering:
                 product = self._call("multiply", shape, AsSource(inputs[1]), AsSource(x))
                 return self._activate(product, spec.activation)
             case specs.Maxpool():
-                pool = PoolShape(spec.size, spec.stride_y, spec.stride_x, spec.padding)
+                pool = spec.size, spec.stride_y, spec.stride_x, spec.padding
                 return self._call("max_pool", shape, x, pool)
             case specs.Avgpool():
-                window = MeanWindow(x.shape.height, x.shape.width)
+                window = x.shape.height, x.shape.width, 1, 1, 0
                 return self._call("avgpool_forward", shape, AsSource(x), window)
             case specs.LocalAvgpool():
-                strides = spec.stride_y, spec.stride_x
-                window = MeanWindow(spec.size, spec.size, *strides, spec.padding)
+                window = spec.size, spec.size, spec.stride_y, spec.stride_x, spec.padding
                 return self._call("avgpool_forward", shape, AsSource(x), window)
             case specs.Upsample():
                 return self._call("upsample_forward", shape, AsSource(x), spec.scale)
@@ -99,15 +100,18 @@ class Lowering:
     def _activate(self, x: Channels, name: str) -> Channels:
         if name == "linear":
             return x
-        return self._call("activate_forward", x.shape, AsSource(x), list(REFERENCES).index(name))
+        return self._call("activate_forward", x.shape, AsSource(x), CURVES.index(name))
 
     def _convolve(self, spec: specs.Convolutional, x: Channels) -> Channels:
-        layer = self._network.layers[spec.index]
-        owner = layer.owner if isinstance(layer, SharedConvolution) else layer
-        assert isinstance(owner, Convolution)
-        fused, rest = split(spec.activation)
-        folded = owner.weights, *_fold(owner), conv_shape(spec), fused, *x.shape[1:]
-        packed = self._kernels.target.pack_conv(torch.get_num_threads(), folded)
+        owner: specs.Layer = spec
+        while isinstance(owner, specs.Convolutional) and owner.share_index is not None:
+            owner = self._graph.layers[owner.share_index]
+        arrays = _fold(spec, self._stored[owner.index])
+        pad = spec.padding * spec.dilation
+        shape = spec.stride_y, spec.stride_x, pad, spec.dilation, spec.groups
+        is_fused = spec.activation in FUSED_ACTIVATIONS
+        fused, rest = (spec.activation, "linear") if is_fused else ("linear", spec.activation)
+        packed = self._pack((*map(describe, arrays), shape, CURVES.index(fused), *x.shape[1:]))
         shortcut = self._shortcut_after(spec) if rest == "linear" else None
         residual = self.outputs[shortcut.inputs[1]] if shortcut else None
         y = self._call("convolve", self._graph.shapes[spec.index], packed, x, residual)
@@ -131,11 +135,11 @@ class Lowering:
     def _add(self, spec: specs.Shortcut, inputs: Sequence[Channels]) -> Channels:
         width = inputs[0].width
         terms = [x.part(0, min(x.width, width)) for x in inputs]
-        layer = self._network.layers[spec.index]
-        if isinstance(layer, WeightedShortcut):
-            factors = coefficients(layer.weights.detach(), spec.weights_normalization)
-            for i, (x, row) in enumerate(zip(terms, factors.expand(-1, width), strict=True)):
-                gate = row[: x.width].reshape(1, 1, 1, -1).clone()
+        if spec.weights_type != "none":
+            weights = self._stored[spec.index].reshape(len(inputs), -1)
+            factors = _factors(weights, spec.weights_normalization)
+            for i, (x, row) in enumerate(zip(terms, factors, strict=True)):
+                gate = np.resize(row, (1, 1, 1, x.width))
                 terms[i] = self._call("multiply", x.shape, AsSource(x), AsSource(gate))
         total, *others = terms
         for term in others:
@@ -162,11 +166,22 @@ class Lowering:
         return joined
 
 
-def _fold(layer: Convolution) -> tuple[Tensor, Tensor]:
-    """Each filter's gain and bias, which stand for its batch norm."""
-    biases = layer.biases.detach()
-    if layer.scales is None:
-        return torch.ones_like(biases), biases
-    assert layer.rolling_mean is not None and layer.rolling_variance is not None
-    gains = layer.scales.detach() / (layer.rolling_variance.double() + EPSILON).sqrt()
-    return gains.float(), (biases - layer.rolling_mean * gains).float()
+def _fold(spec: specs.Convolutional, stored: Floats) -> tuple[Floats, Floats, Floats]:
+    """The weights as NHWC, and each filter's gain and bias, which stand for its batch norm."""
+    filters = spec.filters
+    vectors, weights = np.split(stored, [filters * (4 if spec.batch_normalize else 1)])
+    weights = weights.reshape(filters, -1, spec.size, spec.size).transpose(0, 2, 3, 1).copy()
+    if not spec.batch_normalize:
+        return weights, np.ones_like(vectors), vectors
+    biases, scales, means, variances = vectors.reshape(4, filters).astype(np.float64)
+    with np.errstate(all="ignore"):  # training validates a net that has blown up, too
+        gains = scales / np.sqrt(variances + EPSILON)
+        return weights, gains.astype(np.float32), (biases - means * gains).astype(np.float32)
+
+
+def _factors(weights: Floats, normalization: str) -> Floats:
+    """As ops.shortcut.coefficients."""
+    if normalization == "none":
+        return weights
+    parts = weights.clip(0.001) if normalization == "relu" else np.exp(weights - weights.max(0))
+    return np.asarray(parts / (parts.sum(0) + 1e-4), np.float32)

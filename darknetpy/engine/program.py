@@ -1,39 +1,52 @@
 """A network's calls, bound to memory and recorded in the extension."""
 
+import sys
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
+from functools import partial
+from typing import Any
 
 import numpy as np
-import torch
 from numpy.typing import NDArray
-from torch import Tensor
 
-from darknetpy.engine.buffers import Channels, allocate
+from darknetpy.engine.buffers import LINE, Channels, allocate
 from darknetpy.engine.lowering import AsSource, Lowering
+from darknetpy.extension import describe, load_cpu
 from darknetpy.formats.image import Image
 from darknetpy.graph import heads
+from darknetpy.graph.graph import Graph
 from darknetpy.graph.layers import IMAGE
-from darknetpy.model.heads import anchor_free_parameters
-from darknetpy.model.network import Network
-from darknetpy.native import Kernels
-from darknetpy.ops.nms import Suppression
-from darknetpy.ops.source import Source
+from darknetpy.graph.weights import Floats
+from darknetpy.system.hardware import default_threads
 
 YOLO, GAUSSIAN, REGION, ANCHOR_FREE = range(4)  # dn::HeadKind
 FEW_BOXES = 500  # NMS is done with these before other threads would have woken
 
 
 class Engine:
-    """A network's packed weights and its plan. It does not follow later changes to the network.
+    """A graph's plan, with its own packed copy of the floats of a .weights file.
 
     The outputs of the heads, and of the `kept` layers, can be read after a run.
     """
 
-    def __init__(self, network: Network, kernels: Kernels, kept: Collection[int] = ()) -> None:
-        self.graph = network.graph
-        self.kernels = kernels
-        kept = [*kept, *(head.index for head in self.graph.heads)]
-        lowering = Lowering(network, kernels, kept)
+    def __init__(
+        self,
+        graph: Graph,
+        values: Floats,
+        threads: int | None = None,
+        instruction_set: str | None = None,
+        kept: Collection[int] = (),
+    ) -> None:
+        if "torch" in sys.modules:
+            from darknetpy import native
+
+            native.cpu_extension()  # from here on, the kernels share torch's threads
+        self.graph = graph
+        self.instruction_set: str = instruction_set or load_cpu().targets[0]
+        self.target = getattr(load_cpu(), self.instruction_set)
+        self._threads = threads
+        kept = [*kept, *(head.index for head in graph.heads)]
+        lowering = Lowering(graph, values, partial(self.target.pack_conv, self.threads), kept)
         self.calls = lowering.calls
         self.image = lowering.outputs[IMAGE]
         self.outputs = {index: lowering.outputs[index] for index in kept}
@@ -41,12 +54,16 @@ class Engine:
         self.offsets = allocate(uses)
         self._idle = [Program(self)]
 
+    @property
+    def threads(self) -> int:
+        return self._threads or default_threads()
+
     def suppress(
-        self, boxes: NDArray[np.float32], starts: NDArray[np.intp], rule: Suppression
+        self, boxes: Floats, starts: NDArray[np.intp], thresh: float, beta: float | None
     ) -> NDArray[np.bool_]:
-        """As ops.nms, on arrays: making tensors of a frame's few boxes takes longer than NMS."""
-        threads = torch.get_num_threads() if len(boxes) > FEW_BOXES else 1
-        keep = self.kernels.target.suppress(threads, boxes, starts, rule)
+        """As ops.nms, on arrays."""
+        threads = self.threads if len(boxes) > FEW_BOXES else 1
+        keep = self.target.suppress(threads, boxes, starts, (thresh, beta is not None, beta or 0))
         return np.asarray(keep).view(bool)
 
     @contextmanager
@@ -66,28 +83,28 @@ class Program:
     """An engine's plan in memory of its own. A run overwrites `input`."""
 
     def __init__(self, engine: Engine) -> None:
-        kernels = engine.kernels
         self._offsets = engine.offsets
         floats = max(offset + buffer.floats for buffer, offset in self._offsets.items())
-        self._memory = kernels.empty((floats,))
-        self.input = self._tensor(engine.image)
-        self.outputs = {index: self._tensor(x) for index, x in engine.outputs.items()}
+        block = np.empty(floats + 2 * LINE, np.float32)
+        self._memory = block[-(block.ctypes.data // block.itemsize) % LINE :]
+        self._borrowed: list[NDArray[Any]] = []  # the extension has their addresses
+        self.input = self._array(engine.image)
+        self.outputs = {index: self._array(x) for index, x in engine.outputs.items()}
 
-        self._native = kernels.target.new_program(self.input)
+        self._native = engine.target.new_program(describe(self.input))
         for call in engine.calls:
             self._native.add(call.kernel, tuple(map(self._bind, call.arguments)))
         size = engine.graph.net.width, engine.graph.net.height
-        decodings = [_decoding(head, self.outputs[head.index], size) for head in engine.graph.heads]
-        for decoding in decodings:
-            self._native.add_head(decoding)
-        self._borrowed = engine.calls, decodings  # the extension has their tensors' addresses
+        for head in engine.graph.heads:
+            decoding = self.outputs[head.index], *_decoding(head, size)
+            self._native.add_head(tuple(map(self._bind, decoding)))
 
-    def fit(self, image: Image, size: tuple[int, int]) -> None:
+    def fit(self, threads: int, image: Image, size: tuple[int, int]) -> None:
         """Resizes an image to `size`, in the middle of a grey `input`."""
-        self._native.fit(torch.get_num_threads(), image, *size)
+        self._native.fit(threads, image, *size)
 
-    def run(self) -> None:
-        self._native.run(torch.get_num_threads())
+    def run(self, threads: int) -> None:
+        self._native.run(threads)
 
     def candidates(
         self, thresh: float, by_objectness: bool
@@ -97,27 +114,32 @@ class Program:
         return boxes.reshape(-1, 4), scores, classes, highest
 
     def _bind(self, argument: object) -> object:
-        if isinstance(argument, AsSource):
-            values = argument.values
-            return Source(self._tensor(values) if isinstance(values, Channels) else values)
-        return self._tensor(argument) if isinstance(argument, Channels) else argument
+        match argument:
+            case AsSource():
+                return self._bind(argument.values), None, 0, None
+            case Channels():
+                return describe(self._array(argument))
+            case np.ndarray():
+                self._borrowed.append(argument)
+                return describe(argument)
+        return argument
 
-    def _tensor(self, channels: Channels) -> Tensor:
+    def _array(self, channels: Channels) -> Floats:
         buffer, first, width = channels.resolved()
         _, rows, columns = buffer.shape
         block = self._memory[self._offsets[buffer] :][: rows * columns * buffer.stride]
-        return block.view(1, rows, columns, buffer.stride)[..., first : first + width]
+        return block.reshape(1, rows, columns, buffer.stride)[..., first : first + width]
 
 
-def _decoding(head: heads.Head, x: Tensor, size: tuple[int, int]) -> tuple[object, ...]:
-    """As dn::HeadOutput."""
+def _decoding(head: heads.Head, size: tuple[int, int]) -> tuple[object, ...]:
+    """As dn::HeadOutput, after its x."""
     if isinstance(head, heads.AnchorFree):
-        own = anchor_free_parameters(head)
-        return x, ANCHOR_FREE, None, None, head.classes, *size, 1.0, False, False, own
-    anchors = torch.tensor(head.anchors, dtype=torch.float32)
-    mask = torch.tensor(head.mask, dtype=torch.int32)
+        own = head.bins, head.objectness, head.classes
+        return ANCHOR_FREE, None, None, head.classes, *size, 1.0, False, False, own
+    anchors = np.array(head.anchors, np.float32)
+    mask = np.array(head.mask, np.int32)
     if isinstance(head, heads.Region):
-        return x, REGION, anchors, mask, head.classes, *size, 1.0, False, head.softmax, None
+        return REGION, anchors, mask, head.classes, *size, 1.0, False, head.softmax, None
     assert isinstance(head, heads.Yolo)
     kind = GAUSSIAN if isinstance(head, heads.GaussianYolo) else YOLO
-    return x, kind, anchors, mask, head.classes, *size, head.scale_x_y, head.new_coords, False, None
+    return kind, anchors, mask, head.classes, *size, head.scale_x_y, head.new_coords, False, None

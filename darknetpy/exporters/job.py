@@ -16,7 +16,7 @@ from darknetpy.errors import DarknetError
 from darknetpy.evaluation.latency import frame_ms
 from darknetpy.evaluation.operating_point import spread
 from darknetpy.evaluation.precision import Scoring, match_all, summarise
-from darknetpy.evaluation.thresholds import overall, sweep
+from darknetpy.evaluation.thresholds import best_thresh
 from darknetpy.evaluation.validation import detect_list, tally, validate
 from darknetpy.exporters import proof
 from darknetpy.exporters.darknet import files as darknet
@@ -39,8 +39,7 @@ from darknetpy.inference.resize import fit_planes, size_of
 from darknetpy.inference.runtime import Runtime
 from darknetpy.inference.selection import Selection
 from darknetpy.inference.views import cut
-from darknetpy.model.network import Network
-from darknetpy.model.parameters import load_weights
+from darknetpy.model.parameters import load_network
 from darknetpy.ops.backend import Backend
 
 PROOF_IMAGES = 3
@@ -78,7 +77,7 @@ class ExportJob:
         self._threads = torch.get_num_threads()
         self._licence = licence_of(read_text(graph.path, "cfg file"))
         self._metadata = metadata_of(graph, names, self._licence)
-        self._network = _loaded(graph, weights)
+        self._network = load_network(graph, weights)
         self._ours = make_predictor(self._network, backend)
 
     def candidates(self, given: int | None) -> int:
@@ -124,7 +123,7 @@ class ExportJob:
         with staging_beside(files[0]) as folder:
             staged = folder / files[0].name
             darknet.write_net(staged, self._graph, self._weights)
-            stock = _loaded(load_graph(str(staged)), str(staged.with_suffix(".weights")))
+            stock = load_network(load_graph(str(staged)), str(staged.with_suffix(".weights")))
             title = "darknetpy's copy of Darknet's layers"
             difference = self._prove(title, proof.runner(stock, self._backend), proof.FP32)
             runtime = make_predictor(stock, self._backend).runtime
@@ -199,16 +198,9 @@ class ExportJob:
         return quantiser.quantised(model, chosen)
 
 
-def _loaded(graph: Graph, weights: str) -> Network:
-    network = Network(graph, seed=None)
-    load_weights(network, weights, backbone_allowed=False)
-    return network
-
-
 def _best_thresh(runtime: Runtime, data: ExportData) -> float:
-    truths = data.valid.truths
-    matches = tally(Predictor(runtime, data.classes), data.valid, Scoring()).matches
-    return overall(sweep(matches, truths, range(len(truths)))).middle_of_plateau()
+    found = tally(Predictor(runtime, data.classes), data.valid, Scoring())
+    return best_thresh(found.matches, data.valid.truths, found.images)
 
 
 def _milliseconds(runtime: Runtime) -> float:

@@ -18,8 +18,7 @@ from darknetpy.graph.graph import Graph
 from darknetpy.graph.layers import IMAGE
 from darknetpy.inference.selection import Selection
 from darknetpy.model.layers import SharedConvolution, Weighted
-from darknetpy.model.network import Network
-from darknetpy.model.parameters import load_weights
+from darknetpy.model.parameters import load_network
 
 OPSET = 13  # old enough for the runtimes on small devices
 
@@ -34,8 +33,7 @@ class OnnxOptions:
 
 
 def read_stored(graph: Graph, weights: str) -> dict[int, Stored]:
-    network = Network(graph, seed=None)
-    load_weights(network, weights, backbone_allowed=False)
+    network = load_network(graph, weights)
     owners = (
         layer.owner if isinstance(layer, SharedConvolution) else layer for layer in network.layers
     )

@@ -1,6 +1,6 @@
 """Our own network as a runtime. This is the only module here that needs torch."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -8,17 +8,19 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from darknetpy.engine.program import Engine, Program
-from darknetpy.formats.image import Image
+from darknetpy.engine.program import Engine
 from darknetpy.formats.labels import Boxes
+from darknetpy.inference.engine import EngineRuntime
 from darknetpy.inference.found import Found
 from darknetpy.inference.predictor import Predictor
-from darknetpy.inference.resize import Floats, fitted_size
+from darknetpy.inference.resize import Floats
 from darknetpy.inference.runtime import Runtime
 from darknetpy.inference.selection import Selection
 from darknetpy.inference.views import Framing, View
 from darknetpy.model.layers import Pass
+from darknetpy.model.loss import HeadsLoss
 from darknetpy.model.network import Network
+from darknetpy.model.parameters import gather
 from darknetpy.ops.backend import Backend
 from darknetpy.ops.head import Truths
 from darknetpy.ops.nms import Suppression, nms
@@ -26,85 +28,41 @@ from darknetpy.ops.nms import Suppression, nms
 LONG_TRAINED = 1 << 40  # images seen, for a head whose loss has a warm-up
 
 
-def uses_engine(backend: Backend) -> bool:
-    is_ours_on_cpu = backend.kernels is not None and not backend.kernels.on_gpu
-    return is_ours_on_cpu and backend.dtype == torch.float32
-
-
 def make_predictor(network: Network, backend: Backend) -> Predictor:
     """For the network's weights as they are now. After they change, make another."""
-    if uses_engine(backend):
-        return Predictor(EngineRuntime(network, backend))
-    return Predictor(NetworkRuntime(network, backend))
+    if backend.kernels is None or backend.kernels.on_gpu or backend.dtype != torch.float32:
+        return Predictor(NetworkRuntime(network, backend))
+    engine = Engine(network.graph, gather(network), instruction_set=backend.kernels.name)
+    heads_loss, run = network.loss, Pass(backend, network.graph.net.width, network.graph.net.height)
+
+    def loss(outputs: Sequence[Floats], labels: Boxes) -> float:
+        return _loss(heads_loss, [torch.from_numpy(x.copy()) for x in outputs], labels, run)
+
+    return Predictor(EngineRuntime(engine, loss))
 
 
-class _BackendRuntime(Runtime):
-    """What the two runtimes share: the threads and the loss."""
+def _loss(loss: HeadsLoss, outputs: Sequence[Tensor], labels: Boxes | None, run: Pass) -> float:
+    """Of one image, since a batch's IoU loss is a mean that would depend on the batch."""
+    if labels is None:
+        return 0
+    device = run.backend.device
+    run = replace(run, clock=torch.tensor([0, LONG_TRAINED], device=device))
+    return float(torch.stack(loss(outputs, Truths.of([labels], device), run).costs).mean())
+
+
+class NetworkRuntime(Runtime):
+    """Runs the network layer by layer, on any device, precision and kernel path."""
 
     def __init__(self, network: Network, backend: Backend) -> None:
         graph = network.graph
         super().__init__(Framing.of(graph.net), graph.last_head.nms_beta, Selection.of(graph.net))
+        self.network = network
         self.backend = backend
-        self._heads_loss = network.loss
         self._pass = Pass(backend, *self.size)
 
     @property
     def threads(self) -> int:
         return torch.get_num_threads()
-
-    def _loss(self, outputs: Sequence[Tensor], labels: Boxes | None) -> float:
-        """Of one image, since a batch's IoU loss is a mean that would depend on the batch."""
-        if labels is None:
-            return 0
-        device = self.backend.device
-        run = replace(self._pass, clock=torch.tensor([0, LONG_TRAINED], device=device))
-        truths = Truths.of([labels], device)
-        return float(torch.stack(self._heads_loss(outputs, truths, run).costs).mean())
-
-
-class EngineRuntime(_BackendRuntime):
-    """Runs the whole net in one call into the extension. It is for a CPU, in fp32."""
-
-    def __init__(self, network: Network, backend: Backend) -> None:
-        super().__init__(network, backend)
-        assert backend.kernels is not None
-        self._engine = Engine(network, backend.kernels)
-        # It takes one image at a time, so a batch only keeps the readers busy, with whole images.
-        self.batch = max(self.threads, 2)
-
-    def prepare(self, image: Image) -> Image:
-        """The engine resizes it, straight into the net's input."""
-        return image
-
-    def candidates(self, views: Sequence[View], selection: Selection) -> Iterator[Found]:
-        for view in views:
-            with self._engine.program() as program:
-                found = self._run(program, view, selection)
-            yield found
-
-    def suppress(
-        self, boxes: Floats, starts: NDArray[np.intp], thresh: float, beta: float | None
-    ) -> NDArray[np.bool_]:
-        return self._engine.suppress(
-            boxes, starts, Suppression(thresh, beta is not None, beta or 0)
-        )
-
-    def _run(self, program: Program, view: View, selection: Selection) -> Found:
-        program.fit(view.pixels, fitted_size(view.size, self.size, self.framing.letter_box))
-        program.run()
-        boxes, scores, classes, best = program.candidates(selection.thresh, selection.by_objectness)
-        loss = 0.0
-        if view.labels is not None:
-            loss = self._loss([x.contiguous() for x in program.outputs.values()], view.labels)
-        return Found(boxes, scores, classes, highest=best, loss=loss)
-
-
-class NetworkRuntime(_BackendRuntime):
-    """Runs the network layer by layer, on any device, precision and kernel path."""
-
-    def __init__(self, network: Network, backend: Backend) -> None:
-        super().__init__(network, backend)
-        self.network = network
 
     def predictions(self, images: Tensor) -> Tensor:
         """Images x slots x (box, objectness, class scores)."""
@@ -118,7 +76,8 @@ class NetworkRuntime(_BackendRuntime):
             outputs = self.network(images.to(self.backend.device), self._pass)
             predictions = decode(self.network, outputs, self._pass)
             for i, view in enumerate(views):
-                loss = self._loss([output[i : i + 1] for output in outputs], view.labels)
+                own = [output[i : i + 1] for output in outputs]
+                loss = _loss(self.network.loss, own, view.labels, self._pass)
                 results.append(replace(_over_threshold(predictions[i], selection), loss=loss))
         return results
 

@@ -1,38 +1,15 @@
-"""The layer table that a run opens with, and its summary."""
+"""The layer table, with the kernels that a backend gives each layer."""
 
 from darknetpy.graph import layers as specs
-from darknetpy.graph.graph import SECTIONS, Graph
-from darknetpy.graph.heads import AnchorFree, Head
+from darknetpy.graph.graph import Graph
+from darknetpy.graph.table import table_rows
 from darknetpy.model.layers import conv_shape
 from darknetpy.ops import conv_library
 from darknetpy.ops.backend import Backend
 
 
-def layer_table(graph: Graph, backend: Backend, in_engine: bool = False) -> list[str]:
-    row = "{:>5} {:<15}{:<36}{:>18}    {:>18} {:>7}  {}".format
-    lines = [row("layer", "", "", "input", "output", "BFLOPs", "runs on")]
-    names = {spec: name for name, spec in SECTIONS.items()} | {specs.Convolutional: "conv"}
-    for layer in graph.layers:
-        name = names[type(layer)]
-        shapes = (str(graph.shapes[index]) for index in (layer.inputs[0], layer.index))
-        flops = f"{graph.flops(layer) / 1e9:.3f}" if graph.flops(layer) else ""
-        path = "ours" if in_engine else _path(graph, layer, backend)
-        lines.append(row(layer.index, name, _details(layer), *shapes, flops, path))
-    return [*lines, _total(graph)]
-
-
-def layer_summary(graph: Graph) -> list[str]:
-    """What stands for the table on a terminal. Each line fits 80 columns."""
-    net = graph.net
-    size = f"{4 * graph.stored_floats() / 1e6:,.1f} MB of weights"
-    return [
-        f"network: {len(graph.layers)} layers at {net.width} x {net.height}, with {size}",
-        f"{_total(graph)} (-layers lists each layer)",
-    ]
-
-
-def _total(graph: Graph) -> str:
-    return f"Total BFLOPS {sum(map(graph.flops, graph.layers)) / 1e9:.3f}"
+def layer_table(graph: Graph, backend: Backend) -> list[str]:
+    return table_rows(graph, lambda layer: _path(graph, layer, backend))
 
 
 def _path(graph: Graph, layer: specs.Layer, backend: Backend) -> str:
@@ -48,41 +25,3 @@ def _path(graph: Graph, layer: specs.Layer, backend: Backend) -> str:
         if conv_library.is_faster(backend, weights, conv_shape(layer)):
             return "cuDNN + ours" if backend.kernels.on_gpu else "oneDNN + ours"
     return "ours"
-
-
-def _window(layer: specs.Convolutional | specs.Pool) -> str:
-    strides = dict.fromkeys(map(str, (layer.stride_x, layer.stride_y)))
-    return f"{layer.size}x{layer.size}/{','.join(strides)}"
-
-
-def _details(layer: specs.Layer) -> str:
-    links = ",".join(map(str, layer.inputs))
-    match layer:
-        case specs.Convolutional():
-            words = (
-                f"{layer.filters} {_window(layer)}",
-                f"groups {layer.groups}" * (layer.groups > 1),
-                f"dilation {layer.dilation}" * (layer.dilation > 1),
-                "bn" * layer.batch_normalize,
-                layer.activation,
-                f"shares {layer.share_index}" * (layer.share_index is not None),
-            )
-            return " ".join(filter(None, words))
-        case specs.Pool():
-            return _window(layer)
-        case specs.Route():
-            return links + f" group {layer.group_id}/{layer.groups}" * (layer.groups > 1)
-        case specs.Shortcut() if layer.weights_type != "none":
-            return f"{links} {layer.weights_type} {layer.activation}"
-        case specs.Shortcut() | specs.Product():
-            return f"{links} {layer.activation}"
-        case specs.Upsample() | specs.Reorganising():
-            return f"stride {layer.stride}"
-        case specs.Dropout():
-            return f"probability {layer.probability:g}"
-        case AnchorFree():
-            bins = f", {layer.bins} bins" * (layer.bins > 0)
-            return f"{layer.classes} classes{bins}" + ", objectness" * layer.objectness
-        case Head():
-            return f"{layer.classes} classes, anchors {','.join(map(str, layer.mask))}"
-    return ""

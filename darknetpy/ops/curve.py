@@ -7,6 +7,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from darknetpy.extension import CURVES
 from darknetpy.native import as_pixels
 from darknetpy.ops.activation import REFERENCE_ACTIVATIONS, Activation
 from darknetpy.ops.backend import Backend
@@ -31,7 +32,7 @@ def _softmax(x: Tensor, from_largest: bool) -> Tensor:
     return _shares((x - top).exp(), 1e-4 if from_largest else 1e-4 * (-top).exp())
 
 
-# In the order of csrc/core/activations.h. They take NHWC.
+# They take NHWC.
 REFERENCES: dict[str, Callable[[Tensor], Tensor]] = {
     **{each.name: REFERENCE_ACTIVATIONS[each] for each in Activation},
     "revleaky": lambda x: F.leaky_relu(x, 0.1),
@@ -67,7 +68,7 @@ def activate(backend: Backend, x: Source, name: str) -> Source:
         return x
     if backend.kernels is None:
         return Source(REFERENCES[name](x.values))
-    return Source(_Activate.apply(x.values, x, list(REFERENCES).index(name), backend))
+    return Source(_Activate.apply(x.values, x, CURVES.index(name), backend))
 
 
 class _Activate(torch.autograd.Function):

@@ -1,10 +1,8 @@
 """From the user's flags to a Backend. A GPU that cannot be used is an error, never a fallback."""
 
-import os
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
 
 import torch
 
@@ -12,6 +10,8 @@ from darknetpy import native, progress
 from darknetpy.errors import DeviceError
 from darknetpy.ops.backend import Backend
 from darknetpy.system import machine, nvidia, usage
+from darknetpy.system.hardware import Hardware as Hardware
+from darknetpy.system.hardware import cpu_name, setup_lines
 
 USE_CPU = "Add -nogpu to run on the CPU."
 DOCTOR = "`darknetpy doctor` gives the command that mends this."
@@ -20,21 +20,11 @@ DTYPES = {"fp32": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float16}
 WINDOWS_RESERVE = 512 << 20
 
 
-@dataclass(frozen=True)
-class Hardware:
-    """What the user asked for."""
-
-    gpu: int | None = None  # None takes the first if there is one; a negative number, the CPU
-    threads: int | None = None
-    precision: str = "auto"
-    kernels: str = "auto"
-
-
 def choose_backend(hardware: Hardware, training: bool, tune_allocator: bool = True) -> Backend:
     torch.set_num_threads(hardware.threads or machine.physical_cores())
     if tune_allocator:
         usage.keep_freed_memory()
-    device = _choose_device(hardware.gpu)
+    device = _choose_device(hardware)
     dtype = DTYPES[_choose_precision(hardware, device, training)]
     if hardware.kernels == "torch":
         return Backend(device, dtype, None)
@@ -113,22 +103,21 @@ def device_name(backend: Backend) -> str:
 
 
 def describe(backend: Backend) -> list[str]:
-    device, threads = device_name(backend), torch.get_num_threads()
-    if backend.device.type == "cpu":
-        device += f", {threads} thread{'s' * (threads > 1)}"
+    on_cpu = backend.device.type == "cpu"
+    device = cpu_name(torch.get_num_threads()) if on_cpu else device_name(backend)
     if backend.kernels is None:
         path = "torch (the plain PyTorch references)"
     elif backend.use_cudnn:
         path = f"auto (ours for {backend.kernels.name}, and cuDNN for dense convolution)"
     else:
         path = f"native (ours for {backend.kernels.name})"
-    return [f"device: {device}", f"precision: {backend.precision}", f"kernels: {path}"]
+    return setup_lines(device, backend.precision, path)
 
 
-def _choose_device(gpu: int | None) -> torch.device:
-    hidden = os.environ.get("CUDA_VISIBLE_DEVICES") in ("", "-1")
-    if (gpu is not None and gpu < 0) or (gpu is None and hidden):
+def _choose_device(hardware: Hardware) -> torch.device:
+    if hardware.refuses_gpu:
         return torch.device("cpu")
+    gpu = hardware.gpu
     with warnings.catch_warnings(record=True) as complaints:
         warnings.simplefilter("always")
         count = torch.cuda.device_count() if torch.cuda.is_available() else 0
@@ -136,8 +125,7 @@ def _choose_device(gpu: int | None) -> torch.device:
         reason = _why_unseen([str(item.message) for item in complaints])
         raise DeviceError(f"{reason} {DOCTOR} {USE_CPU}")
     if count == 0 and not gpu:
-        if gpu == 0:  # as in many a pasted recipe
-            progress.notice("GPU 0 was asked for, but this machine has none, so the CPU runs.")
+        hardware.note_missing_gpu()
         return torch.device("cpu")
     if (gpu or 0) >= count:
         choices = f"Use -i 0 to -i {count - 1}." if count else "This machine has no NVIDIA GPU."

@@ -25,7 +25,7 @@ from darknetpy.graph.graph import Graph
 from darknetpy.inference.network import make_predictor
 from darknetpy.inference.predictor import Predictor
 from darknetpy.model.network import Network
-from darknetpy.model.parameters import load_weights
+from darknetpy.model.parameters import load_network
 from darknetpy.ops.backend import Backend
 from darknetpy.ops.devices import release_cached_memory
 from darknetpy.training.memory.oom import unless_out_of_memory
@@ -95,9 +95,7 @@ class Validator:
         return self._within_memory(self._load(path), choose)
 
     def _load(self, path: Path) -> Network:
-        network = Network(self._graph, seed=None)
-        load_weights(network, str(path), backbone_allowed=False)
-        return network.to(self._backend.device)
+        return load_network(self._graph, str(path)).to(self._backend.device)
 
     def _within_memory(
         self,

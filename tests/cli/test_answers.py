@@ -6,6 +6,7 @@ import os
 import signal
 import subprocess
 import sys
+from contextlib import nullcontext
 from pathlib import Path
 
 import cv2
@@ -23,7 +24,6 @@ from darknetpy.formats.weights import Weights, read_weights
 from darknetpy.formats.weights import write_weights as save_weights
 from darknetpy.inference.counting import Line
 from darknetpy.inference.found import Found
-from darknetpy.inference.predictor import Predictor
 from darknetpy.inference.runtime import Runtime
 from darknetpy.inference.selection import Selection
 from darknetpy.inference.views import Framing
@@ -62,9 +62,9 @@ def _weights(project):
 @pytest.fixture
 def blobs(monkeypatch):
     def load(graph, *_):
-        return Predictor(Blobs(Framing.of(graph.net), None, Selection.of(graph.net)))
+        return nullcontext(Blobs(Framing.of(graph.net), None, Selection.of(graph.net)))
 
-    monkeypatch.setattr(compute, "load_predictor", load)
+    monkeypatch.setattr(compute, "open_runtime", load)
 
 
 def scene(*squares):

@@ -10,14 +10,16 @@ from support import ROOT, TINY_CFG, assert_near, graph_of, make_backend
 
 from darknetpy import native
 from darknetpy.engine.program import Engine
+from darknetpy.extension import describe
 from darknetpy.graph.graph import load_graph
-from darknetpy.inference.network import EngineRuntime, NetworkRuntime, make_predictor
+from darknetpy.inference.engine import EngineRuntime
+from darknetpy.inference.network import NetworkRuntime, make_predictor
 from darknetpy.inference.resize import fit_image, fitted_size, size_of
 from darknetpy.inference.selection import Selection
 from darknetpy.inference.views import View
 from darknetpy.model.layers import Pass
 from darknetpy.model.network import Network
-from darknetpy.model.parameters import load_weights
+from darknetpy.model.parameters import gather, load_network
 from darknetpy.ops.source import nchw, nhwc
 from darknetpy.zoo.models import model_cfg
 
@@ -31,13 +33,16 @@ def kernels(request):
     return native.cpu_kernels(request.param)
 
 
+def engine_of(network, kernels, kept=()):
+    return Engine(network.graph, gather(network), None, kernels.name, kept)
+
+
 def outputs_of(engine, image, threads=1):
-    torch.set_num_threads(threads)
     with engine.program() as program:
-        program._memory.fill_(torch.nan)  # so that reading what nothing wrote shows
-        program.input.copy_(image)
-        program.run()
-        return {index: output.clone() for index, output in program.outputs.items()}
+        program._memory.fill(np.nan)  # so that reading what nothing wrote shows
+        program.input[:] = image.numpy()
+        program.run(threads)
+        return {index: torch.tensor(output) for index, output in program.outputs.items()}
 
 
 def seeded(text, **overrides):
@@ -55,7 +60,7 @@ def assert_as_the_reference(network, kernels, kept=()):
     image = torch.rand(1, net.height, net.width, net.channels)
     run = Pass(REFERENCE, net.width, net.height)
     expected = [output.values.clone() for output in network.outputs(image, run)]
-    engine = Engine(network, kernels, kept)
+    engine = engine_of(network, kernels, kept)
     alone, *shared = (outputs_of(engine, image, threads) for threads in (1, 3, 4))
     assert alone
     for index, output in alone.items():
@@ -77,13 +82,12 @@ def net(width, height, channels, *layers):
 @pytest.mark.parametrize("case", sorted(path.name for path in (PARITY / "layers").iterdir()))
 def test_each_layer_gives_darknets_numbers(case, kernels):
     folder = PARITY / "layers" / case
-    network = Network(load_graph(str(folder / "net.cfg")), seed=None)
-    load_weights(network, str(folder / "net.weights"), backbone_allowed=False)
+    network = load_network(load_graph(str(folder / "net.cfg")), str(folder / "net.weights"))
     arrays = np.load(folder / "case.npz")
     layers = range(len(network.layers))
     # Keeping only the last layer lets the others be fused, and their memory be used again.
     for kept in layers, layers[-1:]:
-        engine = Engine(network, kernels, kept)
+        engine = engine_of(network, kernels, kept)
         runs = [outputs_of(engine, image) for image in nhwc(torch.from_numpy(arrays["input"]))]
         for index in kept:
             actual = torch.cat([outputs[index] for outputs in runs])
@@ -146,10 +150,10 @@ def test_resizing_is_numpys_whatever_the_strides(size, letter_box, kernels):
     rgb = np.random.default_rng(0).integers(256, size=(size[1], size[0], 3), dtype=np.uint8)
     layouts = rgb, rgb[..., ::-1].copy()[..., ::-1], np.asfortranarray(rgb), rgb[::-1].copy()[::-1]
     results = []
-    with Engine(seeded(TINY_CFG), kernels).program() as program:
+    with engine_of(seeded(TINY_CFG), kernels).program() as program:
         for image in layouts:
-            program.fit(image, fitted_size(size_of(image), (64, 64), letter_box))
-            results.append(program.input[0].clone())
+            program.fit(2, image, fitted_size(size_of(image), (64, 64), letter_box))
+            results.append(torch.tensor(program.input[0]))
     assert_near(results[0], fit_image(rgb, (64, 64), letter_box), 1e-6)
     assert all(torch.equal(results[0], other) for other in results[1:])
 
@@ -173,7 +177,7 @@ def test_candidates_and_the_loss_are_the_references(head, by_objectness, kernels
     image = np.random.default_rng(0).integers(256, size=shape, dtype=np.uint8)
     labels = np.float32([[1, 0.4, 0.5, 0.2, 0.3]])
     runtimes = (
-        EngineRuntime(network, make_backend(kernels.name)),
+        make_predictor(network, make_backend(kernels.name)).runtime,
         NetworkRuntime(network, REFERENCE),
     )
 
@@ -206,12 +210,12 @@ def test_threads_may_share_a_predictor():
 
 
 def test_the_extension_refuses_what_does_not_fit(kernels):
-    engine = Engine(seeded(TINY_CFG), kernels)
+    engine = engine_of(seeded(TINY_CFG), kernels)
     with engine.program() as program:
         with pytest.raises(ValueError):
-            program.fit(np.zeros((9, 9, 1), np.uint8), (64, 64))
+            program.fit(2, np.zeros((9, 9, 1), np.uint8), (64, 64))
         with pytest.raises(ValueError):
-            program.fit(np.zeros((9, 9, 3), np.uint8), (65, 64))
-        wrong = engine.calls[0].arguments[0], program.input, None, program.input
+            program.fit(2, np.zeros((9, 9, 3), np.uint8), (65, 64))
+        wrong = engine.calls[0].arguments[0], describe(program.input), None, describe(program.input)
         with pytest.raises(ValueError):
             program._native.add("convolve", wrong)

@@ -15,7 +15,6 @@ from support import make_backend, run_cli
 from untrained import ALL_FILES, write_weights
 
 import darknetpy
-from darknetpy.api.compute import load_predictor
 from darknetpy.api.inputs import read_data, read_graph
 from darknetpy.dataset.index import Dataset
 from darknetpy.dataset.listing import label_of
@@ -26,7 +25,9 @@ from darknetpy.evaluation.precision import Scoring, summarise
 from darknetpy.evaluation.validation import tally, validate
 from darknetpy.formats.image import read_image
 from darknetpy.inference.found import Found
+from darknetpy.inference.network import make_predictor
 from darknetpy.inference.resize import fit_image
+from darknetpy.model.parameters import load_network
 
 
 def by_pycocotools(truths, detections, classes, size):
@@ -143,7 +144,7 @@ def test_the_json_and_the_plots(project):
 def detector_and_images(**overrides):
     write_weights()
     data, graph = read_data("shapes.data"), read_graph("tiny.cfg", overrides, training=False)
-    detector = load_predictor(graph, "tiny.weights", make_backend("torch"))
+    detector = make_predictor(load_network(graph, "tiny.weights"), make_backend("torch"))
     detector.runtime.batch = 1
     return detector, ImageLists(data, 3).validation()
 

@@ -18,7 +18,7 @@ from darknetpy.graph.graph import load_graph
 from darknetpy.loader.batches import Batch
 from darknetpy.model.layers import Pass
 from darknetpy.model.network import Network
-from darknetpy.model.parameters import load_weights
+from darknetpy.model.parameters import gather, load_weights
 from darknetpy.ops.source import nchw, nhwc
 from darknetpy.training.step.stepper import Stepper
 
@@ -72,13 +72,12 @@ def test_head_inputs_and_a_training_step(tmp_path, name):
         image = nhwc(torch.from_numpy(seeded["image"]())).contiguous()
         outputs = network(image, Pass(backend, seeded["WIDTH"], seeded["HEIGHT"]))
     size = {"width": seeded["WIDTH"], "height": seeded["HEIGHT"]}
-    network.graph = replace(graph, net=replace(graph.net, **size))
-    with Engine(network, backend.kernels).program() as program:
-        program.input.copy_(image)
-        program.run()
-    network.graph = graph
+    resized = replace(graph, net=replace(graph.net, **size))
+    with Engine(resized, gather(network)).program() as program:
+        program.input[:] = image.numpy()
+        program.run(2)
     for head, output in zip(graph.heads, outputs, strict=True):
-        for values in output, program.outputs[head.index]:
+        for values in output, torch.tensor(program.outputs[head.index]):
             sample = seeded["sample"](nchw(values).numpy())
             assert_near(sample, expected["head_inputs"][str(head.index)], 1e-4)
     del program

@@ -6,8 +6,8 @@ from typing import NamedTuple
 from darknetpy.errors import FileError
 from darknetpy.formats.resume import Checkpoint, NewerFormatError, read_checkpoint
 from darknetpy.formats.weights import Weights, read_seen, read_weights
+from darknetpy.graph.weights import Floats, layers_filled
 from darknetpy.model.network import Network
-from darknetpy.model.parameters import Floats, layers_filled
 from darknetpy.training.checkpoint.folder import BackupFolder
 
 
@@ -32,7 +32,7 @@ class BackupReader:
         bare = self._newest_weights()
         if checkpoint is None:
             return bare
-        layers_filled(self._network, checkpoint.weights, str(path), False)
+        layers_filled(self._network.graph, checkpoint.weights, str(path), False)
         state = checkpoint.state
         # After a change of batch, `seen` no longer tells the iteration.
         is_same_batch = state.fingerprint.get("net.batch") == str(self._net.batch)
@@ -66,7 +66,7 @@ class BackupReader:
             return None
         try:
             weights = read_weights(str(path))
-            layers_filled(self._network, weights.values, str(path), False)
+            layers_filled(self._network.graph, weights.values, str(path), False)
         except FileError as error:
             self._warnings.append(f"passing over {error}")
             return None

@@ -24,7 +24,7 @@ from darknetpy.graph.layers import Layer
 from darknetpy.graph.retarget import with_classes
 from darknetpy.model.layers import Convolution
 from darknetpy.model.network import Network
-from darknetpy.model.parameters import Floats, fill_weights, scatter, snapshot
+from darknetpy.model.parameters import Floats, load_network, scatter, snapshot
 from darknetpy.training.initial.heads import ClassMixture, carry_head
 from darknetpy.zoo.models import MODELS, model_cfg
 
@@ -202,6 +202,4 @@ def _fit(values: Floats, path: str, candidate: _Candidate) -> Donor | None:
 
 def _filled(graph: Graph, values: Floats, path: str) -> Donor:
     """This also rules out a size that fits by chance, by its variances."""
-    network = Network(graph, seed=None)
-    fill_weights(network, values, path, backbone_allowed=False)
-    return Donor(network, graph.path)
+    return Donor(load_network(graph, path, values), graph.path)

@@ -14,8 +14,9 @@ from darknetpy.formats.datafile import listed_names
 from darknetpy.formats.resume import Checkpoint, TrainState
 from darknetpy.formats.run_record import RunRecord
 from darknetpy.formats.weights import Weights, read_weights
+from darknetpy.graph.weights import Floats, layers_filled
 from darknetpy.model.network import Network
-from darknetpy.model.parameters import Floats, fill_weights, layers_filled
+from darknetpy.model.parameters import fill_weights
 from darknetpy.system import shell
 from darknetpy.training.checkpoint.folder import BackupFolder
 from darknetpy.training.checkpoint.restore import BackupReader
@@ -121,7 +122,7 @@ class _Starter:
 
     def _is_backbone(self, path: str) -> bool:
         try:
-            count = layers_filled(self._network, read_weights(path).values, path, True)
+            count = layers_filled(self._network.graph, read_weights(path).values, path, True)
         except FileError:
             return False
         return count < len(self._network.weighted) and self._options.transfer_cfg is None

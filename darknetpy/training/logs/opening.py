@@ -7,7 +7,8 @@ import numpy as np
 
 from darknetpy import distributed
 from darknetpy.graph.graph import Graph
-from darknetpy.model.table import layer_summary, layer_table
+from darknetpy.graph.table import layer_summary
+from darknetpy.model.table import layer_table
 from darknetpy.ops.devices import describe
 from darknetpy.training.checkpoint.fingerprint import Fingerprint, changes
 from darknetpy.training.logs.console import Console
