@@ -49,7 +49,7 @@ def test_a_whole_benchmark(project):
         "conv 3x3/2 backward",
         "GFLOP/s",
         "Inference",
-        "mosaic",
+        "uncached",
     ):
         assert part in result.out
     saved = json.loads((project.folder / "first.json").read_text())
