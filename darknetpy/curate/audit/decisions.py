@@ -41,7 +41,7 @@ def read_decisions(path: str) -> list[Decision]:
     found = [
         _read_row(Place(path, line), header, cells)
         for line, cells in rows[start + 1 :]
-        if cells != rows[start][1] and not (cells[0].startswith("#") or sum(map(bool, cells)) < 3)
+        if cells != rows[start][1] and _is_finding(dict(zip(header, cells, strict=False)))
     ]
     if "decision" in header:
         return [row for row in found if _is_accepted(row)]
@@ -54,6 +54,11 @@ def read_decisions(path: str) -> list[Decision]:
             path, f"this has all of its audit's findings, unreviewed, and many will be wrong. {HOW}"
         )
     return found
+
+
+def _is_finding(cells: dict[str, str]) -> bool:
+    """Not a note or a row of totals."""
+    return any(cells.get(column) for column in ("kind", "check", "decision"))
 
 
 def _read_row(place: Place, header: list[str], cells: list[str]) -> Decision:
@@ -72,7 +77,7 @@ def _read_row(place: Place, header: list[str], cells: list[str]) -> Decision:
 
 
 def _is_accepted(row: Decision) -> bool:
-    word = row.cells["decision"].lower()
+    word = row.cells["decision"].lower().rstrip(".")
     if word not in (*ACCEPT, *REJECT, ""):
         raise FileError(row.place, f"a decision is accept, reject or empty, not `{word}`.")
     return word in ACCEPT
