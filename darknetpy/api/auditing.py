@@ -11,14 +11,15 @@ from darknetpy.curate.audit.corrections import plan_corrections
 from darknetpy.curate.audit.decisions import nearby_path, project_of, read_decisions
 from darknetpy.curate.audit.duplicates import Duplicate, find_duplicates
 from darknetpy.curate.audit.findings import COLUMNS, Finding, rows_of
-from darknetpy.curate.audit.page import write_audit_page
 from darknetpy.curate.audit.ranking import KINDS, rank
 from darknetpy.curate.audit.survey import survey
+from darknetpy.curate.rejections import not_rejected
 from darknetpy.dataset.lists import ImageLists
 from darknetpy.formats.atomic import write_atomically
 from darknetpy.formats.outputs import OutputKind, make_folder, prepare_output, starting
 from darknetpy.formats.spreadsheet import csv_bytes
 from darknetpy.project.project import Project
+from darknetpy.system import shell
 
 if TYPE_CHECKING:
     import torch
@@ -29,7 +30,6 @@ OUTPUTS = {
         "an audit's findings", starting(rb"image,line,[a-z_,]*,(h|check)\n")
     ),
     "duplicates.csv": OutputKind("an audit's duplicates", starting(rb"image,split,other,")),
-    "index.html": OutputKind("an audit's page", starting(rb'.*content="darknetpy audit"')),
 }
 
 
@@ -60,24 +60,22 @@ def audit(
         difficult = lists.validation().difficult if "valid" in splits else None
         lists.settle(skip_bad)
         folder = make_folder(out)
-        table, pairs, page = (prepare_output(folder / name, kind) for name, kind in OUTPUTS.items())
+        table, pairs = (prepare_output(folder / name, kind) for name, kind in OUTPUTS.items())
         with model.running(device, threads, precision, kernels, False, classes) as predictor:
             seen = survey(predictor, splits, difficult)
-        suspects = rank(seen.labels, seen.found)
-        findings = seen.findings(suspects)
+        findings = not_rejected(seen.findings(rank(seen.labels, seen.found)), project.folder)
         duplicates = find_duplicates(seen.images, seen.splits)
         where = nearby_path(project.data.path)
         rows = rows_of(findings, names, where)
         write_atomically(table, csv_bytes([COLUMNS, *rows]))
         write_atomically(pairs, csv_bytes([Duplicate._fields, *duplicates]))
-        ranked = list(zip(suspects, findings, rows, strict=True))
-        write_audit_page(page, where, names, seen, ranked, duplicates, predictor.reader)
+        command = ["darknetpy", "review", os.fspath(data), "-findings", str(table)]
         progress.say(
             "\n".join(
                 [
                     *_summary(findings, duplicates),
-                    f"Wrote {table}, {pairs} and {page}. Open that page, decide, save, and run:",
-                    "  darknetpy audit -apply decisions.csv",
+                    f"Wrote {table} and {pairs}. To go through the findings:",
+                    f"  {shell.join(command)}",
                 ]
             )
         )
@@ -93,7 +91,7 @@ def apply_audit(
 ) -> list[str]:
     """Corrects the labels, as `darknetpy audit -apply` does, and says what changed.
 
-    `decisions` is the file that an audit's page saves, or a findings.csv that has been reviewed.
+    `decisions` is a findings.csv with a column `decision`, or with only the rows to carry out.
     """
     path = os.fspath(decisions)
     with progress.quiet(not verbose):

@@ -67,9 +67,15 @@ def plan_addition(change: Change, new: NewImages) -> None:
     )
     # Whoever labels photos for a new class often leaves the others out, though they are listed.
     addition = _Addition(change, new, with_boxes if has_new_class else listed, listed)
+    unfinished = project.unfinished()
+    known += unfinished
     matches = find_same([x.image for x in examples], [entry.image for entry in known])
     pairs = list(zip(matches, examples, strict=True))
-    addition.update({known[i]: x for i, x in pairs if i is not None})
+    repeats = {known[i]: x for i, x in pairs if i is not None}
+    addition.update(repeats)
+    for entry, side in unfinished.items():
+        if entry in repeats and not repeats[entry].is_model_labelled:
+            addition.finished[side].append(Path(entry.image))
     fresh = [example for match, example in pairs if match is None]
     # Validation grows only where the source, a flag or a new class asks, so that scores compare.
     if not new.is_split:
@@ -152,6 +158,7 @@ class _Addition:
         self._new = new
         self._labelled = labelled
         self._listed = listed
+        self.finished: dict[str, list[Path]] = defaultdict(list)  # from the queue, by list
 
     def update(self, repeats: dict[Listed, Example]) -> None:
         """An image that is in the project stays on its side. A model's boxes replace nothing."""
@@ -195,7 +202,8 @@ class _Addition:
             self._write(example, folder / names[example.image])
             parts[example.part].append(example)
         for part, words in SIDES.items():
-            change.append(part, [folder / names[x.image] for x in parts[part]])
+            paths = [folder / names[x.image] for x in parts[part]]
+            change.append(part, self.finished[part] + paths)
             if boxes := [len(example.boxes) for example in parts[part]]:
                 change.lines.append(
                     f"New images {words}: {len(boxes):,}, with {sum(boxes):,} boxes."

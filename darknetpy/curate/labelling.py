@@ -1,7 +1,6 @@
 """Pre-labelling new photos and videos with a model, for a person to correct."""
 
 import os
-import shutil
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -27,8 +26,11 @@ from darknetpy.formats.video import Video
 from darknetpy.inference.predictor import Predictor
 from darknetpy.inference.results import label_text, named
 from darknetpy.project.layout import free_name
+from darknetpy.system.links import clone_or_copy
 
 FOLDER = "obj_train_data"  # as CVAT's YOLO format has it
+FRAME_STEP = 15  # a thinned video gives one frame for so many, since the rest teach little more
+FRAMES = 5, 200  # the fewest and the most that it gives
 
 
 class Photo(NamedTuple):
@@ -54,9 +56,9 @@ def media_of(sources: Sequence[str]) -> list[str]:
 
 
 def choose_photos(
-    files: list[str], known: list[str], count: int | None, skip_bad: bool
+    files: list[str], known: list[str], count: int | None, skip_bad: bool, thin: bool = False
 ) -> ChosenPhotos:
-    """`known` are the project's images."""
+    """`known` are the project's images. `thin` takes only a video's most diverse frames."""
     theirs = read_fingerprints(known)
     stills = [path for path in files if not is_video(path)]
     prints = [*theirs, *read_fingerprints(stills)]
@@ -70,7 +72,7 @@ def choose_photos(
             try:
                 if is_video(path):
                     frames, length = _changing_frames(path)
-                    new |= frames
+                    new |= _thinned(frames, length) if thin else frames
                     seen += length
                 elif fingerprint := prints[rows[path]]:
                     if firsts[rows[path]] == rows[path]:
@@ -92,22 +94,28 @@ def choose_photos(
     return ChosenPhotos(photos, seen, repeats)
 
 
+def save_photos(photos: list[Photo], folder: Path) -> Iterator[Path]:
+    """Each becomes a file of its own there."""
+    taken = {"classes": 1}
+    for photo, frame in _with_frames(photos):
+        stem = Path(photo.path).stem + (f"_{photo.frame:06}" if photo.frame else "")
+        # Labelling tools and Darknet cannot open HEIC.
+        pixels = read_image(photo.path, 3) if is_heic(photo.path) else frame
+        path = folder / free_name(photo.path if pixels is None else f"{stem}.jpg", taken)
+        if pixels is None:
+            clone_or_copy(photo.path, path)
+        else:
+            path.write_bytes(encode_image(pixels, ".jpg"))
+        yield path
+
+
 def write_labelled(photos: list[Photo], predictor: Predictor, names: list[str], out: Path) -> int:
     """With the model's boxes, whose number it returns."""
     folder = out / FOLDER
     folder.mkdir(parents=True)
-    taken = {"classes": 1}
     labels = {}
     with progress.bar("labelling", len(photos)) as bar:
-        for photo, frame in _with_frames(photos):
-            stem = Path(photo.path).stem + (f"_{photo.frame:06}" if photo.frame else "")
-            # Labelling tools and Darknet cannot open HEIC.
-            pixels = read_image(photo.path, 3) if is_heic(photo.path) else frame
-            path = folder / free_name(photo.path if pixels is None else f"{stem}.jpg", taken)
-            if pixels is None:
-                shutil.copyfile(photo.path, path)
-            else:
-                path.write_bytes(encode_image(pixels, ".jpg"))
+        for path in save_photos(photos, folder):
             found = predictor.detect(predictor.reader.read(str(path)), predictor.selection)
             labels[path.name] = label_text(named(found, names))
             path.with_suffix(".txt").write_text(labels[path.name], encoding="utf-8")
@@ -140,6 +148,12 @@ def _changing_frames(video: str) -> tuple[dict[Photo, Fingerprint], int]:
             kept[photo] = fingerprint
             last = fingerprint, image
     return kept, length
+
+
+def _thinned(frames: dict[Photo, Fingerprint], length: int) -> dict[Photo, Fingerprint]:
+    count = int(np.clip(length // FRAME_STEP, *FRAMES))
+    pairs = list(frames.items())
+    return dict(pairs[place] for place in pick_diverse(list(frames.values()), [], count))
 
 
 def _repeated_frames(

@@ -60,12 +60,6 @@ def crop_round(
     return Crop(_address(part, width, height), width, height, outlines)
 
 
-def thumbnail(image: Image, side: int) -> Crop:
-    size = np.array(image.shape[1::-1])
-    width, height = np.maximum(size * min(side / size.max(), 1), 1).astype(int).tolist()
-    return Crop(_address(image, width, height), width, height, [])
-
-
 def _edges(boxes: Boxes) -> Boxes:
     """Boxes x (first, last) x (across, down), within the image. An untrained net's are huge."""
     boxes = np.nan_to_num(boxes).clip(-10, 10)

@@ -9,7 +9,7 @@ from pathlib import Path
 from darknetpy import progress
 from darknetpy.errors import FileError
 from darknetpy.formats import model_labelled
-from darknetpy.formats.datafile import PROJECT_MARK, project_names
+from darknetpy.formats.datafile import PROJECT_MARK
 from darknetpy.formats.text import read_text
 from darknetpy.formats.unlabelled import unlabelled_text
 from darknetpy.project import journal, layout, locks
@@ -84,7 +84,7 @@ class Change:
         """Writes the project's names, its side files and the .data file, as they are in memory."""
         project = self.project
         data = project.data
-        if project.names != project_names(data):
+        if project.names != project.stored_names():
             self.write_lines(data.require("names", layout.NAMES).value, project.names)
             self._keys["classes"] = str(len(project.names))
         entry = data.file("unlabelled")
@@ -124,6 +124,26 @@ class Change:
                 locks.refuse_during_training(project.backups)
             project.require_unchanged()
             journal.commit(self._folder, self._title, self._makers, self.former_classes)
+
+    def commit_in_place(self) -> None:
+        """Without the journal, for the editor, which saves at every drag and has its own undo.
+
+        Each file is replaced whole, in the order given, so put last the one that names the others.
+        """
+        project = self.project
+        with locks.write_lock(project.folder):
+            journal.roll_back(project.folder)
+            project.require_unchanged()
+            for path, make in self._makers.items():
+                assert make is not None
+                staged = path.with_name(f".{path.name}.tmp")
+                try:
+                    path.parent.mkdir(parents=True, exist_ok=True)
+                    make(staged)
+                    staged.replace(path)
+                except OSError as error:
+                    problem = f"cannot write this ({error.strerror}). Check its disk and folder."
+                    raise FileError(str(path), problem) from error
 
     def _new_file(self, key: str, name: str) -> Path:
         """For a key that the .data file lacks, and will gain."""

@@ -63,8 +63,22 @@ def new_project(folder: Path, source: Import, link: bool = False) -> Iterator[Dr
         shutil.rmtree(store.folder, ignore_errors=True)
         keys = _write_labels_and_lists(folder, examples, names)
         yield Draft(folder, replace(found, examples=examples), summary)
-        _write(folder / STAGED_DATA, (f"{key} = {value}" for key, value in keys.items()))
-        (folder / STAGED_DATA).replace(folder / layout.DATA)
+        _write_data_file(folder, keys)
+
+
+def empty_project(folder: Path) -> None:
+    """With no images and no classes, for `review` to fill."""
+    with _claimed(folder):
+        keys = _write_labels_and_lists(folder, [], [])
+        for side in TRAIN, VALID:
+            _write(folder / f"{side}.txt", [])
+            keys[side] = f"{side}.txt"
+        _write_data_file(folder, keys)
+
+
+def _write_data_file(folder: Path, keys: dict[str, object]) -> None:
+    _write(folder / STAGED_DATA, (f"{key} = {value}" for key, value in keys.items()))
+    (folder / STAGED_DATA).replace(folder / layout.DATA)
 
 
 @contextmanager
@@ -113,7 +127,7 @@ def _is_taken(folder: Path) -> bool:
 
 
 def _taken(folder: Path) -> FileError:
-    problem = "this exists, and init overwrites nothing. Give -out a new or empty folder."
+    problem = "this exists, and darknetpy overwrites nothing. Give -out a new or empty folder."
     return FileError(str(folder), problem)
 
 

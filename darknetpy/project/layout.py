@@ -24,6 +24,12 @@ REPORT = "report.html"
 FIT_RECORD = "fit.json"
 MODELS = "models"  # the earlier ones, as 1.cfg, 1.weights and so on
 
+REVIEW = "review"  # the editor's own files
+QUEUE = f"{REVIEW}/queue.json"
+REJECTED = f"{REVIEW}/rejected"
+ROUNDS = f"{REVIEW}/rounds.json"
+AUDIT = "audit"  # where the editor has `audit` write
+
 JOURNAL = ".undo"
 WRITE_LOCK = ".write.lock"
 FIT_LOCK = "fit.lock"

@@ -5,13 +5,14 @@ from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
-from darknetpy.dataset.listing import Listed, read_listing
+from darknetpy.dataset.listing import Listed, label_of, read_listing
 from darknetpy.errors import FileError
 from darknetpy.formats import model_labelled
 from darknetpy.formats.coco_ids import place_of
 from darknetpy.formats.datafile import SPLITS, DataFile, project_names
 from darknetpy.formats.image import SUFFIXES
 from darknetpy.formats.paths import relative
+from darknetpy.formats.queue import Queue
 from darknetpy.formats.unlabelled import Unlabelled
 from darknetpy.project import journal, layout
 from darknetpy.project.origin import Origin
@@ -51,17 +52,21 @@ class Project:
 
     @cached_property
     def names(self) -> list[str]:
-        return project_names(self.data)
+        return self.stored_names()
+
+    def stored_names(self) -> list[str]:
+        """A project that began without labels may have none yet."""
+        return [] if self._is_empty("names") else project_names(self.data)
 
     @cached_property
     def lists(self) -> dict[str, list[Listed]]:
         keys = filter(self._watch_key, (*SPLITS, "difficult"))
-        return {key: read_listing(self.data, key)[1] for key in keys}
+        return {x: [] if self._is_empty(x) else read_listing(self.data, x)[1] for x in keys}
 
     @cached_property
     def unlabelled(self) -> Unlabelled:
         self._watch_key("unlabelled")
-        return self.data.unlabelled(project_names(self.data))
+        return self.data.unlabelled(self.stored_names())
 
     @cached_property
     def model_labelled(self) -> dict[str, str]:
@@ -72,6 +77,20 @@ class Project:
     @cached_property
     def origin(self) -> Origin | None:
         return Origin.read(self.watch(self.folder / layout.ORIGIN))
+
+    @cached_property
+    def queue(self) -> Queue:
+        return Queue.read(self.watch(self.folder / layout.QUEUE))
+
+    def unfinished(self) -> dict[Listed, str]:
+        """The queue's images that no list has yet, each with the list that it will join."""
+        listed = {place_of(entry.image) for entry in self.images()} if self.queue.sides else set()
+        sides = {str(self.folder / line): side for line, side in self.queue.sides.items()}
+        return {
+            Listed(0, image, label_of(image)): side
+            for image, side in sides.items()
+            if place_of(image) not in listed and os.path.exists(image)
+        }
 
     def images(self, *splits: str) -> list[Listed]:
         """Each image of these lists once. By default they are train, valid and test."""
@@ -116,6 +135,10 @@ class Project:
     def models(self) -> list[TrainedModel]:
         """The oldest first, and the present one last."""
         return [*self.earlier_models(), *filter(None, [self.model()])]
+
+    def _is_empty(self, key: str) -> bool:
+        entry = self.data.file(key)
+        return bool(entry and os.path.isfile(entry.value) and not os.path.getsize(entry.value))
 
     def _watch_key(self, key: str) -> bool:
         """Whether the .data file has it."""

@@ -1,16 +1,14 @@
-"""`audit`: the ranking, the files, the page in a browser, and -apply."""
+"""`audit`: the ranking, the files, and -apply."""
 
 import csv
 import shutil
-import time
 import tracemalloc
 from pathlib import Path
 
 import cv2
 import numpy as np
 import pytest
-from browser import AWKWARD_NAMES, AWKWARD_STEM, chromium
-from selenium.webdriver import ActionChains
+from browser import AWKWARD_NAMES, AWKWARD_STEM
 
 import darknetpy
 from darknetpy.curate.audit.ranking import rank
@@ -190,24 +188,3 @@ def test_repeats_are_listed(made):
             (Path(x["image"]).stem, Path(x["other"]).stem, x["kind"]) for x in csv.DictReader(file)
         ]
     assert pairs == [("train_005", "valid_001", "near"), ("train_000", "train_001", "identical")]
-
-
-def test_decisions_go_from_the_keyboard_to_the_labels(made, flawed, tmp_path):
-    kinds = [finding.kind for finding in darknetpy.audit("p")]
-    saved = tmp_path / "downloads/decisions.csv"
-    with chromium(saved.parent) as window:
-        window.get((tmp_path / "audit/index.html").as_uri())
-        text = window.find_element("tag name", "main").text
-        assert AWKWARD_NAMES[0] in text and AWKWARD_NAMES[2] in text
-        assert not window.execute_script("return window.hacked")
-        ActionChains(window).send_keys(*("r" if x == "spurious" else "a" for x in kinds)).perform()
-        window.refresh()
-        assert window.find_element("id", "count").text == "3 accepted, 1 rejected"
-        ActionChains(window).send_keys("s").perform()
-        deadline = time.monotonic() + 20
-        while not saved.exists() and time.monotonic() < deadline:
-            time.sleep(0.05)
-    darknetpy.apply_audit(saved)
-    assert flawed.read_text().splitlines() == ["# a note", *RIGHT[:3], WRONG[4], RIGHT[3]]
-    darknetpy.undo("p")
-    assert flawed.read_text().splitlines() == WRONG

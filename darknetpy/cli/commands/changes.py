@@ -2,17 +2,34 @@
 
 from darknetpy.cli.commands.command import Command
 from darknetpy.cli.commands.projects import COPY, OF_A_SOURCE
-from darknetpy.cli.flags import COUNT, NETWORK, SELECTION, Flag, shared
+from darknetpy.cli.flags import COUNT, NETWORK, SELECTION, Flag, number, shared
 
 COMMANDS = (
+    Command(
+        "review",
+        "review",
+        "label photos and correct labels in your browser, with a model that learns as you go",
+        ("source*",),
+        {
+            "out": Flag("the project's folder (default: project, or SOURCE if it is one)", "DIR"),
+            "names": Flag("classes to begin with: a names file, or as in cat,dog", "NAMES"),
+            "findings": Flag("an audit's findings (default: the latest)", "FILE"),
+            "minutes": Flag("how long each training takes", "N", number(float, 0.01), 1),
+            "manual": Flag("train only when the page's button is pressed"),
+            "pretrained": Flag("a folder to look in first for the COCO detectors", "DIR"),
+            "port": Flag("the port to listen on (default: a free one)", "N", number(int, 0, 65535)),
+            **shared("dont_show", "skip_bad", "i", "nogpu", "threads"),
+        },
+        "photos clip.mp4 -out project",
+    ),
     Command(
         "audit",
         "audit",
         "rank likely label errors for review, or with -apply correct them",
         ("data?", "cfg?", "weights?"),
         {
-            "out": Flag("the folder for the findings and their page", "DIR", default="audit"),
-            "apply": Flag("carry out the decisions that the page saved", "FILE"),
+            "out": Flag("the folder for the findings", "DIR", default="audit"),
+            "apply": Flag("carry out a reviewed findings.csv", "FILE"),
             **shared("dry_run", "skip_bad"),
             **NETWORK,
         },

@@ -40,7 +40,7 @@ def plan_corrections(project: Project, decisions: list[Decision], title: str) ->
     stale: list[Place] = []
     reader = _BoxReader(project.names)
     for path, rows in _by_label_file(project, decisions).items():
-        file = _LabelFile(change.read(path))
+        file = LabelFile(change.read(path))
         for row in rows:
             kind = row.cells["kind"].lower()
             if kind not in DONE:
@@ -128,7 +128,7 @@ class _BoxReader:
         return box
 
 
-class _LabelFile:
+class LabelFile:
     """Lines that no finding is about stay as they are."""
 
     def __init__(self, text: str) -> None:
@@ -139,22 +139,30 @@ class _LabelFile:
         self._is_untouched = np.ones(len(self._boxes), bool)
         self._added = self._boxes[:0]
 
-    def correct(self, label: Boxes | None, proposal: Boxes | None) -> bool:
+    def has_error(self, label: Boxes | None, proposal: Boxes | None) -> bool:
         """False if the label is not there, or if a missing box is."""
+        if label is not None:
+            return bool(self._distances(label).min(initial=np.inf) <= ROUNDING)
+        assert proposal is not None
+        boxes = np.concatenate([self._boxes[self._is_untouched], self._added])
+        own = boxes[boxes[:, 0] == proposal[0], 1:]
+        return not (ious(proposal[None, 1:], own) >= SAME_OBJECT).any()
+
+    def correct(self, label: Boxes | None, proposal: Boxes | None) -> bool:
+        """Returns whether the error was there."""
+        if not self.has_error(label, proposal):
+            return False
         line = None if proposal is None else next(label_lines(proposal[None]))
         if label is None:
             assert proposal is not None
-            boxes = np.concatenate([self._boxes[self._is_untouched], self._added])
-            own = boxes[boxes[:, 0] == proposal[0], 1:]
-            if (ious(proposal[None, 1:], own) >= SAME_OBJECT).any():
-                return False
             self.lines.append(line)
             self._added = np.concatenate([self._added, proposal[None]])
         else:
-            errors = np.where(self._is_untouched, np.abs(self._boxes - label).max(axis=1), np.inf)
-            if errors.min(initial=np.inf) > ROUNDING:
-                return False
-            self._is_untouched[errors.argmin()] = False
-            self.lines[self._line_numbers[errors.argmin()] - 1] = line
+            row = self._distances(label).argmin()
+            self._is_untouched[row] = False
+            self.lines[self._line_numbers[row] - 1] = line
         self.is_changed = True
         return True
+
+    def _distances(self, label: Boxes) -> Boxes:
+        return np.where(self._is_untouched, np.abs(self._boxes - label).max(axis=1), np.inf)
