@@ -16,6 +16,7 @@ Pair = tuple[int, int]
 
 # Counts of weights. Up to THIN, a layer is bound by memory, so that fusing its passes wins.
 THIN = 20_000
+POINTWISE_LIMIT = 140_000
 AVX2_LIMIT = 500_000
 BF16_LIMITS = {"amx": math.inf, "avx512bf16": 500_000}  # of the targets that multiply in bf16
 # The classes of shape that `auto` gives to our kernels in bf16. A dense one belongs here only once
@@ -68,9 +69,9 @@ def is_faster(backend: Backend, weights: Sequence[int], shape: ConvShape) -> boo
         return native.cpu_extension().has_bf16 and filters * size * size * channels > THIN
     if size == 3 and shape == ConvShape(pad=1) and filters >= 32 and channels >= 16:
         return False  # Winograd's, as csrc/cpu/winograd.cpp chooses
-    return filters * size * size * channels > (
-        AVX2_LIMIT if backend.kernels.name == "avx2" else THIN
-    )
+    if backend.kernels.name == "avx2":
+        return filters * size * size * channels > AVX2_LIMIT
+    return filters * size * size * channels > (POINTWISE_LIMIT if size == 1 else THIN)
 
 
 def forward(x: Tensor, weights: Tensor, shape: ConvShape) -> Tensor:
