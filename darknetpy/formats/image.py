@@ -10,7 +10,6 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import cv2
-import imagesize
 import numpy as np
 from numpy.typing import NDArray
 
@@ -266,6 +265,8 @@ def _decode(content: bytes, path: str, flags: int) -> NDArray[Any] | None:
     """Any format but JPEG. OpenCV's own limit is fixed as it loads, so the header is read here."""
     if heic.is_heic(content):
         return heic.decode_heic(content, path, _check_size)
+    import imagesize  # here, since it loads urllib and ssl, which a JPEG does without
+
     width, height = imagesize.get(io.BytesIO(content), exif_rotation=False)
     _check_size(width, height, path)
     if content.startswith(png.START):

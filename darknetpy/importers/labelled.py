@@ -33,6 +33,9 @@ from darknetpy.importers.source import (
 )
 
 MOST_ASTRAY = 0.2  # past this share of impossible boxes, the columns mean something else
+ROUNDING = (
+    2e-6  # of six decimals. A side so little past the edge stays, so a label keeps its digits
+)
 BY_NUMBER = "their numbers"  # the origin of classes that have no names
 BY_ALPHABET = "the alphabet; -names sets another"
 CUT = "Boxes that cross their image's edge: {}. They are cut there."
@@ -191,7 +194,9 @@ class _Converter:
         over = max(max(-xs[0], xs[1] - 1) * probe.width, max(-ys[0], ys[1] - 1) * probe.height)
         if over > SLACK:
             self.findings.change(CUT, box.place)
-        left, right, top, bottom = (min(max(side, 0), 1) for side in (*xs, *ys))
+        left, right, top, bottom = (
+            side if -ROUNDING < side < 1 + ROUNDING else min(max(side, 0), 1) for side in (*xs, *ys)
+        )
         return [(left + right) / 2, (top + bottom) / 2, right - left, bottom - top]
 
 
