@@ -19,7 +19,7 @@ def pack(folder, path, separator="/"):
 def test_a_zip_is_unpacked_into_the_project(init, pictures, separator):
     exports.roboflow_ultralytics(Path("s"), pictures, NAMES)
     pack("s", "s.zip", separator)
-    assert "move with it" in init("s.zip")
+    init("s.zip")
     os.remove("s.zip")
     os.rename("project", "moved")
     assert_same(read_back("moved")[1], pictures)

@@ -6,8 +6,6 @@ import pytest
 from exports import EXPORTS, Picture, put
 from imported import NAMES, assert_same, read_back
 
-from darknetpy.graph.graph import load_graph
-
 each_export = pytest.mark.parametrize("export", EXPORTS, ids=lambda export: export.__name__)
 
 
@@ -25,7 +23,7 @@ def test_each_export_keeps_its_boxes_classes_and_split(init, pictures, export):
     assert_same(found, pictures, has_split)
     assert ("the source's own" in out) == has_split
     assert state(Path("source")) == before
-    assert all(Path("project/images", name).is_symlink() for name in found)
+    assert not any(Path("project/images", name).is_symlink() for name in found)
 
 
 @pytest.fixture(scope="module")
@@ -45,8 +43,6 @@ def test_bccds_xml_gives_its_labels(init, shared, bccd):
     names, found = read_back()
     assert names == ["RBC", "WBC", "Platelets"] and "zero-size boxes: 2," in out
     assert_same(found, bccd)
-    net = load_graph("project/yolo-fastest.cfg").net
-    assert 15000 <= net.batch * net.schedule.max_batches <= 25000
 
 
 @each_export

@@ -14,7 +14,7 @@ def test_images_that_share_a_name_keep_their_own_boxes(init, pictures):
     path.write_text(path.read_text().replace("p9.jpg", "p0.jpg"))
     init("s")
     found = read_back()[1]
-    assert Path("project/images/p0_2.jpg").samefile(pictures[9].path)
+    assert Path("project/images/p0_2.jpg").read_bytes() == pictures[9].path.read_bytes()
     found["p9.jpg"] = found.pop("p0_2.jpg")
     assert_same(found, pictures)
 
