@@ -31,6 +31,7 @@ if TYPE_CHECKING:
     from darknetpy.api.projects import classes as classes
     from darknetpy.api.projects import standalone as standalone
     from darknetpy.api.projects import undo as undo
+    from darknetpy.api.reviewing import review as review
     from darknetpy.api.scoring import Evaluation as Evaluation
     from darknetpy.api.scoring import evaluate as evaluate
     from darknetpy.api.training import train as train
@@ -62,6 +63,7 @@ else:
         "api.labelling": ("label",),
         "api.model": ("Model", "load"),
         "api.projects": ("add", "classes", "standalone", "undo"),
+        "api.reviewing": ("review",),
         "api.scoring": ("Evaluation", "evaluate"),
         "api.training": ("train",),
         "errors": ("DarknetError", "DeviceError", "FileError", "TrainingError", "UsageError"),
