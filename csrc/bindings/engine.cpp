@@ -4,6 +4,7 @@
 
 #include <pybind11/numpy.h>
 
+#include <cfloat>
 #include <functional>
 #include <string>
 
@@ -33,6 +34,9 @@ Launch on_threads(int threads) {
     launch.device = -1;
     return launch;
 }
+
+// Never a denormal number, which the kernels take for 0.
+float just_under(float score) { return score * (1 - FLT_EPSILON) - FLT_MIN; }
 
 bool is_image(const View& view) { return view && view.dtype == Dtype::f32 && view.n == 1; }
 
@@ -79,11 +83,12 @@ class Program {
         DN_RECORD(reorg3d_forward)
 #undef DN_RECORD
         if (name == "max_pool") return record(check_max_pool, engine.max_pool, values, true);
-        require(name == "convolve" && values.size() == 4, "a program cannot hold this kernel");
-        add_conv(values[0].cast<std::shared_ptr<PackedConv>>(), converted<View>(values[1]), converted<View>(values[2]), converted<View>(values[3]));
+        require(name == "convolve", "a program cannot hold this kernel");
+        append(true, [this, conv = bound_conv(values)](const Launch& launch) { convolve(launch, conv, nullptr); });
     }
 
-    void add_head(const py::tuple& value) {
+    // `tower` has the convolutions that only this head reads, and that its cells' bounds do not need.
+    void add_head(const py::tuple& value, const py::list& tower) {
         const auto head = converted<HeadOutput>(value);
         REQUIRE(head.kind >= HeadKind::yolo && head.kind < HeadKind::count && head.classes > 0);
         REQUIRE(is_image(head.x));
@@ -93,7 +98,12 @@ class Program {
             REQUIRE(head.x.c == head.mask.size * head.slot_length());
             REQUIRE(head.anchors.size >= 2 * (head.kind == HeadKind::region ? head.mask.size : 1));
         }
-        heads.push_back(head);
+        heads.push_back({head, {}, std::vector<float>(head.kind == HeadKind::anchor_free ? head.x.pixels() : 0)});
+        for (const py::handle values : tower) {
+            const BoundConv conv = bound_conv(values.cast<py::tuple>());
+            REQUIRE(head.kind == HeadKind::anchor_free && conv.y.h == head.x.h && conv.y.w == head.x.w);
+            heads.back().tower.push_back(conv);
+        }
     }
 
     void fit(int threads, const py::buffer& pixels, int width, int height) {
@@ -108,7 +118,8 @@ class Program {
         engine.fit_image(launch, image, width, height, input);
     }
 
-    void run(int threads) {
+    // Unless `whole`, the heads' towers are left for `candidates`, which runs them only where a score may pass.
+    void run(int threads, bool whole) {
         const Launch launch = on_threads(threads);
         const py::gil_scoped_release unlocked;
         make_scratch(threads);
@@ -121,13 +132,21 @@ class Program {
             else
                 work();
         }
+        if (whole) run_towers(launch, nullptr);
+        is_whole = whole;
     }
 
-    py::tuple candidates(float thresh, bool by_objectness) const {
+    py::tuple candidates(int threads, float thresh, bool by_objectness) {
+        const Launch launch = on_threads(threads);
         Candidates found;
         {
             const py::gil_scoped_release unlocked;
-            for (const HeadOutput& head : heads) engine.add_candidates(head, thresh, by_objectness, found);
+            make_scratch(threads);
+            // The best score is wanted even if it is under the threshold. It takes a second look
+            // only if a cell that was passed over may hold a better one.
+            const float floor = least(thresh, just_under(bound_cells()));
+            found = scan(launch, floor, thresh, by_objectness);
+            if (found.best_score <= floor && !heads.empty() && !heads[0].bounds.empty()) found = scan(launch, just_under(found.best_score), thresh, by_objectness);
         }
         return py::make_tuple(as_array(std::move(found.boxes)), as_array(std::move(found.scores)), as_array(std::move(found.classes)),
                               py::make_tuple(found.best_score, found.best_class));
@@ -141,6 +160,53 @@ class Program {
         bool in_team;
         std::vector<Step> steps;
     };
+
+    struct BoundConv {
+        std::shared_ptr<PackedConv> packed;
+        View x, residual, y;
+    };
+
+    struct Head {
+        HeadOutput output;
+        std::vector<BoundConv> tower;
+        std::vector<float> bounds;  // of an anchor-free head's cells
+    };
+
+    // Returns the highest bound.
+    float bound_cells() {
+        float highest = 0;
+        for (Head& head : heads) {
+            if (!head.bounds.empty()) engine.bound_cells(head.output, head.bounds.data());
+            for (const float bound : head.bounds) highest = bound > highest ? bound : highest;
+        }
+        return highest;
+    }
+
+    Candidates scan(const Launch& launch, float floor, float thresh, bool by_objectness) {
+        if (!is_whole) run_towers(launch, &floor);
+        Candidates found;
+        for (const Head& head : heads) engine.add_candidates(head.output, head.bounds.data(), floor, thresh, by_objectness, found);
+        return found;
+    }
+
+    // At the cells whose bounds are over the floor, or without one at all cells.
+    void run_towers(const Launch& launch, const float* floor) {
+        if (std::all_of(heads.begin(), heads.end(), [](const Head& head) { return head.tower.empty(); })) return;
+        engine.with_team(launch, [&] {
+            for (const Head& head : heads) {
+                const View& x = head.output.x;
+                std::vector<Wanted> wanted(1, {x.h, x.w});  // of each convolution, from the last back
+                for (size_t cell = 0; cell < head.bounds.size(); ++cell)
+                    if (!floor || !(head.bounds[cell] <= *floor)) wanted[0].add(int(cell / x.w), int(cell % x.w));
+                for (auto conv = head.tower.rbegin(); conv != head.tower.rend(); ++conv) wanted.push_back(conv->packed->size > 1 ? wanted.back().grown() : wanted.back());
+                for (size_t i = 0; i < head.tower.size(); ++i) convolve(launch, head.tower[i], &wanted[head.tower.size() - 1 - i]);
+            }
+        });
+    }
+
+    void convolve(const Launch& launch, const BoundConv& conv, const Wanted* wanted) {
+        conv.packed->run(launch, conv.x, conv.residual, conv.y, {scratch[0].floats, zeros.data()}, wanted);
+    }
 
     void append(bool in_team, Step step) {
         if (stretches.empty() || stretches.back().in_team != in_team) stretches.push_back({in_team, {}});
@@ -157,14 +223,17 @@ class Program {
         append(in_team, [=](const Launch& launch) { std::apply([&](const auto&... argument) { kernel(launch, argument...); }, arguments); });
     }
 
-    void add_conv(std::shared_ptr<PackedConv> conv, const View& x, const View& residual, const View& y) {
+    BoundConv bound_conv(const py::tuple& values) {
+        require(values.size() == 4, "wrong number of kernel arguments");
+        const auto conv = values[0].cast<std::shared_ptr<PackedConv>>();
+        const View x = converted<View>(values[1]), residual = converted<View>(values[2]), y = converted<View>(values[3]);
         REQUIRE(conv && is_image(x) && x.h == conv->input_height && x.w == conv->input_width && x.c == conv->channels);
         REQUIRE(is_image(y) && y.h == conv->height && y.w == conv->width && y.c == conv->filters);
         REQUIRE(!residual || (is_image(residual) && same_shape(residual, y)));
         convolutions.push_back(conv);
         scratch_threads = 0;
         zeros.resize(most<size_t>(zeros.size(), x.w * x.stride));
-        append(true, [=](const Launch& launch) { conv->run(launch, x, residual, y, {scratch[0].floats, zeros.data()}); });
+        return {conv, x, residual, y};
     }
 
     void make_scratch(int threads) {
@@ -184,10 +253,11 @@ class Program {
     const View input;
     std::vector<Stretch> stretches;
     std::vector<std::shared_ptr<PackedConv>> convolutions;
-    std::vector<HeadOutput> heads;
+    std::vector<Head> heads;
     std::vector<CacheLine> scratch;
     std::vector<float> zeros;
     int scratch_threads = 0;
+    bool is_whole = false;  // the last run
 };
 
 }  // namespace

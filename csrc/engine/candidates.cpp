@@ -61,15 +61,16 @@ void scan(const HeadOutput& head, const Parameters& parameters, float thresh, bo
         }
 }
 
-void scan_cells(const View& x, const AnchorFree& head, float thresh, bool by_objectness, Candidates& found) {
+float best_probability(const AnchorFree& head, const float* in) { return logistic(largest(in + head.first_class(), head.classes)); }
+
+void scan_cells(const View& x, const AnchorFree& head, const float* bounds, float floor, float thresh, bool by_objectness, Candidates& found) {
     const Floats decoded = Floats::unset(5 + head.classes);
-    const auto is_low = [&](float bound) { return bound <= thresh && bound < found.best_score; };
     for (int64_t pixel = 0; pixel < x.pixels(); ++pixel) {
-        const float* in = x.at<float>(pixel);
-        const float objectness = head.objectness ? logistic(in[head.box_channels()]) : 1;
-        if (is_low(objectness)) continue;
-        const bool needs_classes = !(by_objectness && head.objectness);
-        if (needs_classes && is_low(objectness * logistic(largest(in + head.first_class(), head.classes)))) continue;
+        if (bounds[pixel] <= floor) continue;
+        if (head.objectness && !by_objectness) {
+            const float score = bounds[pixel] * best_probability(head, x.at<float>(pixel));
+            if (score <= thresh && score < found.best_score) continue;
+        }
         Cell(head, x, pixel).decode(decoded.data());
         take(decoded.data(), &decoded[by_objectness ? 4 : 5], by_objectness ? 1 : head.classes, thresh, found);
     }
@@ -77,9 +78,18 @@ void scan_cells(const View& x, const AnchorFree& head, float thresh, bool by_obj
 
 }  // namespace
 
-void add_candidates(const HeadOutput& head, float thresh, bool by_objectness, Candidates& found) {
+void bound_cells(const HeadOutput& output, float* bounds) {
     [[maybe_unused]] const FlushDenormals flush;
-    if (head.kind == HeadKind::anchor_free) return scan_cells(head.x, head.anchor_free, thresh, by_objectness, found);
+    const AnchorFree& head = output.anchor_free;
+    for (int64_t pixel = 0; pixel < output.x.pixels(); ++pixel) {
+        const float* in = output.x.at<float>(pixel);
+        bounds[pixel] = head.objectness ? logistic(in[head.box_channels()]) : best_probability(head, in);
+    }
+}
+
+void add_candidates(const HeadOutput& head, const float* bounds, float floor, float thresh, bool by_objectness, Candidates& found) {
+    [[maybe_unused]] const FlushDenormals flush;
+    if (head.kind == HeadKind::anchor_free) return scan_cells(head.x, head.anchor_free, bounds, floor, thresh, by_objectness, found);
     if (head.kind == HeadKind::region) {
         Region region{};
         region.anchors = head.anchors;

@@ -20,7 +20,7 @@ struct Sweep {
     int64_t stride;
     int input_width, width, pad;
     const float* weights;  // the taps, and then the bias
-    float slope;
+    Fused activate;
     float* out;
     int64_t out_stride;
 };
@@ -32,7 +32,7 @@ void slide(const Sweep<SIZE, STRIDE, ROWS> sweep, int lanes) {
     Vec weights[SIZE * SIZE], sums[ROWS][OPEN];
 #pragma GCC unroll 25
     for (int tap = 0; tap < SIZE * SIZE; ++tap) weights[tap] = load(sweep.weights + tap * LANES);
-    const Vec bias = load(sweep.weights + SIZE * SIZE * LANES), slope = splat(sweep.slope);
+    const Vec bias = load(sweep.weights + SIZE * SIZE * LANES);
 #pragma GCC unroll 16
     for (int i = 0; i < ROWS * OPEN; ++i) sums[i / OPEN][i % OPEN] = bias;
 
@@ -55,7 +55,7 @@ void slide(const Sweep<SIZE, STRIDE, ROWS> sweep, int lanes) {
         }
 #pragma GCC unroll 4
         for (int row = 0; row < ROWS; ++row) {
-            if (!at_edge || closing >= 0) put(sweep.out + (out + row * sweep.width * sweep.out_stride), leaky(sums[row][OPEN - 1], slope), n);
+            if (!at_edge || closing >= 0) put(sweep.out + (out + row * sweep.width * sweep.out_stride), sweep.activate(sums[row][OPEN - 1]), n);
 #pragma GCC unroll 5
             for (int age = OPEN - 1; age > 0; --age) sums[row][age] = sums[row][age - 1];
             sums[row][0] = bias;
@@ -80,7 +80,7 @@ class Depthwise : public PackedConv {
 
     int64_t scratch_floats(int) const override { return 0; }
 
-    void run(const Launch& launch, const View& x, const View& residual, const View& y, Scratch scratch) const override {
+    void run(const Launch& launch, const View& x, const View& residual, const View& y, Scratch scratch, const Wanted* wanted) const override {
         const int stride = shape.dilation == 1 && shape.stride_y == shape.stride_x ? shape.stride_x : 0;
         const auto convolve = size == 3 && stride == 1   ? &Depthwise::sliding_rows<3, 1, REGISTERS == 32 ? 4 : 1>
                               : size == 3 && stride == 2 ? &Depthwise::sliding_rows<3, 2, REGISTERS == 32 ? 2 : 1>
@@ -89,6 +89,10 @@ class Depthwise : public PackedConv {
                                                          : &Depthwise::any_row;
         share_out(launch, height, [&](int, int64_t begin, int64_t end) {
             for (int64_t row = begin; row < end;) {
+                if (wanted && !wanted->has_rows(int(row), int(row))) {
+                    ++row;
+                    continue;
+                }
                 const Target out = Target::of(y, activation, residual).from(row * width, 0);
                 const int made = (this->*convolve)(x, int(row) * shape.stride_y - shape.pad, int(end - row), scratch.zeros, out);
                 out.finish(int64_t(made) * width, channels);
@@ -105,7 +109,7 @@ class Depthwise : public PackedConv {
     int sliding_rows(const View& x, int top, int wanted, const float* zeros, const Target& out) const {
         if constexpr (ROWS > 1)
             if (wanted < ROWS) return sliding_rows<SIZE, STRIDE, ROWS / 2>(x, top, wanted, zeros, out);
-        Sweep<SIZE, STRIDE, ROWS> sweep{{}, x.stride, x.w, width, shape.pad, nullptr, out.slope(), nullptr, out.stride};
+        Sweep<SIZE, STRIDE, ROWS> sweep{{}, x.stride, x.w, width, shape.pad, nullptr, out.fused(), nullptr, out.stride};
         for (int c = 0; c < channels; c += LANES) {
             for (int i = 0; i < sweep.INPUT_ROWS; ++i) sweep.rows[i] = (top + i < 0 || top + i >= x.h ? zeros : x.at<float>(x.pixel(0, top + i, 0))) + c;
             sweep.weights = weights_of(c);
@@ -127,7 +131,7 @@ class Depthwise : public PackedConv {
                     for (int across = 0, column = pixel * shape.stride_x - shape.pad; across < size; ++across, column += shape.dilation)
                         if (row >= 0 && row < x.h && column >= 0 && column < x.w)
                             sum += load(x.at<float>(x.pixel(0, row, column)) + c, n) * load(own + (down * size + across) * LANES);
-                put(out.data + pixel * out.stride + c, leaky(sum, splat(out.slope())), n);
+                put(out.data + pixel * out.stride + c, out.fused()(sum), n);
             });
         return 1;
     }

@@ -26,7 +26,7 @@ class Direct : public PackedConv {
 
     int64_t scratch_floats(int threads) const override { return threads * band_floats; }
 
-    void run(const Launch& launch, const View& x, const View& residual, const View& y, Scratch scratch) const override {
+    void run(const Launch& launch, const View& x, const View& residual, const View& y, Scratch scratch, const Wanted* wanted) const override {
         const Target target = Target::of(y, activation, residual);
         const std::vector<int32_t> own_rows = is_pointwise ? multiples(chunk_units, x.stride) : std::vector<int32_t>();
         const int teams = team_count(launch.threads, x, y), members = launch.threads / teams;
@@ -38,6 +38,7 @@ class Direct : public PackedConv {
             float* band = scratch.floats + worker * band_floats;
             for (int64_t at = first; at < last; at += length) {
                 const int count = int(least(length, last - at));
+                if (wanted && !wanted->has_rows(int(at * unit / width), int(((at + count) * unit - 1) / width))) continue;
                 const Patches a = is_pointwise ? Patches{x.at<float>(at), own_rows.data(), runs.data(), 1, depth} : fill_band(x, int(at), count, band);
                 multiply(a, count * unit, panels() * team / teams, panels() * (team + 1) / teams, target.from(at * unit, 0));
             }

@@ -7,6 +7,7 @@
 #include <memory>
 #include <vector>
 
+#include "engine/wanted.h"
 #include "ops/anchor_free.h"
 #include "ops/conv.h"
 #include "ops/pool.h"
@@ -52,7 +53,8 @@ class PackedConv {
     // How many floats of scratch `run` needs.
     virtual int64_t scratch_floats(int threads) const = 0;
     // Adds `residual`, if present, after the activation. The bits do not depend on the thread count.
-    virtual void run(const Launch&, const View& x, const View& residual, const View& y, Scratch) const = 0;
+    // Without a Wanted, it makes all of y.
+    virtual void run(const Launch&, const View& x, const View& residual, const View& y, Scratch, const Wanted*) const = 0;
 
     const ConvShape shape;
     const Activation activation;
@@ -97,7 +99,10 @@ using max_pool_t = void(const Launch&, const View& x, const PoolShape&, const Vi
 // Resizes the image to width x height, in the middle of y, and fills the rest of y with grey.
 using fit_image_t = void(const Launch&, const ByteImage&, int width, int height, const View& y);
 // With `by_objectness`, a slot's objectness is its score for class 0.
-using add_candidates_t = void(const HeadOutput&, float thresh, bool by_objectness, Candidates&);
+// An anchor-free head passes over the cells whose bound is at most `floor`, and reads nothing else of them.
+using add_candidates_t = void(const HeadOutput&, const float* bounds, float floor, float thresh, bool by_objectness, Candidates&);
+// What no score of each anchor-free cell passes: its objectness, or without one its best class's score.
+using bound_cells_t = void(const HeadOutput&, float* bounds);
 // Calls `work`, in which convolutions and max_pool share one team of threads.
 using with_team_t = void(const Launch&, const std::function<void()>& work);
 
@@ -106,6 +111,7 @@ struct EngineKernels {
     max_pool_t* max_pool;
     fit_image_t* fit_image;
     add_candidates_t* add_candidates;
+    bound_cells_t* bound_cells;
     with_team_t* with_team;
 };
 
@@ -115,6 +121,7 @@ pack_conv_t pack_direct, pack_depthwise, pack_winograd;
 max_pool_t max_pool;
 fit_image_t fit_image;
 add_candidates_t add_candidates;
+bound_cells_t bound_cells;
 with_team_t with_team;
 }  // namespace DN_TARGET::engine
 #endif

@@ -84,14 +84,14 @@ void multiply_tiles(const Patches& a, int first, int tiles, Panel& panel, const 
         };
         const auto write = [&](int lanes) DN_LAMBDA {
             const auto count = [=](int j) DN_LAMBDA { return j == VECTORS - 1 ? lanes : LANES; };
-            if (out.residual && !out.is_smooth())
+            if (out.residual && !out.is_late())
                 each_sum([&](Vec& sum, int i, int j) DN_LAMBDA { sum += load(out.residual + i * out.residual_stride + j * LANES, count(j)); });
             each_sum([&](Vec& sum, int i, int j) DN_LAMBDA { put(out.data + i * out.stride + j * LANES, sum, count(j)); });
         };
-        if (out.slope() != 1) {
-            const Vec slope = splat(out.slope());
-            each_sum([&](Vec& sum, int, int) DN_LAMBDA { sum = leaky(sum, slope); });
-        }
+        if (const Fused fused = out.fused(); fused.is_swish)
+            each_sum([&](Vec& sum, int, int) DN_LAMBDA { sum = swish(sum); });
+        else if (!fused.is_linear())
+            each_sum([&](Vec& sum, int, int) DN_LAMBDA { sum = fused(sum); });
         if (last == LANES)
             write(LANES);
         else if (last == LANES / 2)
@@ -163,7 +163,7 @@ void PackedMatrices::multiply(const Patches& a, int count, int matrix, int index
     const Target c = whole.from(0, first);
     if (taller) kernel_for(rows + 1, vectors)(a, 0, taller, panel, c);
     kernel_for(rows, vectors)(a, taller * (rows + 1), tiles - taller, panel, c);
-    if (c.is_smooth()) c.finish(count, columns);
+    if (c.is_late()) c.finish(count, columns);
 }
 
 }  // namespace dn::DN_TARGET::engine

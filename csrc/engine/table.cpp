@@ -15,6 +15,6 @@ std::unique_ptr<PackedConv> pack_conv(const Launch& launch, const FoldedConv& co
 
 }  // namespace
 
-extern const EngineKernels engine_kernels = {pack_conv, engine::max_pool, engine::fit_image, engine::add_candidates, engine::with_team};
+extern const EngineKernels engine_kernels = {pack_conv, engine::max_pool, engine::fit_image, engine::add_candidates, engine::bound_cells, engine::with_team};
 
 }  // namespace dn::DN_TARGET

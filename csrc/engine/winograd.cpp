@@ -34,6 +34,12 @@ struct SmallTile {
     };
 };
 
+// A tile's first pixel, in the output.
+struct Corner {
+    int top, left;
+};
+using Corners = std::vector<Corner>;
+
 // Some tiles' transforms, as points x tiles x channels.
 struct Points {
     float* data;
@@ -51,8 +57,7 @@ class Winograd : public PackedConv {
   public:
     Winograd(const Launch& launch, const FoldedConv& conv)
         : PackedConv(conv),
-          across(int(ceil_div(width, OUT))),
-          tiles(across * ceil_div(height, OUT)),
+          tiles(ceil_div(width, OUT) * ceil_div(height, OUT)),
           weights(POINTS, channels, filters),
           biases(Floats::zeros(filters)),
           // Each chunk reads all the weights, so those that overflow the cache get longer chunks.
@@ -70,12 +75,18 @@ class Winograd : public PackedConv {
         return threads * (POINTS + 1) * slot_floats();
     }
 
-    void run(const Launch& launch, const View& x, const View& residual, const View& y, Scratch scratch) const override {
+    void run(const Launch& launch, const View& x, const View& residual, const View& y, Scratch scratch, const Wanted* wanted) const override {
+        Corners corners;
+        corners.reserve(tiles);
+        for (int top = 0; top < height; top += OUT)
+            for (int left = 0; left < width; left += OUT)
+                if (!wanted || wanted->has(top, left)) corners.push_back({top, left});
+        if (corners.empty()) return;
         const Target target = Target::of(y, activation, residual);
         if (is_shared(launch.threads))
-            run_shared(launch, x, target, scratch.floats);
+            run_shared(launch, corners, x, target, scratch.floats);
         else
-            run_apart(launch, x, target, scratch.floats);
+            run_apart(launch, corners, x, target, scratch.floats);
     }
 
   private:
@@ -84,32 +95,32 @@ class Winograd : public PackedConv {
 
     // Each thread takes its own tiles through all three stages. A point's product goes where the
     // point before it lay, which halves the cache that a chunk needs.
-    void run_apart(const Launch& launch, const View& x, const Target& y, float* scratch) const {
+    void run_apart(const Launch& launch, const Corners& corners, const View& x, const Target& y, float* scratch) const {
         const auto rows = multiples(chunk_tiles, input_step);
-        share_out(launch, tiles, [&](int worker, int64_t begin, int64_t end) {
+        share_out(launch, corners.size(), [&](int worker, int64_t begin, int64_t end) {
             float* own = scratch + worker * (POINTS + 1) * slot_floats();
             const Points inputs{own + slot_floats(), slot_floats(), input_step}, products{own, slot_floats(), output_step};
             const int64_t length = ceil_div(end - begin, ceil_div(end - begin, chunk_tiles));
             for (int64_t first = begin; first < end; first += length) {
                 const int count = int(least(length, end - first));
-                for (int i = 0; i < count; ++i) transform_input(x, first + i, inputs.at(0, i), inputs.point_step);
+                for (int i = 0; i < count; ++i) transform_input(x, corners[first + i], inputs.at(0, i), inputs.point_step);
                 multiply(inputs, rows, count, 0, POINTS * weights.panels(), products);
-                for (int i = 0; i < count; ++i) transform_output(products.at(0, i), products.point_step, first + i, y);
+                for (int i = 0; i < count; ++i) transform_output(products.at(0, i), products.point_step, corners[first + i], y);
             }
         });
     }
 
     // With few tiles, the threads share out the weights instead.
-    void run_shared(const Launch& launch, const View& x, const Target& y, float* scratch) const {
+    void run_shared(const Launch& launch, const Corners& corners, const View& x, const Target& y, float* scratch) const {
         const auto rows = multiples(tiles, input_step);
         const Points inputs{scratch, odd_lines(tiles * input_step), input_step};
         const Points products{inputs.at(POINTS, 0), odd_lines(tiles * output_step), output_step};
-        share_out(launch, tiles, [&](int, int64_t begin, int64_t end) {
-            for (int64_t i = begin; i < end; ++i) transform_input(x, i, inputs.at(0, i), inputs.point_step);
+        share_out(launch, corners.size(), [&](int, int64_t begin, int64_t end) {
+            for (int64_t i = begin; i < end; ++i) transform_input(x, corners[i], inputs.at(0, i), inputs.point_step);
         });
-        share_out(launch, POINTS * weights.panels(), [&](int, int64_t begin, int64_t end) { multiply(inputs, rows, int(tiles), int(begin), int(end), products); });
-        share_out(launch, tiles, [&](int, int64_t begin, int64_t end) {
-            for (int64_t i = begin; i < end; ++i) transform_output(products.at(0, i), products.point_step, i, y);
+        share_out(launch, POINTS * weights.panels(), [&](int, int64_t begin, int64_t end) { multiply(inputs, rows, int(corners.size()), int(begin), int(end), products); });
+        share_out(launch, corners.size(), [&](int, int64_t begin, int64_t end) {
+            for (int64_t i = begin; i < end; ++i) transform_output(products.at(0, i), products.point_step, corners[i], y);
         });
     }
 
@@ -123,8 +134,8 @@ class Winograd : public PackedConv {
         }
     }
 
-    void transform_input(const View& x, int64_t tile, float* out, int64_t point_step) const {
-        const int top = int(tile / across) * OUT - shape.pad, left = int(tile % across) * OUT - shape.pad;
+    void transform_input(const View& x, Corner tile, float* out, int64_t point_step) const {
+        const int top = tile.top - shape.pad, left = tile.left - shape.pad;
         const int64_t step = x.stride, row_step = x.w * step, corner = top * row_step + left * step;
         const float* in = x.at<float>(0);
         const int rows = x.h, columns = x.w, count = channels;
@@ -141,18 +152,18 @@ class Winograd : public PackedConv {
         }
     }
 
-    void transform_output(const float* in, int64_t point_step, int64_t tile, const Target& y) const {
-        const int top = int(tile / across) * OUT, left = int(tile % across) * OUT;
+    void transform_output(const float* in, int64_t point_step, Corner tile, const Target& y) const {
+        const int top = tile.top, left = tile.left;
         const int rows = least(OUT, height - top), columns = least(OUT, width - left), count = filters;
         const Target corner = y.from(int64_t(top) * width + left, 0);
         const int64_t step = y.stride, row_step = width * step;
-        const Vec slope = splat(y.slope());
+        const Fused activate = y.fused();
         for (int c = 0; c < count; c += LANES) {
             const int n = least(LANES, count - c);
             const Vec bias = load(&biases[c]);
             float* out = corner.data + c;
             const auto get = [=](int y, int x, int lanes) DN_LAMBDA { return load(in + c + (y * IN + x) * point_step, lanes); };
-            const auto set = [=](int y, int x, Vec v, int lanes) DN_LAMBDA { put(out + y * row_step + x * step, leaky(v + bias, slope), lanes); };
+            const auto set = [=](int y, int x, Vec v, int lanes) DN_LAMBDA { put(out + y * row_step + x * step, activate(v + bias), lanes); };
             if (rows == OUT && columns == OUT && n == LANES)
                 transform<typename Tile::Output>([=](int y, int x) DN_LAMBDA { return get(y, x, LANES); },
                                                  [=](int y, int x, Vec v) DN_LAMBDA { set(y, x, v, LANES); });
@@ -177,7 +188,6 @@ class Winograd : public PackedConv {
         }
     }
 
-    const int across;
     const int64_t tiles;
     PackedMatrices weights;
     const Floats biases;

@@ -6,7 +6,6 @@ Detecting on a CPU in fp32 never imports torch, which would take longer than all
 from __future__ import annotations
 
 import re
-import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
 from dataclasses import replace
@@ -118,5 +117,5 @@ def open_runtime(
 
 
 def _describe(graph: Graph, setup: list[str], table: Callable[[], list[str]]) -> None:
-    is_brief = sys.stderr.isatty() and not progress.shows_layers()
-    progress.aside("\n".join([*setup, *(layer_summary(graph) if is_brief else table())]))
+    layers = table() if progress.shows_layers() else layer_summary(graph)
+    progress.aside("\n".join([*setup, *layers]))

@@ -14,7 +14,7 @@ from darknetpy.engine.buffers import Buffer, Channels
 from darknetpy.extension import CURVES, FUSED_ACTIVATIONS, describe
 from darknetpy.graph import layers as specs
 from darknetpy.graph.graph import Graph
-from darknetpy.graph.heads import Head
+from darknetpy.graph.heads import AnchorFree, Head
 from darknetpy.graph.weights import Floats, layer_spans
 
 EPSILON = 1e-5  # batch norm's, as in csrc/math/norm.h
@@ -53,10 +53,39 @@ class Lowering:
         self._readers.update(kept)
         image = self._graph.shapes[specs.IMAGE]
         self.calls: list[Call] = []
+        self._convolutions: dict[int, Call] = {}
         self.outputs = {specs.IMAGE: Channels(Buffer(image, is_dense=True), 0, image.channels)}
         for spec in self._graph.layers:
             if spec.index not in self.outputs:
                 self.outputs[spec.index] = self._lower(spec)
+        # By head, the calls that are needed only at the cells where a score may pass the threshold.
+        self.towers = {head.index: self._take_tower(head) for head in graph.heads}
+
+    def _take_tower(self, head: Head) -> list[Call]:
+        """The classes' convolutions if the other feeder gives objectness, and else the boxes'."""
+        feeders = self._graph.feeders_of(head)
+        if not isinstance(head, AnchorFree) or len(feeders) != 2:
+            return []
+        if feeders[1].filters != head.classes or self._readers[head.index - 1] != 1:
+            return []
+        tower: list[Call] = []
+        spec: specs.Layer = feeders[head.objectness]
+        while self._is_local(spec) and self._readers[spec.index] == 1:
+            tower.insert(0, self._convolutions[spec.index])
+            if spec.inputs[0] == specs.IMAGE:
+                break
+            spec = self._graph.layers[spec.inputs[0]]
+        self.calls = [call for call in self.calls if not any(call is each for each in tower)]
+        return tower
+
+    def _is_local(self, spec: specs.Layer) -> bool:
+        """Whether it is one call, in which each cell depends only on those round it."""
+        return (
+            isinstance(spec, specs.Convolutional)
+            and spec.activation in FUSED_ACTIVATIONS
+            and spec.stride_x == spec.stride_y == spec.dilation == 1
+            and spec.size == 2 * spec.padding + 1 <= 5
+        )
 
     def _lower(self, spec: specs.Layer) -> Channels:
         inputs = [self.outputs[link] for link in spec.inputs]
@@ -115,6 +144,7 @@ class Lowering:
         shortcut = self._shortcut_after(spec) if rest == "linear" else None
         residual = self.outputs[shortcut.inputs[1]] if shortcut else None
         y = self._call("convolve", self._graph.shapes[spec.index], packed, x, residual)
+        self._convolutions[spec.index] = self.calls[-1]
         if shortcut:
             self.outputs[shortcut.index] = self._activate(y, shortcut.activation)
         return self._activate(y, rest)

@@ -50,7 +50,11 @@ class Engine:
         self.calls = lowering.calls
         self.image = lowering.outputs[IMAGE]
         self.outputs = {index: lowering.outputs[index] for index in kept}
-        uses = [[self.image], *(call.touched() for call in self.calls), list(self.outputs.values())]
+        self.towers = lowering.towers
+        late = [call for tower in self.towers.values() for call in tower]
+        # A tower may run twice, so its input stays too.
+        lasting = [*self.outputs.values(), *(x[0].touched()[0] for x in self.towers.values() if x)]
+        uses = [[self.image], *(call.touched() for call in self.calls + late), lasting]
         self.offsets = allocate(uses)
         self._idle = [Program(self)]
 
@@ -97,20 +101,22 @@ class Program:
         size = engine.graph.net.width, engine.graph.net.height
         for head in engine.graph.heads:
             decoding = self.outputs[head.index], *_decoding(head, size)
-            self._native.add_head(tuple(map(self._bind, decoding)))
+            tower = [tuple(map(self._bind, call.arguments)) for call in engine.towers[head.index]]
+            self._native.add_head(tuple(map(self._bind, decoding)), tower)
 
     def fit(self, threads: int, image: Image, size: tuple[int, int]) -> None:
         """Resizes an image to `size`, in the middle of a grey `input`."""
         self._native.fit(threads, image, *size)
 
-    def run(self, threads: int) -> None:
-        self._native.run(threads)
+    def run(self, threads: int, whole: bool = True) -> None:
+        """Unless `whole`, `candidates` makes only those parts of `outputs` that it needs."""
+        self._native.run(threads, whole)
 
     def candidates(
-        self, thresh: float, by_objectness: bool
+        self, threads: int, thresh: float, by_objectness: bool
     ) -> tuple[NDArray[np.float32], NDArray[np.float32], NDArray[np.int64], tuple[float, int]]:
         """The boxes, scores and classes over the threshold, and the best score with its class."""
-        boxes, scores, classes, highest = self._native.candidates(thresh, by_objectness)
+        boxes, scores, classes, highest = self._native.candidates(threads, thresh, by_objectness)
         return boxes.reshape(-1, 4), scores, classes, highest
 
     def _bind(self, argument: object) -> object:

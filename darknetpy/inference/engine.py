@@ -53,8 +53,10 @@ class EngineRuntime(Runtime):
     def _run(self, program: Program, view: View, selection: Selection) -> Found:
         size = fitted_size(view.size, self.size, self.framing.letter_box)
         program.fit(self.threads, view.pixels, size)
-        program.run(self.threads)
-        boxes, scores, classes, best = program.candidates(selection.thresh, selection.by_objectness)
+        program.run(self.threads, whole=view.labels is not None)
+        boxes, scores, classes, best = program.candidates(
+            self.threads, selection.thresh, selection.by_objectness
+        )
         loss = 0.0
         if view.labels is not None:
             assert self._loss is not None

@@ -196,6 +196,45 @@ def test_candidates_and_the_loss_are_the_references(head, by_objectness, kernels
         assert ours.loss == pytest.approx(expected.loss, rel=1e-4)
 
 
+def anchor_free(objectness):
+    """Two scales, whose towers have Winograd's two tiles, a depthwise layer and a 5x5 one."""
+    keys = "objectness=1\nbins=0" if objectness else "bins=4"
+    last = {"size": 1, "activation": "linear", "batch_normalize": 0}
+    tower = conv(16, activation="swish") + conv(16, groups=16) + conv(16, 5) + conv(16)
+    head = (
+        f"{tower}{conv(5 if objectness else 16, **last)}[route]\nlayers=-6\n"
+        f"{tower}{conv(3, **last)}[route]\nlayers=-7,-1\n[anchor_free]\nclasses=3\n{keys}\n"
+    )
+    return net(
+        108, 76, 3, conv(16, stride=2), head, "[route]\nlayers=0\n", conv(16, stride=4), head
+    )
+
+
+@pytest.mark.parametrize("objectness", [False, True])
+def test_towers_run_only_where_needed_and_change_no_bit(objectness, kernels):
+    network = seeded(anchor_free(objectness))
+    engine = assert_as_the_reference(network, kernels)
+    assert [len(tower) for tower in engine.towers.values()] == [5, 5]
+    image = np.random.default_rng(0).random((76, 108, 3), np.float32) ** 8 * 9
+
+    def candidates(whole, thresh, by_objectness=False):
+        with engine.program() as program:
+            program._memory.fill(np.nan)
+            program.input[:] = image
+            program.run(1 if whole else 3, whole)
+            found = program.candidates(1 if whole else 3, thresh, by_objectness)
+            return found, any(np.isnan(x).any() for x in program.outputs.values())
+
+    for by_objectness in False, True:
+        (boxes, scores, classes, best), _ = candidates(True, -1, by_objectness)
+        assert best[0] == scores.max()
+        for thresh in 1, *np.sort(scores)[[-2, -9, -400, 0]].tolist():
+            found, _ = candidates(False, thresh, by_objectness)
+            over = scores > thresh
+            np.testing.assert_equal(found, (boxes[over], scores[over], classes[over], best))
+    assert candidates(False, 1, by_objectness=True)[1], "nothing was skipped"
+
+
 def test_threads_may_share_a_predictor():
     predictor = make_predictor(seeded(TINY_CFG, width=256, height=256), make_backend(TARGETS[0]))
     assert isinstance(predictor.runtime, EngineRuntime)
