@@ -1,6 +1,7 @@
-"""audit, add and label, against planted errors and the plain ways. See docs/improving.md."""
+"""audit, review, add and label, against planted errors and the plain ways."""
 
 import shutil
+import time
 from functools import partial
 from pathlib import Path
 from statistics import fmean
@@ -8,13 +9,19 @@ from statistics import fmean
 import numpy as np
 
 import darknetpy
-from benchmarks import SOURCES, parser, planting, remembered, rivals
+from benchmarks import SOURCES, labeller, parser, planting, remembered, rivals
 from darknetpy.cli import main as run_command
 from darknetpy.graph.graph import load_graph
 
 EASY = "circuits"
 NEW_IMAGES = 50
 KNOWN, PICKED = 20, 100
+LABELLED = "bccd", "helmets", "circuits"
+TESTS = [
+    *("clean", "add", "label"),  # of which the last two need the first
+    *("audit-circuits", "audit-aquarium"),
+    *(f"labeller-{name}" for name in LABELLED),
+]
 
 
 class Experiments:
@@ -26,14 +33,16 @@ class Experiments:
     def figures(self):
         tests = {
             "clean": self.clean,
-            "audit easy": partial(self.audit, EASY),
-            "audit aquarium": partial(self.audit, "aquarium"),
+            "audit-circuits": partial(self.audit, EASY),
+            "audit-aquarium": partial(self.audit, "aquarium"),
+            **{f"labeller-{x}": partial(self.labeller, x) for x in LABELLED},
             "add": self.add_class,
             "label": self.pick,
         }
         return {
             f"{name}: {key}": value
             for name, test in tests.items()
+            if name in self.flags.tests
             for key, value in remembered(self.folder / f"{name}.json", test).items()
         }
 
@@ -49,7 +58,7 @@ class Experiments:
         return darknetpy.fit(
             project,
             minutes=share * self.flags.minutes,
-            pretrained=self.flags.shared / "yolo-fastest",
+            pretrained=self.flags.shared / "models",
             seed=self.seed,
             overrides=keys,
             threads=self.flags.threads,
@@ -66,16 +75,24 @@ class Experiments:
         project = self.project(f"noisy-{dataset}", dataset)
         planted = planting.plant(project, self.seed)
         model = self.fit(project)
+        # Only the training labels have errors planted.
         only_training = project / "train.data"
         only_training.write_text(model.data.read_text().replace("valid = valid.txt", ""))
-        files = only_training, model.cfg, model.weights
+        audit = partial(darknetpy.audit, only_training, threads=self.flags.threads)
+        began = time.monotonic()
         with rivals.watching_audit() as seen:
-            findings = darknetpy.audit(*files, out=project / "audit", threads=self.flags.threads)
-        findings = findings[: len(planted)]
-        ours = [(Path(x.image).stem, x.line, x.proposal and x.proposal[1:]) for x in findings]
-        verdicts = planting.are_planted(ours, planted)
-        figures = {"precision": fmean(verdicts), **rivals.precisions(seen[0], planted)}
-        if dataset == EASY:
+            verdicts = planting.first_verdicts(audit(out=project / "audit"), planted)
+        seconds = time.monotonic() - began
+        # A copy is not the project's own model, so it judges its own training images.
+        copy = shutil.copy(model.weights, self.folder)
+        alone = planting.first_verdicts(audit(model.cfg, copy, out=project / "alone"), planted)
+        figures = {
+            "precision": fmean(verdicts),
+            "without folds": fmean(alone),
+            "share of the fit's time": seconds / model.seconds,
+            **rivals.precisions(seen, planted),
+        }
+        if dataset == EASY and "clean" in self.flags.tests:
             header, *rows = (project / "audit/findings.csv").read_text().splitlines(keepends=True)
             true = (row for row, is_true in zip(rows, verdicts, strict=False) if is_true)
             (project / "true.csv").write_text("".join([header, *true]))
@@ -85,6 +102,13 @@ class Experiments:
             model.cfg.unlink()
             figures |= {"noisy mAP": model.ap50, "corrected mAP": self.fit(project).ap50}
         return figures
+
+    def labeller(self, dataset):
+        truth = self.project(f"truth-{dataset}", dataset)
+        folder = self.folder / f"labelled-{dataset}"
+        shutil.rmtree(folder, ignore_errors=True)
+        pretrained = str(self.flags.shared / "models")
+        return labeller.label_all(truth, folder, pretrained, partial(self.fit, folder))
 
     def add_class(self):
         """The new images are labelled for the new class alone, and the old ones for the others."""
@@ -177,11 +201,12 @@ class Experiments:
 def main():
     flags = parser(__doc__, seeds=[1, 2, 3])
     flags.add_argument("--minutes", type=float, default=10, help="of each training")
+    flags.add_argument("--tests", nargs="+", choices=TESTS, default=TESTS)
     flags = flags.parse_args()
     results = [Experiments(flags, seed).figures() for seed in flags.seeds]
     for key in results[0]:
         each = " ".join(f"{100 * result[key]:5.1f}" for result in results)
-        print(f"{key:<40}{100 * fmean(result[key] for result in results):6.1f}   ({each})")
+        print(f"{key:<50}{100 * fmean(result[key] for result in results):6.1f}   ({each})")
 
 
 if __name__ == "__main__":

@@ -1,5 +1,7 @@
 """Planting label errors of the four kinds, and telling which findings are of them."""
 
+from pathlib import Path
+
 import numpy as np
 
 from darknetpy.formats.labels import label_lines
@@ -54,6 +56,13 @@ def _empty_place(box, boxes, random):
     places = random.uniform(box[3:] / 2, 1 - box[3:] / 2 + 1e-6, (20, 2)).astype(np.float32)
     tries = np.hstack([places, np.tile(box[3:], (20, 1))])
     return places[ious(tries, boxes[:, 1:]).max(axis=1).argmin()]
+
+
+def first_verdicts(findings, planted):
+    """For as many of an audit's findings as there are errors."""
+    first = findings[: len(planted)]
+    rows = [(Path(x.image).stem, x.line, x.proposal and x.proposal[1:]) for x in first]
+    return are_planted(rows, planted) + [False] * (len(planted) - len(first))
 
 
 def are_planted(findings, planted):

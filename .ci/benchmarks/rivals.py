@@ -14,16 +14,18 @@ from darknetpy.inference.found import corners, ious
 
 @contextmanager
 def watching_audit():
-    """Gives a list, to which each audit adds its Survey."""
-    surveys = []
+    """Gives a Survey, to which an audit adds what each of its models sees."""
+    whole = auditing.Survey()
     survey = auditing.survey
 
     def watched(*arguments):
-        surveys.append(survey(*arguments))
-        return surveys[-1]
+        seen = survey(*arguments)
+        for name, rows in vars(seen).items():
+            getattr(whole, name).extend(rows)
+        return seen
 
     with mock.patch.object(auditing, "survey", watched):
-        yield surveys
+        yield whole
 
 
 def precisions(survey, planted):

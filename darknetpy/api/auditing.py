@@ -2,19 +2,24 @@
 
 import os
 from collections import Counter
+from dataclasses import replace
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from darknetpy import progress
 from darknetpy.api.inputs import Overrides, PathLike
+from darknetpy.api.models import StoredModel
 from darknetpy.api.project_model import read_project_model
 from darknetpy.curate.audit.corrections import plan_corrections
 from darknetpy.curate.audit.decisions import nearby_path, project_of, read_decisions
 from darknetpy.curate.audit.duplicates import Duplicate, find_duplicates
 from darknetpy.curate.audit.findings import COLUMNS, Finding, rows_of
 from darknetpy.curate.audit.ranking import KINDS, rank
-from darknetpy.curate.audit.survey import survey
+from darknetpy.curate.audit.survey import Survey, survey
 from darknetpy.curate.rejections import not_rejected
+from darknetpy.dataset.index import Dataset
 from darknetpy.dataset.lists import ImageLists
+from darknetpy.fitting.folds import Fold, name_folds, plan_folds, train_folds
 from darknetpy.formats.atomic import write_atomically
 from darknetpy.formats.outputs import OutputKind, make_folder, prepare_output, starting
 from darknetpy.formats.spreadsheet import csv_bytes
@@ -24,6 +29,9 @@ from darknetpy.system import shell
 if TYPE_CHECKING:
     import torch
 
+    HardwareWords = tuple[str | torch.device | None, int | None, str, str]
+
+LEAST_BOXES = 3  # of a class, for a fold's model to judge it
 OUTPUTS = {
     # With a column of decisions, it is no longer of this kind.
     "findings.csv": OutputKind(
@@ -49,7 +57,8 @@ def audit(
 ) -> list[Finding]:
     """Likely label errors, the likeliest first, as `darknetpy audit` finds and writes them.
 
-    `data` may be a project's folder, and the model is by default the project's own.
+    `data` may be a project's folder, and the model is by default the project's own. If that has
+    memorised its training images, they are judged by two others, which are trained first.
     """
     with progress.quiet(not verbose):
         project, model = read_project_model(data, cfg, weights, overrides)
@@ -61,10 +70,20 @@ def audit(
         lists.settle(skip_bad)
         folder = make_folder(out)
         table, pairs = (prepare_output(folder / name, kind) for name, kind in OUTPUTS.items())
-        with model.running(device, threads, precision, kernels, False, classes) as predictor:
-            seen = survey(predictor, splits, difficult)
-        findings = not_rejected(seen.findings(rank(seen.labels, seen.found)), project.folder)
-        duplicates = find_duplicates(seen.images, seen.splits)
+        hardware = device, threads, precision, kernels
+        folds = []
+        if "train" in splits and _is_own(model, project):
+            folds = _folds(project, splits["train"], folder, hardware, skip_bad)
+        rest = {image for dataset in splits.values() for image in dataset.images}
+        judges = [(replace(model, weights=str(x.weights)), set(x.judged)) for x in folds]
+        judges.append((model, rest.difference(*(fold.judged for fold in folds))))
+        surveys = []
+        for judge, images in judges:
+            with judge.running(*hardware, False, classes) as predictor:
+                surveys.append(survey(predictor, splits, difficult, images))
+        findings = not_rejected(_ranked(surveys, len(folds)), project.folder)
+        listed = [(x, side) for side in splits for x in dict.fromkeys(splits[side].images)]
+        duplicates = find_duplicates([x for x, _ in listed], [side for _, side in listed])
         where = nearby_path(project.data.path)
         rows = rows_of(findings, names, where)
         write_atomically(table, csv_bytes([COLUMNS, *rows]))
@@ -101,6 +120,37 @@ def apply_audit(
             return []
         opened = Project(project or project_of(path, rows[0].cells.get("data", "")))
         return plan_corrections(opened, rows, f"the corrections of {path}").commit(dry_run)
+
+
+def _is_own(model: StoredModel, project: Project) -> bool:
+    own = project.model()
+    return own is not None and own.weights.samefile(model.network()[1])
+
+
+def _folds(
+    project: Project, training: Dataset, out: Path, hardware: "HardwareWords", skip_bad: bool
+) -> list[Fold]:
+    """None are needed for a model that has not memorised its images."""
+    plan = plan_folds(project, training)
+    folds = name_folds(project, plan, training, out) if plan else []
+    if plan and not all(fold.weights.is_file() for fold in folds):
+        from darknetpy.api.compute import backend_for, parse_hardware
+
+        with backend_for(parse_hardware(*hardware), True) as backend:
+            train_folds(project, plan, folds, backend, skip_bad)
+    return folds
+
+
+def _ranked(surveys: list[Survey], folds: int) -> list[Finding]:
+    """The folds' surveys come first. Each model's confidences are ranked on their own scale."""
+    findings = []
+    for number, seen in enumerate(surveys):
+        own = seen.findings(rank(seen.labels, seen.found)) if seen.images else []
+        if number < folds:  # it learnt from the other fold's labels, which may lack a class
+            learnt = Counter(int(x) for boxes in surveys[1 - number].labels for x in boxes[:, 0])
+            own = [x for x in own if x.label is None or learnt[x.label[0]] >= LEAST_BOXES]
+        findings += own
+    return sorted(findings, key=lambda finding: -finding.score)
 
 
 def _summary(findings: list[Finding], duplicates: list[Duplicate]) -> list[str]:

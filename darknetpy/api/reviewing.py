@@ -48,8 +48,9 @@ def review(
         raise UsageError(f"minutes must be a number above 0, not {minutes!r}.")
     if findings is not None and not os.path.isfile(findings):
         raise FileError(os.fspath(findings), "there is no such file of findings. Check the name.")
-    classes = names_of(names)
-    path = _prepare(list(map(os.fspath, given)), out, classes.names if classes else [], skip_bad)
+    listed = names_of(names)
+    classes = listed.names if listed else []
+    path = prepare_project(list(map(os.fspath, given)), out, classes, skip_bad)
     catalogue = Catalogue(path)
     if not catalogue.entries():
         raise FileError(path, "this project has no images. Give review photos or a video too.")
@@ -85,7 +86,9 @@ def open_model(model: str, names: list[str] | None) -> Detect:
     return lambda image: detector(image, nms_agnostic=True)
 
 
-def _prepare(sources: list[str], out: PathLike | None, names: list[str], skip_bad: bool) -> str:
+def prepare_project(
+    sources: list[str], out: PathLike | None, names: list[str], skip_bad: bool
+) -> str:
     """Returns the project's .data file. The project is made if need be."""
     if not sources:
         raise UsageError("name a project, or the photos, folders or videos to label.")

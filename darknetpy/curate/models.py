@@ -58,7 +58,7 @@ def _retargeted(cfg: Path, classes: int) -> Cfg:
 def _weights_of(cfg: Path, graph: Graph, run: BackupFolder) -> Iterator[Path]:
     paths = [cfg.with_suffix(".weights"), *run.saved().values()]
     if cfg.name == layout.CFG:
-        paths.append(cfg.with_name(layout.START))
+        paths += [cfg.parent / layout.START, cfg.parent / layout.FIRST_START]
     for path in filter(Path.is_file, paths):
         if len(read_weights(str(path)).values) == graph.stored_floats():
             yield path

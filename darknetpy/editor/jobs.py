@@ -46,11 +46,14 @@ class BackgroundJob:
             return None
         return min((time.monotonic() - self._began) / self._seconds, 0.99)
 
+    def last_line(self) -> str:
+        return self._output().strip().rpartition("\n")[2]
+
     def failure(self) -> str | None:
         """Once it has ended."""
         if self._process.returncode == 0:
             return None
-        _, found, message = self._log.read_text("utf-8", "replace").rpartition("error: ")
+        _, found, message = self._output().rpartition("error: ")
         return message.strip() if found else f"{self.name} stopped early. {self._log} says why."
 
     def stop(self) -> None:
@@ -60,3 +63,6 @@ class BackgroundJob:
         except subprocess.TimeoutExpired:
             self._process.kill()
             self._process.wait()
+
+    def _output(self) -> str:
+        return self._log.read_text("utf-8", "replace")

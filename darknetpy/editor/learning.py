@@ -55,8 +55,7 @@ class Learner:
 
     @property
     def due_at(self) -> int:
-        """The number of finished images at which the next fit starts by itself."""
-        return max(self._images + LEAST_NEW, math.ceil(self._images * GROWTH))
+        return next_fit_at(self._images)
 
     def update(self) -> None:
         """Notes a job's end, and starts a fit if one is due."""
@@ -114,6 +113,16 @@ class Learner:
         self.rounds.append(Round(self._images, record.scores["score"], record.is_taken))
         text = versioned_text(VERSION, {"rounds": [x._asdict() for x in self.rounds]})
         write_atomically(self._file, text.encode())
+
+
+def latest_score(project: Project) -> float | None:
+    scored = [record for record in history(project) if record.scores]
+    return scored[-1].scores["score"] if scored and project.model() else None
+
+
+def next_fit_at(images: int) -> int:
+    """The number of finished images at which a fit starts by itself, if the last had `images`."""
+    return max(images + LEAST_NEW, math.ceil(images * GROWTH))
 
 
 def has_levelled_off(rounds: Sequence[Round]) -> bool:

@@ -17,10 +17,11 @@ from darknetpy.editor.annotations import (
 )
 from darknetpy.editor.catalogue import Catalogue, CatalogueEntry, lists_stamp, stamp_of
 from darknetpy.editor.findings import findings_file, open_findings
-from darknetpy.editor.learning import Learner, has_levelled_off
+from darknetpy.editor.learning import Learner, has_levelled_off, latest_score
 from darknetpy.editor.pictures import cropped_picture, whole_picture
 from darknetpy.editor.proposals import Proposer, known_names, model_stamp
 from darknetpy.formats.image import probe
+from darknetpy.importers.source import VALID
 from darknetpy.project.project import Project
 
 Json = dict[str, Any]
@@ -46,9 +47,11 @@ def project_routes(catalogue: Catalogue, learner: Learner, findings: str | None)
             },
             "has_model": project.model() is not None,
             "known_names": known_names(project),
-            "job": job and {"name": job.name, "progress": job.progress},
+            "job": job and {"name": job.name, "progress": job.progress, "line": job.last_line()},
             "failure": learner.failure,
             "is_automatic": learner.is_automatic,
+            "score": latest_score(project),
+            "scored": sum(x.is_done and x.side == VALID for x in catalogue.entries().values()),
             "due_at": learner.due_at,
             "rounds": [x._asdict() for x in learner.rounds],
             "has_levelled_off": has_levelled_off(learner.rounds),

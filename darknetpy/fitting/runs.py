@@ -91,6 +91,10 @@ def take_model(project: Project, record: FitRecord, weights: Path) -> None:
         number = max(map(int, stems), default=0) + 1
         change.copy(models / f"{number}.cfg", former.cfg)
         change.copy(models / f"{number}.weights", former.weights)
+        last = FitRecord.read(project.folder)
+        start = project.folder / layout.START
+        if last and not last.trains_on and start.is_file():
+            change.copy(project.folder / layout.FIRST_START, start)
     for name in layout.CFG, layout.START, layout.REPORT:
         change.copy(project.folder / name, folder / name)
     change.copy(project.folder / layout.WEIGHTS, weights)

@@ -23,6 +23,7 @@ START = "start.weights"
 REPORT = "report.html"
 FIT_RECORD = "fit.json"
 MODELS = "models"  # the earlier ones, as 1.cfg, 1.weights and so on
+FIRST_START = f"{MODELS}/{START}"  # what the first of them began with, once others have followed
 
 REVIEW = "review"  # the editor's own files
 QUEUE = f"{REVIEW}/queue.json"

@@ -1,9 +1,9 @@
-"""One pass of a model over every split."""
+"""One pass of a model over a project's images."""
 
 import math
 import os
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache
 
@@ -56,13 +56,18 @@ class Survey:
 
 
 def survey(
-    predictor: Predictor, splits: Mapping[str, Dataset], difficult: Dataset | None
+    predictor: Predictor,
+    splits: Mapping[str, Dataset],
+    difficult: Dataset | None,
+    only: Container[str],
 ) -> Survey:
+    """Of the images that are in `only`."""
     result = Survey()
     items = [
         (split, row)
         for split, dataset in splits.items()
         for row in {place_of(image): row for row, image in enumerate(dataset.images)}.values()
+        if dataset.images[row] in only
     ]
     paths = [splits[split].images[row] for split, row in items]
     began = time.perf_counter()

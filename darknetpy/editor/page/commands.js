@@ -17,7 +17,7 @@ import { detailsOf } from "./store.js";
 
 const ZOOM = 1.4;
 const NUDGE = 2; // pixels of the stage
-const LEAP = 10; // times as far, while the key is held
+const HASTE = 4; // times as far, while the key is held
 const PAN = 80;
 
 const VIEWS = { label: labelView, findings: findingsView, grid: gridView };
@@ -45,7 +45,7 @@ function look(action) {
 function arrow(dx, dy, event) {
   if (state.view === "grid") return gridView.move(dx, dy);
   if (editing.selection()) {
-    const distance = NUDGE * (event.repeat ? LEAP / NUDGE : 1);
+    const distance = NUDGE * (event.repeat ? HASTE : 1);
     const [width, height] = viewport.size;
     const change = event.shiftKey ? editing.stretch : editing.nudge;
     return change((dx * distance) / width, (dy * distance) / height);
@@ -70,12 +70,6 @@ function reopen() {
   propose();
 }
 
-function reject() {
-  if (state.view === "grid") gridView.toggle();
-  else if (editing.selection()) editing.deleteSelected();
-  else view().reject?.();
-}
-
 function focusFilter() {
   byId(state.view === "label" ? "image-search" : "finding-kind").focus();
 }
@@ -85,9 +79,7 @@ const command = (keys, words, run, repeats = false) => ({ keys, words, run, repe
 // By the name that a button gives as data-command. The help lists those that have words.
 export const COMMANDS = {
   confirm: command(["Enter"], "Done, with the dashed boxes; or accept the finding", () => view().confirm()),
-  reject: command(["X"], "Reject the finding, or delete the selected box", (event) =>
-    event.type === "click" ? view().reject() : reject(),
-  ),
+  reject: command(["X"], "Reject the finding", () => view().reject?.()),
   background: command(["B"], "Background: done, with no boxes", () => view().background?.()),
   reopen: command(["U"], "Not done after all", reopen),
   previous: command(["A", "PageUp"], "Previous image or finding", () => view().step(-1), true),

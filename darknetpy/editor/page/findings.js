@@ -21,7 +21,7 @@ const QUESTIONS = {
   missing: () => "Is this box missing?",
   spurious: () => "Is this box on nothing?",
   wrong_class: ({ proposal }) => `Is this ${proposal.name}?`,
-  misplaced: () => "Does the blue box fit better?",
+  misplaced: () => "Does the blue box fit better than the red?",
 };
 const VERBS = { missing: "Add", spurious: "Delete", wrong_class: "Change", misplaced: "Move" };
 

@@ -11,7 +11,7 @@ import { actionOf, paintFinding, paintShapes } from "./painting.js";
 import { changed, onChange, state } from "./state.js";
 import { annotationOf, load } from "./store.js";
 
-const CARD = 140; // the least width, in pixels
+const CARD = 132; // the least width, in pixels
 const CAPTION = 23;
 const GAP = 10; // as in layout.css
 const SIDE = 240; // of a card's canvas
@@ -98,7 +98,7 @@ export const gridView = {
     changed();
   },
   invert: () => toggle(shown),
-  toggle: () => toggle(shown.slice(cursor, cursor + 1)),
+  reject: () => toggle(shown.slice(cursor, cursor + 1)),
   atCursor: () => shown[cursor],
   move(dx, dy) {
     cursor = cursor < 0 ? 0 : clamp(cursor + dx + dy * columns, 0, shown.length - 1);

@@ -6,6 +6,7 @@ import { complain } from "./messages.js";
 import { changed, onChange, state } from "./state.js";
 
 const MOST_BARS = 7;
+const FEW_SCORED = 20;
 const TALLEST = 46; // pixels
 
 function post(path, body = {}) {
@@ -20,13 +21,14 @@ export const audit = () => post("jobs/audit");
 
 byId("automatic").onchange = ({ target }) => post("automatic", { is_automatic: target.checked });
 
-function words({ job, has_model, known_names, is_automatic, due_at, rounds, has_levelled_off }) {
-  if (job) return job.name === "fit" ? "Training. You can go on labelling." : "Looking for errors…";
+function words({ job, has_model, known_names, is_automatic, due_at, rounds, has_levelled_off, scored }) {
+  if (job) return job.name === "fit" ? "Training. You can go on labelling." : `Looking for errors… ${job.line}`;
   if (has_levelled_off) {
     return "More labels have stopped raising the score. Look for errors in them, or run a longer fit.";
   }
   let now = "It proposes the boxes of new images.";
   if (rounds.at(-1)?.is_taken === false) now = "The last training did not beat it.";
+  if (scored < FEW_SCORED) now += ` Its score rests on only ${counted(scored, "image")}.`;
   if (!has_model) {
     now = known_names.length
       ? `The pretrained model proposes ${known_names.join(", ")}.`
@@ -43,9 +45,8 @@ function bar({ images, score }) {
 }
 
 onChange(() => {
-  const { job, rounds, is_automatic, has_model } = state.project;
-  const last = rounds.at(-1);
-  byId("score").textContent = last ? `${(100 * last.score).toFixed(1)}% mAP` : "";
+  const { job, rounds, is_automatic, has_model, score } = state.project;
+  byId("score").textContent = score == null ? "" : `${(100 * score).toFixed(1)}% mAP`;
   fill(byId("rounds"), rounds, () => (rounds.length > 1 ? rounds.slice(-MOST_BARS).map(bar) : []));
   byId("model-words").textContent = words(state.project);
   Object.assign(byId("job-bar"), { hidden: job?.progress == null, value: job?.progress ?? 0 });

@@ -75,14 +75,12 @@ export function paintActive(context, place, shape, withHandles) {
   }
 }
 
-/** What is to go is crossed out or dotted in red, and what is to come is dashed. */
+/** What is to go is red, and what is to come is dashed. */
 export function paintFinding(context, place, { kind, label, proposal }, withTags) {
   const colour = KIND_COLOURS[kind];
   const rectangle = place((proposal ?? label).box);
   const [left, top, width, height] = rectangle;
-  if (kind === "misplaced") {
-    stroke(context, [place(label.box)], KIND_COLOURS.spurious, { dashes: [2, 4] });
-  }
+  if (kind === "misplaced") stroke(context, [place(label.box)], KIND_COLOURS.spurious);
   stroke(context, [rectangle], colour, { width: 3, dashes: kind === "spurious" ? [] : [9, 5] });
   if (kind === "spurious") {
     context.lineWidth = 1.5;
