@@ -14,11 +14,12 @@ from darknetpy.dataset.files import project_files
 from darknetpy.dataset.lists import ImageLists
 from darknetpy.errors import FileError, UsageError
 from darknetpy.formats.atomic import write_atomically
-from darknetpy.formats.outputs import PICTURE, prepare_output
+from darknetpy.formats.outputs import ANCHORS, PICTURE, prepare_output
 from darknetpy.graph.cfg import Cfg
 from darknetpy.graph.graph import Graph
 from darknetpy.graph.heads import Region
 from darknetpy.graph.retarget import with_anchors
+from darknetpy.recipe import lines
 from darknetpy.recipe.anchors import box_sizes, present_iou
 
 DARKNETS_COUNT = 5
@@ -46,6 +47,7 @@ def calc_anchors(
     width: int | None = None,
     height: int | None = None,
     seed: int = 0,
+    out: PathLike | None = None,
     plot: PathLike | None = None,
     write: bool = False,
     skip_bad: bool = False,
@@ -53,13 +55,19 @@ def calc_anchors(
 ) -> Anchors:
     """Clusters the training boxes, for a cfg's network or for one of `width` and `height`.
 
-    `plot` names a PNG file to draw. `write` puts the anchors and masks into the cfg.
+    `out` names a folder for Darknet's anchors.txt and counters_per_class.txt, and `plot` a PNG
+    file to draw. `write` puts the anchors and masks into the cfg.
     """
     with progress.quiet(not verbose):
         if write and cfg is None:
             raise UsageError("-write needs the cfg to change, as in -cfg yolo.cfg.")
         file, graph = (read_data(data), None) if cfg is None else read_both(data, cfg, None, False)
         count, size = _settings(graph, num_of_clusters, width, height)
+        saved = [
+            prepare_output(Path(out, name), ANCHORS, itertools.chain([cfg], project_files(file)))
+            for name in ("counters_per_class.txt", "anchors.txt")
+            if out is not None
+        ]
         project = ImageLists(file, graph.last_head.classes if graph else None)
         dataset = project.training(decode=bool(graph and (graph.net.tile or graph.net.letter_box)))
         project.settle(skip_bad)
@@ -74,8 +82,7 @@ def calc_anchors(
                 f"its images have only {different} different box sizes, too few for {count} "
                 "anchors. Label more boxes, or lower -num_of_clusters.",
             )
-        progress.say(f" num_of_clusters = {count}, width = {size[0]}, height = {size[1]} ")
-        progress.say(f" read labels from {len(dataset)} images, with {len(boxes)} boxes")
+        progress.say("\n".join(lines.clustering_lines(count, size, len(dataset), len(boxes))))
         fit = fitting.fit_anchors(boxes, count, seed)
 
         sizes, masks, in_cells = fit.sizes, None, size[0] <= WIDEST_GRID
@@ -87,8 +94,7 @@ def calc_anchors(
         counters = np.bincount(dataset.boxes[:, 0].astype(int), minlength=classes).tolist()
         text, pairs = fitting.format_anchors(sizes, in_cells), [(w, h) for w, h in sizes.tolist()]
         result = Anchors(pairs, text, fit.mean_iou, counters, masks)
-        progress.say(f"\n{counters_line(result)}\n\n avg IoU = {100 * fit.mean_iou:2.2f} % \n")
-        progress.say(f"anchors = {text}")
+        progress.say("\n".join(lines.anchor_lines(text, fit.mean_iou, counters)))
         if plot is not None:
             from darknetpy.evaluation.plots import draw_anchors
 
@@ -96,6 +102,11 @@ def calc_anchors(
             progress.aside(f"Drew the boxes and their clusters in {Path(plot)}.")
         if graph:
             _propose(graph, present_iou(graph, box_sizes(dataset, graph.net)), result, write)
+        if saved:
+            counters_file, anchors_file = saved
+            progress.say(f"Saving anchors to the file: {anchors_file} ")
+            write_atomically(counters_file, lines.counters_line(counters).encode())
+            write_atomically(anchors_file, text.encode())
         return result
 
 
@@ -103,10 +114,6 @@ def _prepare_plot(plot: PathLike, inputs: Iterable[PathLike | None]) -> None:
     if Path(plot).suffix.lower() not in PLOT_SUFFIXES:
         raise UsageError(f"plot must be a picture's name, such as anchors.png, not {plot}.")
     prepare_output(plot, PICTURE, inputs)
-
-
-def counters_line(anchors: Anchors) -> str:
-    return f"counters_per_class = {', '.join(map(str, anchors.counters_per_class))}"
 
 
 def _settings(
@@ -138,14 +145,7 @@ def _propose(graph: Graph, present: float, anchors: Anchors, write: bool) -> Non
     assert anchors.masks is not None
     before = Cfg.read(graph.path)
     after = with_anchors(before, anchors.text.strip(), anchors.masks)
-    heads = after.graph().heads
-    progress.say(f"\nThe anchors that {graph.path} has now fit with a mean IoU of {present:.2%}.")
-    for head in heads:
-        mask = "" if isinstance(head, Region) else f"mask = {','.join(map(str, head.mask))}, "
-        progress.say(
-            f"The head at line {head.place.line} has stride {fitting.stride_of(graph, head):g}: "
-            f"{mask}num = {len(anchors.sizes)}, and filters = {head.channels} before it."
-        )
+    progress.say("\n".join(lines.proposal_lines(graph.path, present, after.graph())))
     if not after.changes_from(before):
         progress.say(f"{graph.path} has these already.")
     elif not write:

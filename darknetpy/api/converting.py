@@ -10,7 +10,6 @@ from darknetpy.conversion.onnx_file import read_onnx
 from darknetpy.formats.atomic import write_atomically
 from darknetpy.formats.outputs import prepare_output, same_as
 from darknetpy.formats.weights import Weights, weights_parts
-from darknetpy.system.shell import join
 
 SUFFIXES = (".cfg", ".weights", ".names")
 
@@ -44,6 +43,7 @@ def convert(
     import torch
 
     from darknetpy.api.compute import parse_hardware, using_threads
+    from darknetpy.conversion.lines import summary_lines
     from darknetpy.conversion.model import convert_file
 
     with using_threads(parse_hardware("cpu", threads, "auto", "auto").threads):
@@ -65,15 +65,7 @@ def convert(
     with progress.quiet(not verbose):
         for note in converted.notes:
             progress.notice(note)
-        progress.say(
-            f"Wrote {cfg}, {weights} and {names}: {len(converted.graph.layers)} layers, with the "
-            f"head of {converted.head}.\n"
-            f"Its boxes and scores are within {converted.difference:.0e} of onnxruntime's.\n"
-            f"Its licence is {converted.licence}, which follows it into models trained from it.\n"
-            f"Try it:    darknetpy detect {join(map(str, (cfg, weights)))} photo.jpg "
-            f"{join(['-names', str(names)])}\n"
-            f"Train it:  darknetpy fit my-dataset {join(['-model', file.path])}"
-        )
+        progress.say("\n".join(summary_lines(converted, file.path, cfg, weights, names)))
     return Conversion(cfg, weights, names, converted.licence, converted.difference)
 
 

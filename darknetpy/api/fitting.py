@@ -8,12 +8,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from darknetpy import progress
-from darknetpy.api.inputs import Overrides, PathLike, as_text, names_of
+from darknetpy.api.inputs import Overrides, PathLike, as_text, import_of
 from darknetpy.errors import UsageError
 from darknetpy.fitting.opening import opened
 from darknetpy.fitting.results import FitResult, result_of
 from darknetpy.fitting.runs import finished_run, next_run
-from darknetpy.importers.importing import Import
 from darknetpy.recipe.options import ModelOptions
 from darknetpy.system import shell
 
@@ -71,9 +70,7 @@ def fit(
         keys=as_text(overrides),
         random_weights=random_weights,
     ).checked()
-    share_or_path = os.fspath(valid) if isinstance(valid, os.PathLike) else valid
-    path = os.fspath(source)
-    given = Import(path, share_or_path, names_of(names), format, shapes, seed or 0, skip_bad)
+    given = import_of(source, valid, names, format, shapes, seed, skip_bad)
     folder = None if out is None else Path(out)
     with (
         progress.quiet(not verbose),

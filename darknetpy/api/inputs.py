@@ -12,6 +12,7 @@ from darknetpy.graph.graph import Graph, load_graph
 from darknetpy.project.layout import JOURNAL, data_file_of, folder_of
 
 if TYPE_CHECKING:
+    from darknetpy.importers.importing import Import
     from darknetpy.importers.source import Names
 
 PathLike = str | os.PathLike[str]
@@ -85,6 +86,24 @@ def names_of(names: PathLike | Sequence[str] | None) -> "Names | None":
     if isinstance(names, str | os.PathLike):
         return names_given(os.fspath(names))
     return None if names is None else Names([str(name) for name in names], "-names")
+
+
+def import_of(
+    source: PathLike,
+    valid: float | PathLike | None,
+    names: PathLike | Sequence[str] | None,
+    format: str | None,
+    shapes: str | None,
+    seed: int | None,
+    skip_bad: bool,
+) -> "Import":
+    """From the keywords that `init`, `fit` and `add` share."""
+    from darknetpy.importers.importing import Import
+
+    share_or_path = os.fspath(valid) if isinstance(valid, os.PathLike) else valid
+    return Import(
+        os.fspath(source), share_or_path, names_of(names), format, shapes, seed or 0, skip_bad
+    )
 
 
 def check_shares(**values: float | None) -> None:

@@ -4,11 +4,10 @@ import os
 from collections.abc import Mapping, Sequence
 
 from darknetpy import progress
-from darknetpy.api.inputs import PathLike, names_of
+from darknetpy.api.inputs import PathLike, import_of
 from darknetpy.curate.adding import plan_addition, reading
 from darknetpy.curate.classes import plan_classes
 from darknetpy.curate.standalone import plan_standalone
-from darknetpy.importers.importing import Import
 from darknetpy.project.change import Change
 from darknetpy.project.project import Project
 from darknetpy.project.undo import undo_last
@@ -30,11 +29,9 @@ def add(
     verbose: bool = False,
 ) -> list[str]:
     """Takes a labelled dataset into a project, as `darknetpy add` does, and says what changed."""
-    share_or_path = os.fspath(valid) if isinstance(valid, os.PathLike) else valid
-    path = os.fspath(source)
-    given = Import(path, share_or_path, names_of(names), format, shapes, seed or 0, skip_bad)
+    given = import_of(source, valid, names, format, shapes, seed, skip_bad)
     with progress.quiet(not verbose):
-        change = Change(Project(project), f"the addition of {path}")
+        change = Change(Project(project), f"the addition of {os.fspath(source)}")
         with reading(given, link and not copy) as batch:
             plan_addition(change, batch)
             return change.commit(dry_run)

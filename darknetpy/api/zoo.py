@@ -12,6 +12,7 @@ from darknetpy.formats.outputs import prepare_output, same_as
 from darknetpy.graph.cfg import Cfg
 from darknetpy.graph.graph import Graph, load_graph
 from darknetpy.graph.heads import Anchored, Yolo
+from darknetpy.recipe.lines import change_lines
 from darknetpy.recipe.optimiser import with_recipe
 from darknetpy.recipe.recipe import headed
 from darknetpy.zoo.backbones import Backbone, record_for
@@ -29,7 +30,9 @@ class ModelCost(NamedTuple):
     latency_ms: float
 
 
-def download(model: str, detector: bool, url: str | None, out: str | None) -> Path:
+def download(
+    model: str, detector: bool = False, url: str | None = None, out: str | None = None
+) -> Path:
     """`model` is a name, a cfg, or the name of the file that is wanted."""
     originals = [record for record in RECORDS.values() if record.extends is None]
     by_file = {record.file: record for record in originals}
@@ -56,8 +59,19 @@ def download(model: str, detector: bool, url: str | None, out: str | None) -> Pa
     return copy
 
 
-def make_cfg(model: str, classes: int | None, net: Mapping[str, int], recipe: str | None) -> str:
-    """Each change to a user's own cfg gets a notice."""
+def make_cfg(
+    model: str,
+    classes: int | None = None,
+    *,
+    width: int | None = None,
+    height: int | None = None,
+    channels: int | None = None,
+    recipe: str | None = None,
+    out: str | None = None,
+) -> str:
+    """The cfg's text, which goes to `out` too. Each change to a user's own cfg gets a notice."""
+    given = {"width": width, "height": height, "channels": channels}
+    net = {key: value for key, value in given.items() if value}
     check_model(model, net)
     if classes is None and recipe and model not in RECORDS:
         classes = load_graph(model).last_head.classes
@@ -76,25 +90,14 @@ def make_cfg(model: str, classes: int | None, net: Mapping[str, int], recipe: st
     ):
         progress.notice("these heads keep their own loss, since the tuned one is for [yolo].")
     if model not in MODELS:
-        _list_changes(Cfg.read(model), cfg)
+        for line in change_lines(Cfg.read(model), cfg):
+            progress.notice(line)
     elif recipe:
         cfg = headed(cfg, f"cfg {model} -classes {classes} -recipe {recipe}")
+    if out is not None:
+        kind = same_as(cfg.text.encode(), "the cfg that this command writes")
+        write_atomically(prepare_output(out, kind, [model]), cfg.text.encode())
     return cfg.text
-
-
-def _list_changes(before: Cfg, after: Cfg) -> None:
-    changes = after.changes_from(before)
-    for section in after.sections:
-        keys = [key for changed, key in changes if changed is section]
-        if edits := [
-            f"{key}={section.get(key)}" if section.get(key) else f"no {key}" for key in keys
-        ]:
-            progress.notice(f"[{section.name}] at line {section.place.line}: {', '.join(edits)}")
-    if any(key == "scale_x_y" for _, key in changes):
-        progress.notice(
-            f"scale_x_y moves the boxes, so weights trained with {before.path} still need that cfg "
-            "to detect. To train on from them with the new one, add -clear."
-        )
 
 
 def model_costs(

@@ -1,6 +1,5 @@
 """A benchmark's results: as a table, as JSON, and against an earlier run's."""
 
-import json
 import math
 import statistics
 from dataclasses import asdict, dataclass
@@ -9,7 +8,7 @@ from typing import Any
 from darknetpy.bench.profile import Op
 from darknetpy.bench.race import Ratio
 from darknetpy.errors import FileError
-from darknetpy.formats.versioned import read_versioned
+from darknetpy.formats.versioned import read_versioned, versioned_text
 
 FORMAT = 1
 TITLES = {
@@ -42,7 +41,7 @@ class Results:
 
     def as_json(self) -> str:
         ratios = {name: asdict(ratio) for name, ratio in self.ratios.items()}
-        return json.dumps({"format": FORMAT, **asdict(self), "ratios": ratios}, indent=1) + "\n"
+        return versioned_text(FORMAT, asdict(self) | {"ratios": ratios}, key="format")
 
     def table(self) -> list[str]:
         spread = "ours over it (quartiles)"

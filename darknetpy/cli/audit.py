@@ -3,7 +3,7 @@
 from argparse import Namespace
 
 from darknetpy.api.auditing import apply_audit, audit
-from darknetpy.cli.compute import options
+from darknetpy.cli.calling import call
 from darknetpy.errors import UsageError
 
 
@@ -15,5 +15,4 @@ def run(values: Namespace) -> None:
     elif values.data is None:
         raise UsageError("name the project or its .data file. See `darknetpy audit -help`.")
     else:
-        files = values.data, values.cfg, values.weights
-        audit(*files, out=values.out, skip_bad=values.skip_bad, **options(values))
+        call(audit, values, values.data, values.cfg, values.weights)

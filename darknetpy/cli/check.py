@@ -2,19 +2,17 @@
 
 import textwrap
 from argparse import Namespace
-from inspect import signature
 
 from darknetpy import progress
 from darknetpy.api.checking import check
-from darknetpy.cli.train import keywords
+from darknetpy.cli.calling import call
 
 WIDTH = 100
 INDENT = " " * 10
 
 
 def run(values: Namespace) -> None:
-    given = {key: x for key, x in keywords(values).items() if key in signature(check).parameters}
-    result = check(values.data, values.cfg, out=values.out or "augmented.jpg", **given)
+    result = call(check, values, out=values.out or "augmented.jpg")
     for topic in result.topics:
         lines = [line for fact in topic.facts for line in _wrapped(fact, "  ", "  ")]
         for first, *rest in map(str.splitlines, topic.advice):

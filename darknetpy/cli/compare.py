@@ -4,7 +4,7 @@ from argparse import Namespace
 
 from darknetpy.api.comparing import compare
 from darknetpy.api.models import split_models
-from darknetpy.cli.compute import options
+from darknetpy.cli.calling import call
 from darknetpy.errors import UsageError
 
 
@@ -15,6 +15,4 @@ def run(values: Namespace) -> None:
     match models:
         case [(cfg, _), str(weights)] if weights.lower().endswith(".weights"):
             models[1] = cfg, weights  # the two share the cfg
-    keywords = {name: getattr(values, name) for name in ("split", "iou_thresh", "skip_bad")}
-    first, second, *_ = *models, None, None
-    compare(values.project, first, second, **keywords, **options(values))
+    call(compare, values, values.project, *models)

@@ -3,7 +3,8 @@
 from argparse import Namespace
 
 from darknetpy.api.converting import convert
+from darknetpy.cli.calling import call
 
 
 def run(values: Namespace) -> None:
-    convert(values.model, values.out, threads=values.threads, verbose=True)
+    call(convert, values)

@@ -4,8 +4,9 @@ from argparse import Namespace
 
 from darknetpy import progress
 from darknetpy.api.zoo import download
+from darknetpy.cli.calling import call
 
 
 def run(values: Namespace) -> None:
-    path = download(values.model, values.detector, values.url, values.out)
+    path = call(download, values)
     progress.say(f"The weights for {values.model} are in:\n{path}")

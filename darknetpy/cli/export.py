@@ -6,25 +6,13 @@ from typing import Any
 
 from darknetpy import progress
 from darknetpy.api.exporting import export
-from darknetpy.cli.inputs import overrides
+from darknetpy.cli.calling import call
 from darknetpy.exporters.results import ExportResult
-from darknetpy.system import machine, shell
-
-SAME_NAMES = (
-    *("out", "format", "data", "names", "nms", "candidates"),
-    *("fp16", "dynamic", "int8", "wheel", "skip_bad"),
-)
+from darknetpy.system import shell
 
 
 def run(values: Namespace) -> None:
-    result = export(
-        values.cfg,
-        values.weights,
-        **{name: getattr(values, name) for name in SAME_NAMES},
-        threads=values.threads or machine.physical_cores(),
-        overrides=overrides(values),
-        verbose=True,
-    )
+    result = call(export, values, values.cfg)
     size = sum(file.stat().st_size for file in result.files)
     lines = [
         f"Wrote {', '.join(map(str, result.files))} ({size / 1e6:.1f} MB).",

@@ -14,6 +14,7 @@ class Flag:
     convert: Callable[[str], Any] = str
     default: Any = None
     repeats: bool = False
+    keyword: str | None = None  # of the command's function, if that is not the flag's name
 
 
 def number(kind: type[float], least: float, most: float = math.inf) -> Callable[[str], float]:
@@ -59,7 +60,8 @@ _SHARED = {
     "nogpu": Flag("run on the CPU"),
     "threads": Flag("CPU threads (default: the cores available)", "N", number(int, 1, 1024)),
     "precision": choice(
-        "auto trains in bf16 from Ampere on, in fp16 on older tensor cores, and else in fp32",
+        "auto trains in bf16 on a CPU or GPU that has it, in fp16 on older tensor cores, "
+        "and else in fp32",
         *("auto", "fp32", "bf16", "fp16"),
     ),
     "kernels": choice(
@@ -69,7 +71,7 @@ _SHARED = {
     "letter_box": Flag("keep the images' proportions, and pad them"),
     "tile": Flag("work on windows of each image at its own resolution, as tile=1 in the cfg does"),
     "dont_show": Flag("open no window"),
-    "layers": Flag("list every layer, in place of the summary that a terminal gets"),
+    "layers": Flag("list every layer, in place of the summary"),
     "skip_bad": Flag("leave out bad images and labels, instead of stopping"),
     "dry_run": Flag("show what would change, and change nothing"),
     "seed": Flag("repeat a run's random choices", "N", number(int, 0, 2**63 - 1)),

@@ -4,18 +4,12 @@ from argparse import Namespace
 
 from darknetpy import progress
 from darknetpy.api.initialising import init
+from darknetpy.cli.calling import call
 from darknetpy.system import shell
-
-SAME_NAMES = (
-    *("out", "model", "width", "height", "tile", "recipe"),
-    *("valid", "names", "format", "shapes", "skip_bad"),
-)
 
 
 def run(values: Namespace) -> None:
-    keywords = {name: getattr(values, name) for name in SAME_NAMES}
-    link = values.link and not values.copy
-    made = init(values.source, link=link, seed=values.seed or 0, verbose=True, **keywords)
+    made = call(init, values, link=values.link and not values.copy)
     files = shell.join(str(path) for path in (made.data, made.cfg, made.backbone) if path)
     commands = [f"check {files}", f"detector train {files} -map"]
     heading = "Next, see what the run will take, and train:"

@@ -5,10 +5,11 @@ from collections.abc import Sequence
 from typing import Any, NoReturn
 
 from darknetpy import __version__, progress
-from darknetpy.cli import strays
+from darknetpy.cli import unused_flags
 from darknetpy.cli.commands import ALIASES, COMMANDS
 from darknetpy.cli.commands.command import Command
 from darknetpy.cli.flags import IDLE_FLAGS, Flag
+from darknetpy.cli.help import description, overview, usage
 from darknetpy.errors import UsageError, suggestion
 from darknetpy.formats.model_names import is_whole_model
 from darknetpy.formats.outputs import EXPORT_SUFFIXES
@@ -36,8 +37,8 @@ def parse(arguments: Sequence[str]) -> tuple[Command, argparse.Namespace] | None
         return None
     if words in ([], ["detector"]) and not unknown:
         if not wants_help:
-            raise UsageError(f"name a command.\n\n{_overview()}")
-        progress.say(_overview())
+            raise UsageError(f"name a command.\n\n{overview()}")
+        progress.say(overview())
         return None
     if unknown:
         raise _unknown_flag(unknown[0], words)
@@ -54,7 +55,7 @@ def parse(arguments: Sequence[str]) -> tuple[Command, argparse.Namespace] | None
     values = parser.parse_args([*flags, *operands])
     if has_no_weights:
         values.weights = None
-    strays.reconcile(command, values, {name for name, _ in taken})
+    unused_flags.reconcile(command, values, {name for name, _ in taken})
     return command, values
 
 
@@ -79,14 +80,14 @@ def _unknown_flag(spelling: str, words: list[str]) -> UsageError:
         command, _ = _find_command(words or [""])
     except UsageError:  # the flag's value may stand where the command should
         return UsageError(f"unknown flag {spelling}. See `darknetpy -help`.")
-    hint = strays.hint(command, spelling.lstrip("-"))
+    hint = unused_flags.hint(command, spelling.lstrip("-"))
     return UsageError(f"unknown flag {spelling}.{hint} See `darknetpy {command.name} -help`.")
 
 
 def _taken_by(command: Command, given: Given) -> Given:
     taken: Given = []
     for spelt, value in given:
-        name = spelt if spelt in command.flags else strays.settle(command, spelt, value)
+        name = spelt if spelt in command.flags else unused_flags.settle(command, spelt, value)
         if name is None:
             continue
         earlier = dict(taken).get(name, value)
@@ -135,19 +136,10 @@ def _find_command(words: list[str]) -> tuple[Command, list[str]]:
 
 
 def _parser(command: Command) -> _Parser:
-    forms = {"?": "[{}]", "*": "[{} ...]"}
-    operands = (
-        forms.get(name[-1], "{}").format(name.rstrip("?*").upper()) for name in command.operands
-    )
-    usage, models = " ".join(operands), ""
-    if command.takes_exports:
-        usage = usage.replace("CFG WEIGHTS", "MODEL")
-        models = "\nMODEL is a project, or a cfg and its weights."
-        models += " It may be an export too." * (command.name != "export")
     parser = _Parser(
         prog=f"darknetpy {command.name}",
-        usage=f"%(prog)s {usage} [flags]",
-        description=f"{command.summary[0].upper()}{command.summary[1:]}.{models}",
+        usage=usage(command),
+        description=description(command),
         epilog=f"example:\n  darknetpy {command.name} {command.example}",
         formatter_class=argparse.RawDescriptionHelpFormatter,
         add_help=False,
@@ -163,23 +155,15 @@ def _parser(command: Command) -> _Parser:
         parser.add_argument(name, metavar=name.upper(), help=argparse.SUPPRESS, **settings)
     for name, flag in command.flags.items():
         if flag.value is None:
-            parser.add_argument(f"-{name}", action="store_true", help=flag.help)
+            parser.add_argument(f"-{name}", action="store_true", dest=flag.keyword, help=flag.help)
             continue
         parser.add_argument(
             f"-{name}",
             action="append" if flag.repeats else "store",
+            dest=flag.keyword,
             type=flag.convert,
             default=flag.default,
             metavar=flag.value,
             help=flag.help + (f" (default: {flag.default})" if flag.default is not None else ""),
         )
     return parser
-
-
-def _overview() -> str:
-    rows = "\n".join(f"  {command.name:<24}{command.summary}" for command in COMMANDS)
-    return (
-        f"usage: darknetpy COMMAND [flags]\n\ncommands:\n{rows}\n\n"
-        "Add -help to a command for its flags.\n\n"
-        f"example:\n  darknetpy {COMMANDS[0].name} {COMMANDS[0].example}"
-    )

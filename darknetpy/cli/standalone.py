@@ -3,7 +3,8 @@
 from argparse import Namespace
 
 from darknetpy.api.projects import standalone
+from darknetpy.cli.calling import call
 
 
 def run(values: Namespace) -> None:
-    standalone(values.project, dry_run=values.dry_run, verbose=True)
+    call(standalone, values)

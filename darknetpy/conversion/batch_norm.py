@@ -8,7 +8,7 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from darknetpy.conversion.layers import Layer
+from darknetpy.conversion.layers import DraftLayer
 from darknetpy.conversion.pictures import dead_leaves
 from darknetpy.graph.graph import Graph
 from darknetpy.inference.resize import Floats
@@ -20,7 +20,7 @@ PICTURES, PICTURE_SIDE = 4, 256
 
 
 def normalised_network(
-    graph: Graph, convolutions: Sequence[tuple[Layer, bool]], coarsest_stride: int
+    graph: Graph, convolutions: Sequence[tuple[DraftLayer, bool]], coarsest_stride: int
 ) -> Network:
     """Its statistics are those of generated pictures, until a run measures its own images'."""
     network = Network(graph, seed=None)
@@ -30,7 +30,7 @@ def normalised_network(
     return network
 
 
-def _stored_values(convolutions: Sequence[tuple[Layer, bool]]) -> Floats:
+def _stored_values(convolutions: Sequence[tuple[DraftLayer, bool]]) -> Floats:
     """The floats of a .weights file, with means of 0 and variances of 1 for now."""
     parts: list[NDArray[np.floating]] = []
     for layer, is_normalised in convolutions:

@@ -6,15 +6,17 @@ from onnx import NodeProto, helper
 
 from darknetpy.conversion.anatomy import SUPPORTED, Anatomy, described
 from darknetpy.conversion.image import Pixels, image_layer
-from darknetpy.conversion.layers import Channels, Layer, UnsupportedError
+from darknetpy.conversion.layers import DraftLayer, FeatureMap, UnsupportedError
 from darknetpy.conversion.operators import OPERATORS, Node, Stack
-from darknetpy.conversion.reference import Reference
+from darknetpy.conversion.reference import ReferenceRun
 from darknetpy.errors import FileError
 
 ALL_MAPS = ("Add", "Mul", "Concat")  # of the other operators, only the first input is a map
 
 
-def translate_body(anatomy: Anatomy, reference: Reference, pixels: Pixels) -> dict[str, Layer]:
+def translate_body(
+    anatomy: Anatomy, reference: ReferenceRun, pixels: Pixels
+) -> dict[str, DraftLayer]:
     """The last convolutions, by their tensors' names. They lead back to all the other layers."""
     file = anatomy.file
     values: dict[str, Any] = {"": None, **reference.constants}
@@ -29,7 +31,7 @@ def translate_body(anatomy: Anatomy, reference: Reference, pixels: Pixels) -> di
     return {name: values[name].layer for name in anatomy.last_convolutions}
 
 
-def _translate(node: NodeProto, inputs: list[Any], reference: Reference) -> list[Any]:
+def _translate(node: NodeProto, inputs: list[Any], reference: ReferenceRun) -> list[Any]:
     _check_inputs(node, inputs)
     attributes = {x.name: helper.get_attribute_value(x) for x in node.attribute}
     shapes = [reference.shapes[name] for name in node.output if name]
@@ -40,8 +42,8 @@ def _translate(node: NodeProto, inputs: list[Any], reference: Reference) -> list
 
 def _check_inputs(node: NodeProto, inputs: list[Any]) -> None:
     maps = len(inputs) if node.op_type in ALL_MAPS else 1
-    kinds = {"Concat": Channels | Stack, "ReduceSum": Stack}.get(node.op_type, Channels)
+    kinds = {"Concat": FeatureMap | Stack, "ReduceSum": Stack}.get(node.op_type, FeatureMap)
     if not all(isinstance(x, kinds) for x in inputs[:maps]):
         raise UnsupportedError("it works on a constant, or on another shape than a feature map's")
-    if any(isinstance(x, Channels | Stack) for x in inputs[maps:]):
+    if any(isinstance(x, FeatureMap | Stack) for x in inputs[maps:]):
         raise UnsupportedError("its settings depend on the image")

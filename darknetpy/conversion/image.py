@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from darknetpy.conversion.layers import Channels, Layer, UnsupportedError
+from darknetpy.conversion.layers import DraftLayer, FeatureMap, UnsupportedError
 from darknetpy.inference.resize import Floats
 
 
@@ -20,16 +20,16 @@ class Pixels(NamedTuple):
         return planes[::-1] if self.is_bgr else planes
 
 
-def image_layer(channels: int, pixels: Pixels) -> Layer:
+def image_layer(channels: int, pixels: Pixels) -> DraftLayer:
     """Its rows and columns are each a first pixel and a step."""
-    return Layer("image", channels, keys={"pixels": pixels, "rows": (0, 1), "columns": (0, 1)})
+    return DraftLayer("image", channels, keys={"pixels": pixels, "rows": (0, 1), "columns": (0, 1)})
 
 
-def is_image(x: Channels) -> bool:
+def is_image(x: FeatureMap) -> bool:
     return all(span.layer.kind == "image" for span in x.spans)
 
 
-def subsampled(x: Channels, axis: str, first: int, step: int) -> Channels:
+def subsampled(x: FeatureMap, axis: str, first: int, step: int) -> FeatureMap:
     """Focus is four of these in each direction, which are then joined."""
     image = x.layer
     if image is None or not is_image(x) or image.keys[axis] != (0, 1) or not 0 <= first < step:
@@ -37,7 +37,7 @@ def subsampled(x: Channels, axis: str, first: int, step: int) -> Channels:
     return image.with_keys(**{axis: (first, step)}).output
 
 
-def first_convolution(convolution: Layer) -> Layer:
+def first_convolution(convolution: DraftLayer) -> DraftLayer:
     """The same function of Darknet's own input. A filter on every nth pixel grows n times wider."""
     spans, keys = convolution.inputs[0].spans, convolution.keys
     image = spans[0].layer
@@ -51,7 +51,7 @@ def first_convolution(convolution: Layer) -> Layer:
     for number, (source, colour) in enumerate(sources):
         rows, columns = (slice(source[axis][0], None, step) for axis in ("rows", "columns"))
         weights[:, colour, rows, columns] += convolution.weights[:, number] * pixels.white
-    return Layer(
+    return DraftLayer(
         "convolutional",
         convolution.channels,
         keys={**keys, **{key: keys[key] * step for key in ("size", "stride", "padding")}},

@@ -17,23 +17,23 @@ class UnsupportedError(Exception):
 
 
 @dataclass(frozen=True, eq=False)
-class Layer:
+class DraftLayer:
     kind: str  # its section, or "image"
     channels: int
-    inputs: tuple["Channels", ...] = ()
+    inputs: tuple["FeatureMap", ...] = ()
     keys: Mapping[str, Any] = field(default_factory=dict)
     weights: Floats = field(default_factory=lambda: np.empty(0, np.float32))
     biases: Floats = field(default_factory=lambda: np.empty(0, np.float32))
-    before_activation: "Layer | None" = None
+    before_activation: "DraftLayer | None" = None
 
     @property
-    def output(self) -> "Channels":
-        return Channels((Span(self, 0, self.channels),))
+    def output(self) -> "FeatureMap":
+        return FeatureMap((Span(self, 0, self.channels),))
 
-    def with_keys(self, **keys: Any) -> "Layer":
+    def with_keys(self, **keys: Any) -> "DraftLayer":
         return replace(self, keys={**self.keys, **keys})
 
-    def with_filters(self, weights: Floats, biases: Floats) -> "Layer":
+    def with_filters(self, weights: Floats, biases: Floats) -> "DraftLayer":
         resized = self.with_keys(filters=len(biases))
         return replace(resized, channels=len(biases), weights=weights, biases=biases)
 
@@ -41,7 +41,7 @@ class Layer:
 class Span(NamedTuple):
     """A run of one layer's channels."""
 
-    layer: Layer
+    layer: DraftLayer
     start: int
     stop: int
 
@@ -60,31 +60,29 @@ class Span(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Channels:
-    """A feature map."""
-
+class FeatureMap:
     spans: tuple[Span, ...]
 
     @staticmethod
-    def joined(maps: Iterable["Channels"]) -> "Channels":
+    def joined(maps: Iterable["FeatureMap"]) -> "FeatureMap":
         spans: list[Span] = []
         for span in (span for part in maps for span in part.spans):
             if spans and (spans[-1].layer, spans[-1].stop) == (span.layer, span.start):
                 span = span._replace(start=spans.pop().start)
             spans.append(span)
-        return Channels(tuple(spans))
+        return FeatureMap(tuple(spans))
 
     @property
     def width(self) -> int:
         return sum(span.width for span in self.spans)
 
     @property
-    def layer(self) -> Layer | None:
+    def layer(self) -> DraftLayer | None:
         """The one whose whole output this is."""
         first, *others = self.spans
         return first.layer if first.is_whole and not others else None
 
-    def part(self, start: int, stop: int) -> "Channels":
+    def part(self, start: int, stop: int) -> "FeatureMap":
         spans = []
         for span in self.spans:
             first, last = max(start, 0), min(stop, span.width)
@@ -93,4 +91,4 @@ class Channels:
             start, stop = start - span.width, stop - span.width
         if not spans:
             raise UnsupportedError("it gives no channels")
-        return Channels(tuple(spans))
+        return FeatureMap(tuple(spans))

@@ -15,7 +15,7 @@ from darknetpy.conversion.layers import UnsupportedError
 from darknetpy.conversion.onnx_file import OnnxFile, read_onnx
 from darknetpy.conversion.operators import OPERATORS
 from darknetpy.conversion.pictures import dead_leaves
-from darknetpy.conversion.reference import Reference, run_reference
+from darknetpy.conversion.reference import ReferenceRun, run_reference
 from darknetpy.conversion.sections import Sections
 from darknetpy.dataset.coco_names import COCO_NAMES
 from darknetpy.errors import FileError
@@ -111,7 +111,7 @@ def _convert(file: OnnxFile, threads: int) -> Converted:
     return Converted(cfg, graph, gather(network), names, licence, kind.title, difference, notes)
 
 
-def _by_grid(reference: Reference) -> list[list[str]]:
+def _by_grid(reference: ReferenceRun) -> list[list[str]]:
     """The last convolutions' tensors, for each scale."""
     grids: dict[tuple[int, ...], list[str]] = {}
     for name, logits in reference.logits.items():

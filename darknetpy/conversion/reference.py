@@ -13,14 +13,14 @@ from darknetpy.inference.exports.packages import import_package
 from darknetpy.inference.resize import Floats
 
 
-class Reference(NamedTuple):
+class ReferenceRun(NamedTuple):
     outputs: list[Floats]  # for one image
     logits: dict[str, Floats]  # of the last convolutions, likewise
     constants: dict[str, NDArray[Any]]  # that the body reads, however the file works them out
     shapes: dict[str, tuple[int, ...]]  # of the body's tensors
 
 
-def run_reference(anatomy: Anatomy, planes: Floats, threads: int) -> Reference:
+def run_reference(anatomy: Anatomy, planes: Floats, threads: int) -> ReferenceRun:
     """`planes` is channels x height x width, in the file's own colours and range."""
     file = anatomy.file
     outputs = [output.name for output in file.model.graph.output]
@@ -56,7 +56,7 @@ def run_reference(anatomy: Anatomy, planes: Floats, threads: int) -> Reference:
     ):
         problem = "its weights hold or give NaN or infinity. Export an earlier checkpoint."
         raise FileError(file.path, problem)
-    return Reference(
+    return ReferenceRun(
         [values[name][0] for name in outputs if np.ndim(values[name]) > 1],
         {name: values[name][0] for name in anatomy.last_convolutions},
         {name: values[name] for name in constants},

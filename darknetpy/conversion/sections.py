@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from darknetpy.conversion.layers import Channels, Layer, Span, UnsupportedError
+from darknetpy.conversion.layers import DraftLayer, FeatureMap, Span, UnsupportedError
 from darknetpy.conversion.order import postorder
 from darknetpy.graph.layers import IMAGE
 from darknetpy.graph.vocabulary import ACTIVATIONS
@@ -13,13 +13,13 @@ from darknetpy.zoo.builder import Builder
 class Sections:
     """Each head follows the layers that only it needs, so the backbone comes first."""
 
-    def __init__(self, heads: Sequence[Layer]) -> None:
+    def __init__(self, heads: Sequence[DraftLayer]) -> None:
         self._builder = Builder(classes=0)
-        self._routes: dict[Channels, Layer] = {}
-        self._indices: dict[Layer, int] = {}
-        self._pools: dict[Channels, Layer] = {}
+        self._routes: dict[FeatureMap, DraftLayer] = {}
+        self._indices: dict[DraftLayer, int] = {}
+        self._pools: dict[FeatureMap, DraftLayer] = {}
         self._last_convolutions = {x.layer for head in heads for x in head.inputs[0].spans}
-        self.convolutions: list[tuple[Layer, bool]] = []  # and whether each has batch norm
+        self.convolutions: list[tuple[DraftLayer, bool]] = []  # and whether each has batch norm
         layers = postorder(heads, self._sources)
         self._image = IMAGE
         if sum(not layer.inputs for layer in layers) > 1:  # as in YOLOv9e; no route can name it
@@ -28,15 +28,15 @@ class Sections:
             self._write(layer)
         self.text = "\n".join(self._builder.sections)
 
-    def _sources(self, layer: Layer) -> list[Layer]:
+    def _sources(self, layer: DraftLayer) -> list[DraftLayer]:
         return [self._layer_for(x) for x in layer.inputs]
 
-    def _layer_for(self, x: Channels) -> Layer:
+    def _layer_for(self, x: FeatureMap) -> DraftLayer:
         if x.layer is None and x not in self._routes:
             self._routes[x] = _route(x)
         return x.layer or self._routes[x]
 
-    def _write(self, layer: Layer) -> None:
+    def _write(self, layer: DraftLayer) -> None:
         _check(layer)
         layer_keys = dict(layer.keys)
         links = [self._indices[source] for source in self._sources(layer)]
@@ -58,7 +58,7 @@ class Sections:
             layer_keys = _convolution_keys(layer_keys, is_normalised)
         self._indices[layer] = self._builder.add(layer.kind, **layer_keys)
 
-    def _pyramid_step(self, pool: Layer) -> tuple[list[int], dict[str, Any]] | None:
+    def _pyramid_step(self, pool: DraftLayer) -> tuple[list[int], dict[str, Any]] | None:
         """A pool of 9 is a pool of 5 over a pool of 5, which is less work and needs no route."""
         size = pool.keys["size"]
         if (pool.keys["stride"], pool.keys["padding"]) != (1, size - 1):
@@ -71,17 +71,17 @@ class Sections:
         return [self._indices[earlier]], {"size": rest + 1, "stride": 1, "padding": rest}
 
 
-def _route(x: Channels) -> Layer:
+def _route(x: FeatureMap) -> DraftLayer:
     if len(x.spans) > 1:
-        return Layer("route", x.width, tuple(Channels((span,)) for span in x.spans))
+        return DraftLayer("route", x.width, tuple(FeatureMap((span,)) for span in x.spans))
     span = x.spans[0]
     if not span.is_group:
         return _own_convolution(span)
     keys = {"groups": span.layer.channels // span.width, "group_id": span.start // span.width}
-    return Layer("route", span.width, (span.layer.output,), keys)
+    return DraftLayer("route", span.width, (span.layer.output,), keys)
 
 
-def _own_convolution(span: Span) -> Layer:
+def _own_convolution(span: Span) -> DraftLayer:
     """A route takes only equal parts, so an unequal one gets its filters to itself."""
     layer, filters = span.layer, slice(span.start, span.stop)
     if layer.kind != "convolutional" or layer.keys["groups"] > 1:
@@ -89,7 +89,7 @@ def _own_convolution(span: Span) -> Layer:
     return layer.with_filters(layer.weights[filters], layer.biases[filters])
 
 
-def _check(layer: Layer) -> None:
+def _check(layer: DraftLayer) -> None:
     if layer.kind == "image":
         raise UnsupportedError("another operator than Conv reads the image")
     if layer.keys.get("activation", "linear") not in ACTIVATIONS:

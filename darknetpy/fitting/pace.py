@@ -7,7 +7,7 @@ the very run that the final cfg describes. A later one is made only if the time 
 from collections import deque
 
 TOLERANCE = 0.04  # of the whole time: how far off the end may be, once the cooldown has begun
-DOUBT = 0.15  # of the time that is left, in which the speed may well change back
+HYSTERESIS = 0.15  # of the time that is left, in which the speed may well change back
 WORTH_A_CHANGE = 0.01
 MEMORY = 0.15  # of the whole time: the speed is that of so many of the latest seconds
 LEAST_STEPS = 3  # to judge the speed by
@@ -37,7 +37,7 @@ class Pacer:
         miss = abs(wanted - total) * step / self._seconds
         if number + LEAST_LEFT <= self._steady * min(total, wanted):
             return wanted if miss > WORTH_A_CHANGE else total
-        if miss > TOLERANCE + DOUBT * max(self._deadline - spent, 0) / self._seconds:
+        if miss > TOLERANCE + HYSTERESIS * max(self._deadline - spent, 0) / self._seconds:
             self.is_exact = False
             return wanted
         return total

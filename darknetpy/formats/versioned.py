@@ -10,9 +10,9 @@ from darknetpy.errors import FileError
 from darknetpy.formats.text import read_text
 
 
-def versioned_text(version: int, content: Mapping[str, object]) -> str:
+def versioned_text(version: int, content: Mapping[str, object], key: str = "version") -> str:
     """Names stay legible, for people edit some of these files."""
-    text = json.dumps({"version": version, **content}, indent=1, ensure_ascii=False)
+    text = json.dumps({key: version, **content}, indent=1, ensure_ascii=False)
     return text.encode(errors="backslashreplace").decode() + "\n"
 
 

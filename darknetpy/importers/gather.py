@@ -41,7 +41,7 @@ class Gathered:
     examples: list[Example]
     names: Names
     split_by: str
-    strays: list[str]  # a sentence for each class with one box
+    singletons: list[str]  # a sentence for each class with one box
 
     @property
     def is_drawn(self) -> bool:
@@ -94,7 +94,7 @@ def gather(
             "none of its training images can be used, and the others are for scoring. Mend the "
             "training part, or give the part that you mean to train on as the source.",
         )
-    strays = _strays(first + second, examples + scored, names)
+    singletons = _singletons(first + second, examples + scored, names)
     # A model's own labels would flatter it, so they are never scored.
     unchecked = [replace(x, part=TRAIN) for x in examples + scored if x.is_model_labelled]
     examples, scored = ([x for x in part if not x.is_model_labelled] for part in (examples, scored))
@@ -102,7 +102,9 @@ def gather(
         parted, split_by = with_validation(examples, scored), f"-valid {valid}"
     else:
         parted, split_by = split(examples, valid, seed, USUAL_SHARE if is_whole else 0)
-    gathered = Gathered(_without_heic(parted + unchecked, options.store), names, split_by, strays)
+    gathered = Gathered(
+        _without_heic(parted + unchecked, options.store), names, split_by, singletons
+    )
     if len(gathered.part(TRAIN).boxes) == 0 and is_whole:
         problem = "no image to train on has a box. Check that the labels came with the images."
         raise FileError(path, problem)
@@ -164,7 +166,7 @@ def _without_blank_test(items: list[Item], findings: Findings) -> list[Item]:
     return [item for item in items if item.part != TEST]
 
 
-def _strays(items: list[Item], examples: list[Example], names: Names) -> list[str]:
+def _singletons(items: list[Item], examples: list[Example], names: Names) -> list[str]:
     unique = list({example.image: example for example in examples}.values())
     labels = np.concatenate([np.empty(0), *(example.boxes[:, 0] for example in unique)])
     counts = np.bincount(labels.astype(np.int64), minlength=len(names.names))

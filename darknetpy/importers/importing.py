@@ -40,4 +40,4 @@ def dataset_lines(found: Gathered) -> list[str]:
         counts = class_counts(dataset, len(names))
         if len(dataset) and (absent := [x for x, n in zip(names, counts, strict=True) if not n]):
             lines.append(f"No {side} image has a box of {', '.join(absent[:10])}.")
-    return lines + found.strays
+    return lines + found.singletons

@@ -5,13 +5,15 @@ import json
 import re
 import subprocess
 import sys
+from importlib import import_module
+from inspect import signature
 
 import cv2
 import pytest
-from support import ROOT
 from untrained import ALL_FILES, write_weights
 
 from darknetpy.cli.commands import COMMANDS
+from darknetpy.cli.flags import SELECTION
 from darknetpy.cli.parsing import parse
 
 TRAINED = "shapes.data tiny.cfg backup/tiny_final.weights -nogpu"
@@ -84,9 +86,45 @@ def test_a_mistake_gets_one_message(project, line, message):
     assert result.status != 0 and result.err.count("error: ") == 1 and message in result.err
 
 
-def test_the_index_lists_every_command():
-    index = (ROOT / "docs/commands.md").read_text()
-    assert [command.name for command in COMMANDS if f"[`{command.name}" not in index] == []
+def test_help_leads_with_fit_and_lists_each_command_once(project):
+    listed = re.findall(r"^  (\S+(?: \S+)?)  ", project.run("-help").out, re.M)
+    assert listed[0] == "fit" and sorted(listed) == sorted(command.name for command in COMMANDS)
+
+
+@pytest.mark.parametrize(
+    ("module", "function"),
+    [
+        ("fit", "fit"),
+        ("init", "init"),
+        ("train", "train"),
+        ("check", "check"),
+        ("score", "evaluate"),
+        ("compare", "compare"),
+        ("valid", "write_results"),
+        ("recall", "print_recall"),
+        ("calc_anchors", "calc_anchors"),
+        ("export", "export"),
+        ("convert", "convert"),
+        ("label", "label"),
+        ("add", "add"),
+        ("download", "download"),
+        ("make_cfg", "make_cfg"),
+    ],
+)
+def test_each_flag_has_a_keyword_to_go_to(module, function):
+    (command,) = (command for command in COMMANDS if command.module == module)
+    taken = signature(getattr(import_module(f"darknetpy.cli.{module}"), function)).parameters
+    left = {flag.keyword or name for name, flag in command.flags.items()} - set(taken)
+    if "overrides" in taken:
+        left -= {"set", "letter_box", "tile", *SELECTION}
+    if "device" in taken:
+        left -= {"i", "gpus", "nogpu", "layers", "dont_show"}
+    read_by_the_command = {
+        "init": {"copy"},
+        "train": {"quiet", "no_cuda_graphs"},
+        "calc_anchors": {"show"},
+    }
+    assert left == read_by_the_command.get(module, set())
 
 
 def test_names_must_match_the_cfg(project):
@@ -120,15 +158,11 @@ def test_map_keeps_darknets_lines(project):
         assert opening in result.err
 
 
-@pytest.mark.parametrize(
-    ("is_terminal", "flag", "has_table"),
-    [(True, "", False), (True, "-layers", True), (False, "", True)],
-)
-def test_a_terminal_gets_a_summary_of_the_layers(
-    project, monkeypatch, is_terminal, flag, has_table
-):
+@pytest.mark.parametrize(("flag", "has_table"), [("", False), ("-layers", True)])
+def test_the_layers_are_listed_only_on_request(project, flag, has_table):
     write_weights()
-    monkeypatch.setattr(sys.stderr, "isatty", lambda: is_terminal)
+    assert ("maxpool" in project.train(flag).out) == has_table
+    assert "maxpool" in next(project.folder.glob("backup/*.log")).read_text()
     err = project.run(f"detector map {ALL_FILES} {flag}").err
     assert ("maxpool" in err) == has_table and "Total BFLOPS 0.000" in err
     assert ("network: 5 layers at 64 x 64" in err) != has_table

@@ -5,8 +5,8 @@ import re
 from argparse import ArgumentTypeError
 from dataclasses import replace
 
-from darknetpy.cli.commands import training
 from darknetpy.cli.commands.command import Command
+from darknetpy.cli.commands.training import OF_A_RUNS_COST
 from darknetpy.cli.flags import COUNT, NETWORK, Flag, choice, number, shared
 
 FORMATS = (
@@ -22,11 +22,6 @@ FORMATS = (
     "oid",
 )
 RECIPES = ("tuned", "darknet")
-# The flags of `train` that change what a run takes.
-OF_A_RUNS_COST = (
-    *("epochs", "mAP_epochs", "freeze", "transfer", "transfer_cfg", "transfer_names"),
-    *("finetune", "clear", "backup", "keep", "write_limit", "cache"),
-)
 
 
 def _picture(text: str) -> str:
@@ -77,7 +72,10 @@ COMMANDS = (
             "minutes": Flag("how long it may take (default: 20)", "N", number(float, 0.01)),
             "pretrained": Flag("a folder to look in first for the COCO detectors", "DIR"),
             "latency": Flag(
-                "the most that a frame may take on this machine", "MS", number(float, 0.01)
+                "the most that a frame may take on this machine",
+                "MS",
+                number(float, 0.01),
+                keyword="latency_ms",
             ),
             "model": Flag("a model's name, your own cfg, or an ONNX file", "MODEL"),
             "random_weights": Flag("start from random weights, in place of pretrained ones"),
@@ -120,9 +118,9 @@ COMMANDS = (
         "say what a training run will take, give advice, and draw its augmented images",
         ("data", "cfg", "weights?"),
         {
-            **{name: training.COMMANDS[0].flags[name] for name in OF_A_RUNS_COST},
+            **OF_A_RUNS_COST,
             "out": Flag("the picture to draw (default: augmented.jpg)", "FILE", _picture),
-            **shared("skip_bad", "seed"),
+            **shared("skip_bad"),
             **NETWORK,
         },
         "project/obj.data project/yolov4-tiny.cfg",

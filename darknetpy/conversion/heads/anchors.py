@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from darknetpy.conversion.heads.kind import HeadKind, Scale
-from darknetpy.conversion.layers import Layer, UnsupportedError
+from darknetpy.conversion.layers import DraftLayer, UnsupportedError
 from darknetpy.inference.resize import Floats
 
 # As in Darknet's own YOLOv7.
@@ -40,7 +40,7 @@ class AnchorHeads(HeadKind):
         for number, scale in enumerate(scales):
             x = scale.convolutions[0].with_keys(activation="logistic").output
             mask = ",".join(str(number * count + anchor) for anchor in range(count))
-            self.heads.append(Layer("yolo", x.width, (x,), {"mask": mask, **shared}))
+            self.heads.append(DraftLayer("yolo", x.width, (x,), {"mask": mask, **shared}))
 
         table = np.concatenate([part.swapaxes(0, 1).reshape(-1, values) for part in parts])
         self.predictions = np.hstack([table[:, :4], table[:, 4:5] * table[:, 5:]])

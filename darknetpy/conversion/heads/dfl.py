@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from darknetpy.conversion.heads.kind import HeadKind, Scale, output_table
-from darknetpy.conversion.layers import Channels, Layer, UnsupportedError
+from darknetpy.conversion.layers import DraftLayer, FeatureMap, UnsupportedError
 from darknetpy.inference.resize import Floats
 
 
@@ -18,7 +18,7 @@ class DflHeads(HeadKind):
             raise UnsupportedError(f"its box has {box.channels} values, not bins for four sides")
         self.classes = classes.channels
         keys = {"classes": self.classes, "bins": bins}
-        inputs = (Channels.joined(x.output for x in scale.convolutions) for scale in scales)
-        self.heads = [Layer("anchor_free", x.width, (x,), keys) for x in inputs]
+        inputs = (FeatureMap.joined(x.output for x in scale.convolutions) for scale in scales)
+        self.heads = [DraftLayer("anchor_free", x.width, (x,), keys) for x in inputs]
         cells = sum(scale.cells for scale in scales)
         self.predictions = output_table(outputs, cells, 4 + self.classes)

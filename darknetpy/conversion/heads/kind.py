@@ -5,14 +5,14 @@ from collections.abc import Sequence
 from typing import ClassVar, NamedTuple
 
 from darknetpy.conversion.image import Pixels
-from darknetpy.conversion.layers import Layer, UnsupportedError
+from darknetpy.conversion.layers import DraftLayer, UnsupportedError
 from darknetpy.inference.resize import Floats
 
 
 class Scale(NamedTuple):
     """One grid's last convolutions, in the order in which the file joins them."""
 
-    convolutions: list[Layer]
+    convolutions: list[DraftLayer]
     logits: list[Floats]  # their outputs in onnxruntime, as channels x rows x columns
     stride: int
 
@@ -33,7 +33,7 @@ class HeadKind(ABC):
     licence: ClassVar[str]  # of its makers' weights, for a file that states none
 
     classes: int
-    heads: list[Layer]
+    heads: list[DraftLayer]
     # The file's answer, in our order: slots x (x, y, w and h in pixels, and each class's score).
     predictions: Floats
 

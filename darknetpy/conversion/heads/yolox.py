@@ -6,7 +6,7 @@ import numpy as np
 
 from darknetpy.conversion.heads.kind import HeadKind, Scale, output_table
 from darknetpy.conversion.image import Pixels
-from darknetpy.conversion.layers import Channels, Layer, UnsupportedError
+from darknetpy.conversion.layers import DraftLayer, FeatureMap, UnsupportedError
 from darknetpy.inference.resize import Floats
 
 
@@ -24,7 +24,7 @@ class YoloxHeads(HeadKind):
         boxes = _decoded(raw, scales) if np.array_equal(table[:, :4], raw) else table[:, :4]
         self.predictions = np.hstack([boxes, table[:, 4:5] * table[:, 5:]])
 
-    def _head(self, box: Layer, objectness: Layer, classes: Layer) -> Layer:
+    def _head(self, box: DraftLayer, objectness: DraftLayer, classes: DraftLayer) -> DraftLayer:
         is_alike = box.with_keys(filters=1).keys == objectness.keys
         if box.channels != 4 or box.inputs != objectness.inputs or not is_alike:
             raise UnsupportedError("its heads do not give a box, an objectness and classes")
@@ -32,8 +32,8 @@ class YoloxHeads(HeadKind):
             np.concatenate([box.weights, objectness.weights]),
             np.concatenate([box.biases, objectness.biases]),
         )
-        x = Channels.joined([both.output, classes.output])
-        return Layer("anchor_free", x.width, (x,), {"classes": self.classes, "objectness": 1})
+        x = FeatureMap.joined([both.output, classes.output])
+        return DraftLayer("anchor_free", x.width, (x,), {"classes": self.classes, "objectness": 1})
 
 
 def _decoded(raw: Floats, scales: Sequence[Scale]) -> Floats:

@@ -55,14 +55,13 @@ class Console:
             self.say(*lines)
 
     def layers(self, table: list[str], summary: list[str]) -> None:
-        """On a terminal the table would bury the warnings, so it waits there for -layers."""
+        """The table would bury the warnings, so without -layers only the log gets it."""
         if progress.shows_layers():
             self.say(*table)
-        elif progress.on_terminal() and not self.quiet:
-            self._write(tuple(table))
+            return
+        self._write(tuple(table))
+        if not self.quiet:
             self._show(progress.say, "\n".join(summary))
-        else:
-            self.detail(*table)
 
     def score(self, score: ValidationResult, state: TrainState) -> None:
         loss = math.nan if score.loss is None else score.loss

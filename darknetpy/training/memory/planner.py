@@ -19,7 +19,7 @@ from darknetpy.training.step import all_reduce
 from darknetpy.training.step.micro_batches import BatchSplit
 
 GPU_SHARE = 0.9  # of its free memory, for running subdivisions at once
-DOUBT = 0.8  # a run is refused only if even this share of its estimate would not fit
+LOWER_BOUND = 0.8  # a run is refused only if even this share of its estimate would not fit
 LARGEST_TENSOR = 2**31 - 1  # values; libraries index with 32 bits
 
 
@@ -166,7 +166,7 @@ class MemoryPlanner:
 
             def works(net: Graph) -> bool:
                 largest = largest_size(net)
-                is_safe = self.estimate.on_gpu or self._could_fit(net, DOUBT)
+                is_safe = self.estimate.on_gpu or self._could_fit(net, LOWER_BOUND)
                 is_worth_trying = is_safe and math.prod(largest) < area
                 return not distributed.agree(not (is_worth_trying and fits(largest)))
 
@@ -204,7 +204,7 @@ class MemoryPlanner:
     def _fit_beforehand(self) -> None:
         """Linux seldom refuses memory. It kills the process that uses too much of it instead."""
         short = f"and {_gigabytes(self.room)} is free"
-        if not self._could_fit(self.graph, DOUBT):
+        if not self._could_fit(self.graph, LOWER_BOUND):
             raise self._too_large(
                 f"one image of {self.size[0]} x {self.size[1]} does not fit: it needs about "
                 f"{_gigabytes(self.need.total(1))}, {short}",

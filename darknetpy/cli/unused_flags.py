@@ -11,21 +11,16 @@ from collections.abc import Collection
 from darknetpy import progress
 from darknetpy.cli.commands import COMMANDS
 from darknetpy.cli.commands.command import Command
+from darknetpy.cli.commands.training import OF_TRAINING
+from darknetpy.cli.flags import IDLE_FLAGS
 from darknetpy.errors import UsageError
 from darknetpy.graph.net import SELECTION_KEYS
 from darknetpy.graph.vocabulary import NET, Support
 
-OF_TRAINING = (
-    *("map", "mAP_epochs", "clear", "show_imgs", "chart", "epochs", "patience", "freeze", "resume"),
-    *("transfer", "transfer_cfg", "backup", "keep", "cache", "at_once", "cuda_graphs"),
-    *("tensorboard", "quiet", "seed", "write_limit", "no_cuda_graphs"),
-    *("transfer_names", "finetune"),
-)
 HARMLESS = {
     *OF_TRAINING,
     *("dont_show", "show", "ext_output", "dontdraw_bbox", "layers", "skip_bad", "num_of_clusters"),
-    *("benchmark", "benchmark_layers", "cuda_debug_sync", "avgframes", "hier", "s"),
-    *("mjpeg_port", "json_port", "http_post_host"),
+    *IDLE_FLAGS,
     *("i", "gpus", "nogpu", "threads", "precision", "kernels"),
 }
 # These values ask for what happens anyway.
@@ -56,7 +51,7 @@ INSTEAD = {
         "points": "It scores by the area under the curve. `detector map` takes -points.",
     },
     "detect": {
-        "out_filename": f"{_PICTURES} For a video, use `detector demo`.",
+        "out_filename": f"{_PICTURES} For a video, use `darknetpy detect`.",
         "prefix": _PICTURES,
         "valid": "Give the list after the weights, without a flag.",
         "iou_thresh": _NMS,

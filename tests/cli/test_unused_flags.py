@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 from untrained import ALL_FILES, write_weights
 
-from darknetpy.cli import strays
+from darknetpy.cli import unused_flags
 from darknetpy.cli.commands import COMMANDS
 from darknetpy.cli.parsing import parse
 from darknetpy.errors import UsageError
@@ -50,10 +50,10 @@ def test_one_that_would_change_the_meaning_is_refused_with_the_cure(line, advice
 def test_only_the_commands_own_close_flags_are_suggested(command):
     every = {name for other in COMMANDS for name in other.flags}
     for name in every:
-        for flag in re.findall(r"Did you mean -(\w+)", strays.hint(command, f"{name}s")):
+        for flag in re.findall(r"Did you mean -(\w+)", unused_flags.hint(command, f"{name}s")):
             assert flag in command.flags
     far = {"int8", "verbose", "xyz"} - command.flags.keys()
-    assert {strays.hint(command, name) for name in far} == {""}
+    assert {unused_flags.hint(command, name) for name in far} == {""}
 
 
 @pytest.mark.parametrize(
