@@ -66,7 +66,9 @@ def _names_whole_model(command: Command, operands: list[str]) -> bool:
     if command.takes_exports:
         # A cfg after that word shows files in the wrong order, which reading them will explain.
         is_swapped = given.get("weights", "").lower().endswith(".cfg")
-        return is_whole_model(cfg) and not is_swapped
+        # Likewise a mistyped project, which should not be asked for its weights.
+        is_alone = bool(cfg) and "weights" not in given and not cfg.lower().endswith(".cfg")
+        return is_alone or (is_whole_model(cfg) and not is_swapped)
     if cfg.lower().endswith(EXPORT_SUFFIXES):
         raise UsageError(
             f"{cfg} is an export, and {command.name} needs a cfg. `detector map`, `test` "

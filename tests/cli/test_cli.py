@@ -73,6 +73,7 @@ def test_help_has_every_flag_and_an_example_that_parses(command, project):
         ("calc_anchors shapes.data -width 64 -height 64 -write", "-write needs the cfg"),
         ("calc_anchors shapes.data -cfg tiny.cfg -width 416", "tiny.cfg is 64x64"),
         ("", "name a command"),
+        ("export projcet", "projcet: there is no such project"),
         ("detector train none.data tiny.cfg", "none.data: cannot read the .data file"),
         ("detector train tiny.cfg shapes.data", "tiny.cfg:1: this looks like a cfg"),
         ("detector train shapes.data tiny.cfg -set batch=1", "-set batch=64"),
