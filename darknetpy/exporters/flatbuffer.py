@@ -30,7 +30,7 @@ class LiteTensor(NamedTuple):
         return TO_NCHW[onnx_axis] if self.is_nhwc else onnx_axis
 
 
-class Flatbuffer:
+class LiteModel:
     def __init__(self) -> None:
         self.schema = import_package("ai_edge_litert.schema_py_generated")
         self._graph = self._new("SubGraph", tensors=[], operators=[])

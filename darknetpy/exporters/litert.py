@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from onnx import helper, numpy_helper
 
 from darknetpy.errors import UsageError
-from darknetpy.exporters.flatbuffer import TO_NCHW, TO_NHWC, Flatbuffer, LiteTensor, Quantisation
+from darknetpy.exporters.flatbuffer import TO_NCHW, TO_NHWC, LiteModel, LiteTensor, Quantisation
 from darknetpy.exporters.int8 import FUSED
 
 UNARY = {"Sigmoid": "LOGISTIC", "Tanh": "TANH", "Relu": "RELU", "Exp": "EXP", "Floor": "FLOOR"}
@@ -29,7 +29,7 @@ def to_litert(model: onnx.ModelProto) -> bytes:
 class _Translation:
     def __init__(self, graph: onnx.GraphProto) -> None:
         self._graph = graph
-        self._file = Flatbuffer()
+        self._file = LiteModel()
         self._constants = {x.name: numpy_helper.to_array(x) for x in graph.initializer}
         self._shapes = {
             x.name: [side.dim_value for side in x.type.tensor_type.shape.dim]
