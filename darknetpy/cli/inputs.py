@@ -2,13 +2,10 @@
 
 from argparse import Namespace
 from collections.abc import Iterator
-from pathlib import Path
 
 from darknetpy.api import inputs
 from darknetpy.dataset.files import project_files
 from darknetpy.formats.datafile import DataFile
-from darknetpy.formats.outputs import Name, OutputKind, prepare_output
-from darknetpy.graph.graph import Graph
 from darknetpy.project.layout import data_file_of
 
 
@@ -28,28 +25,12 @@ def read_data(values: Namespace) -> DataFile:
     return inputs.read_data(values.data)
 
 
-def read_graph(values: Namespace, training: bool) -> Graph:
-    return inputs.read_graph(values.cfg, overrides(values), training)
-
-
 def input_files(values: Namespace) -> Iterator[str]:
-    """Every file that the command line names, and those of its project. No output may be one."""
-    for name in (
-        *("cfg", "weights", "names", "video", "valid", "split", "compare", "darknet"),
-        *("transfer_cfg", "transfer_names"),
-    ):
+    """The files that `detect`, `test` or `demo` reads. No output may be one."""
+    for name in "cfg", "weights", "names", "video":
         if path := getattr(values, name, None):
             yield path
-    images = getattr(values, "image", None) or ()
-    yield from [images] if isinstance(images, str) else images
+    yield from getattr(values, "image", ())
     if getattr(values, "data", None):
         inputs.recover_project(values.data)
-        data = DataFile(data_file_of(values.data))
-        yield from project_files(data)
-        if valid := getattr(values, "valid", None):
-            data.use_valid(valid)
-            yield from project_files(data)
-
-
-def output_file(values: Namespace, name: Name, kind: OutputKind) -> Path:
-    return prepare_output(name, kind, input_files(values))
+        yield from project_files(DataFile(data_file_of(values.data)))
