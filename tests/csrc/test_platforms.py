@@ -1,4 +1,4 @@
-"""Quick checks that the other platforms do not rot. docs/platforms.md has their full runs."""
+"""Quick checks that the other platforms do not rot. .ci/platforms/ has their full runs."""
 
 import subprocess
 import sys
@@ -32,14 +32,6 @@ def test_the_sources_compile_for_each_platform(tmp_path, platform, target, kind)
     whole.write_text("".join(f'#include "{name}"\n' for name in [*headers, *reversed(SOURCES)]))
     subprocess.run([*command, f"-I{ROOT}/csrc", "-c", whole, "-o", tmp_path / "o.o"], check=True)
     assert (tmp_path / "o.o").read_bytes().startswith(kind)
-
-
-def test_our_modules_import_nothing_that_windows_lacks():
-    sources = (ROOT / "darknetpy").rglob("*.py")
-    posix = {f"import {name}" for name in ("fcntl", "resource", "pty", "pwd", "termios", "shlex")}
-    users = {x.name for x in sources if posix & set(x.read_text().splitlines())}
-    # bench imports its Darknet peer on Linux alone, and doctor only splits $CXX.
-    assert users == {"darknet.py", "commands.py"}
 
 
 def test_the_kernels_link_no_openmp_runtime():

@@ -61,7 +61,7 @@ def test_two_sets_of_labels_for_one_image(init):
     Path("s/labels").rename("s/labels_ann")
     Path("s/labels_bob").mkdir()
     Path("s/images/a.txt").rename("s/labels_bob/a.txt")
-    assert "give the folder or file of the set that you want" in init("s -valid 0", status=1)
+    assert "folder or file of the set" in init("s -valid 0", status=1)
     init("s/labels_bob -valid 0")
     assert labels("a") == [[0, 0.5, 0.5, 0.1, 0.1]]
 

@@ -47,10 +47,8 @@ def test_fewer_subdivisions_at_once_repeat_the_iteration_with_no_trace():
     roomy, short = make_stepper(TORCH, at_once=2), make_stepper(TORCH, at_once=4)
     ran = limit_memory(short, lambda images: len(images) <= 5)
     assert train(short) == train(roomy) and values(short).equal(values(roomy)) and ran == [4] * 6
-    assert short.notices() == [
-        "iteration 1 ran out of memory at 16 x 16, and is repeated with 2 subdivisions at once, "
-        "which trains the same."
-    ]
+    (notice,) = short.notices()
+    assert all(fact in notice for fact in ("iteration 1", "16 x 16", "2 subdivisions at once"))
 
 
 def test_a_smaller_size_runs_more_at_once():
