@@ -101,7 +101,7 @@ class Program {
         heads.push_back({head, {}, std::vector<float>(head.kind == HeadKind::anchor_free ? head.x.pixels() : 0)});
         for (const py::handle values : tower) {
             const BoundConv conv = bound_conv(values.cast<py::tuple>());
-            REQUIRE(head.kind == HeadKind::anchor_free && conv.y.h == head.x.h && conv.y.w == head.x.w);
+            REQUIRE(head.kind == HeadKind::anchor_free && conv.views.y.h == head.x.h && conv.views.y.w == head.x.w);
             heads.back().tower.push_back(conv);
         }
     }
@@ -163,7 +163,7 @@ class Program {
 
     struct BoundConv {
         std::shared_ptr<PackedConv> packed;
-        View x, residual, y;
+        ConvViews views;
     };
 
     struct Head {
@@ -205,7 +205,7 @@ class Program {
     }
 
     void convolve(const Launch& launch, const BoundConv& conv, const Wanted* wanted) {
-        conv.packed->run(launch, conv.x, conv.residual, conv.y, {scratch[0].floats, zeros.data()}, wanted);
+        conv.packed->run(launch, conv.views, {scratch[0].floats, zeros.data()}, wanted);
     }
 
     void append(bool in_team, Step step) {
@@ -224,16 +224,21 @@ class Program {
     }
 
     BoundConv bound_conv(const py::tuple& values) {
-        require(values.size() == 4, "wrong number of kernel arguments");
+        require(values.size() == 5, "wrong number of kernel arguments");
         const auto conv = values[0].cast<std::shared_ptr<PackedConv>>();
-        const View x = converted<View>(values[1]), residual = converted<View>(values[2]), y = converted<View>(values[3]);
+        const auto views = converted<ConvViews>(values[py::slice(1, 5, 1)].cast<py::tuple>());
+        const auto& [x, coarse, residual, y] = views;
         REQUIRE(conv && is_image(x) && x.h == conv->input_height && x.w == conv->input_width && x.c == conv->channels);
         REQUIRE(is_image(y) && y.h == conv->height && y.w == conv->width && y.c == conv->filters);
         REQUIRE(!residual || (is_image(residual) && same_shape(residual, y)));
+        if (coarse) {
+            REQUIRE(conv->size == 1 && conv->shape.pad == 0 && conv->shape.stride_y * conv->shape.stride_x * conv->shape.groups == 1 && y.c > 1);
+            REQUIRE(is_image(coarse) && coarse.c == y.c && y.w % coarse.w == 0 && y.h == y.w / coarse.w * coarse.h);
+        }
         convolutions.push_back(conv);
         scratch_threads = 0;
         zeros.resize(most<size_t>(zeros.size(), x.w * x.stride));
-        return {conv, x, residual, y};
+        return {conv, views};
     }
 
     void make_scratch(int threads) {

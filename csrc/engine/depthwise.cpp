@@ -80,7 +80,8 @@ class Depthwise : public PackedConv {
 
     int64_t scratch_floats(int) const override { return 0; }
 
-    void run(const Launch& launch, const View& x, const View& residual, const View& y, Scratch scratch, const Wanted* wanted) const override {
+    void run(const Launch& launch, const ConvViews& views, Scratch scratch, const Wanted* wanted) const override {
+        const View& x = views.x;
         const int stride = shape.dilation == 1 && shape.stride_y == shape.stride_x ? shape.stride_x : 0;
         const auto convolve = size == 3 && stride == 1   ? &Depthwise::sliding_rows<3, 1, REGISTERS == 32 ? 4 : 1>
                               : size == 3 && stride == 2 ? &Depthwise::sliding_rows<3, 2, REGISTERS == 32 ? 2 : 1>
@@ -93,7 +94,7 @@ class Depthwise : public PackedConv {
                     ++row;
                     continue;
                 }
-                const Target out = Target::of(y, activation, residual).from(row * width, 0);
+                const Target out = Target::of(views, activation).from(row * width, 0);
                 const int made = (this->*convolve)(x, int(row) * shape.stride_y - shape.pad, int(end - row), scratch.zeros, out);
                 out.finish(int64_t(made) * width, channels);
                 row += made;

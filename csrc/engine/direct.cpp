@@ -26,10 +26,12 @@ class Direct : public PackedConv {
 
     int64_t scratch_floats(int threads) const override { return threads * band_floats; }
 
-    void run(const Launch& launch, const View& x, const View& residual, const View& y, Scratch scratch, const Wanted* wanted) const override {
-        const Target target = Target::of(y, activation, residual);
+    void run(const Launch& launch, const ConvViews& views, Scratch scratch, const Wanted* wanted) const override {
+        const View& x = views.x;
+        const Target target = Target::of(views, activation);
         const std::vector<int32_t> own_rows = is_pointwise ? multiples(chunk_units, x.stride) : std::vector<int32_t>();
-        const int teams = team_count(launch.threads, x, y), members = launch.threads / teams;
+        std::vector<const float*> starts(views.coarse ? launch.threads * chunk_units : 0);
+        const int teams = team_count(launch.threads, x, views.y), members = launch.threads / teams;
         share_out(launch, launch.threads, [&](int worker, int64_t, int64_t) {
             const int team = worker / members, member = worker % members;
             const int64_t first = units * member / members, last = units * (member + 1) / members;
@@ -39,7 +41,8 @@ class Direct : public PackedConv {
             for (int64_t at = first; at < last; at += length) {
                 const int count = int(least(length, last - at));
                 if (wanted && !wanted->has_rows(int(at * unit / width), int(((at + count) * unit - 1) / width))) continue;
-                const Patches a = is_pointwise ? Patches{x.at<float>(at), own_rows.data(), runs.data(), 1, depth} : fill_band(x, int(at), count, band);
+                Patches a = is_pointwise ? Patches{x.at<float>(at), own_rows.data(), runs.data(), 1, depth} : fill_band(x, int(at), count, band);
+                if (views.coarse) a.starts = find_starts(views.coarse, at, count, &starts[worker * chunk_units]);
                 multiply(a, count * unit, panels() * team / teams, panels() * (team + 1) / teams, target.from(at * unit, 0));
             }
         });
@@ -102,6 +105,13 @@ class Direct : public PackedConv {
             std::fill_n(out + border + inner, border, 0.f);
         }
         return {band, rows.data(), runs.data(), int(runs.size()), depth / int(runs.size())};
+    }
+
+    // The pixel of `coarse` that each of `count` pixels lies in.
+    const float* const* find_starts(const View& coarse, int64_t first, int count, const float** starts) const {
+        const int scale = width / coarse.w;
+        for (int i = 0; i < count; ++i) starts[i] = coarse.at<float>(coarse.pixel(0, int(first + i) / width / scale, int(first + i) % width / scale));
+        return starts;
     }
 
     // Panels are counted through all the groups.

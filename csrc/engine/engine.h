@@ -36,6 +36,14 @@ struct FoldedConv {
     int slide(int length, int stride) const { return floor_div(length + 2 * shape.pad - (size() - 1) * shape.dilation - 1, stride) + 1; }
 };
 
+struct ConvViews {
+    View x;
+    View coarse;    // if present, a 1x1 layer's sums start from this, upsampled, instead of its biases
+    View residual;  // if present, it is added after the activation
+    View y;
+    DN_FIELDS(x, coarse, residual, y)
+};
+
 // Memory that all of a net's convolutions share.
 struct Scratch {
     float* floats;
@@ -52,9 +60,9 @@ class PackedConv {
 
     // How many floats of scratch `run` needs.
     virtual int64_t scratch_floats(int threads) const = 0;
-    // Adds `residual`, if present, after the activation. The bits do not depend on the thread count.
+    // The bits do not depend on the thread count.
     // Without a Wanted, it makes all of y.
-    virtual void run(const Launch&, const View& x, const View& residual, const View& y, Scratch, const Wanted*) const = 0;
+    virtual void run(const Launch&, const ConvViews&, Scratch, const Wanted*) const = 0;
 
     const ConvShape shape;
     const Activation activation;
@@ -118,6 +126,7 @@ struct EngineKernels {
 #ifdef DN_TARGET
 namespace DN_TARGET::engine {
 pack_conv_t pack_direct, pack_depthwise, pack_winograd;
+pack_conv_t pack_stem;  // null for a layer of another shape
 max_pool_t max_pool;
 fit_image_t fit_image;
 add_candidates_t add_candidates;

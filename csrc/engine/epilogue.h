@@ -37,8 +37,8 @@ struct Target {
     const float* residual;  // or null
     int64_t residual_stride;
 
-    static Target of(const View& y, Activation activation, const View& residual) {
-        return {y.at<float>(0), y.stride, activation, static_cast<const float*>(residual.data), residual.stride};
+    static Target of(const ConvViews& views, Activation activation) {
+        return {views.y.at<float>(0), views.y.stride, activation, static_cast<const float*>(views.residual.data), views.residual.stride};
     }
     static Target plain(float* data, int64_t stride) { return {data, stride, Activation::linear, nullptr, 0}; }
 

@@ -17,6 +17,7 @@ constexpr int tile_rows(int vectors) {
 
 struct Panel {
     const float *weights, *biases;
+    int first_column;
     int last_lanes;  // in use, of the last vector
     // Each step of the sum fetches a little of the next panel, which may be far from the cache.
     const char* ahead;
@@ -32,6 +33,13 @@ void multiply_tiles(const Patches& a, int first, int tiles, Panel& panel, const 
         Vec sums[ROWS][VECTORS];
 #pragma GCC unroll 32
         for (int i = 0; i < ROWS * VECTORS; ++i) sums[i / VECTORS][i % VECTORS] = load(panel.biases + i % VECTORS * LANES);
+        if (a.starts) {
+#pragma GCC unroll 32
+            for (int i = 0; i < ROWS * VECTORS; ++i) {
+                const int j = i % VECTORS;
+                sums[i / VECTORS][j] = load(a.starts[first + i / VECTORS] + panel.first_column + j * LANES, j == VECTORS - 1 ? panel.last_lanes : LANES);
+            }
+        }
 
         const float* rows[ROWS];
 #pragma GCC unroll 8
@@ -158,7 +166,7 @@ void PackedMatrices::multiply(const Patches& a, int count, int matrix, int index
     const int tiles = (count + tile_rows(vectors) - 1) / tile_rows(vectors), rows = count / tiles, taller = count % tiles;
     const float* weights = start(matrix, index);
     const float* next = weights + int64_t(span) * depth;
-    Panel panel{weights, &biases[int64_t(matrix) * padded + first], columns - span + LANES, reinterpret_cast<const char*>(next),
+    Panel panel{weights, &biases[int64_t(matrix) * padded + first], first, columns - span + LANES, reinterpret_cast<const char*>(next),
                 next == values.data() + floats() ? 0 : least((span * 4 + tiles - 1) / tiles, 64)};
     const Target c = whole.from(0, first);
     if (taller) kernel_for(rows + 1, vectors)(a, 0, taller, panel, c);

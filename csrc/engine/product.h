@@ -14,6 +14,7 @@ struct Patches {
     const int32_t* rows;
     const int32_t* runs;
     int run_count, run_length;
+    const float* const* starts = nullptr;  // if present, what stands for the biases in each row of C
 };
 
 // 0, step, 2 step, ...

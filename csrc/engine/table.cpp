@@ -7,6 +7,7 @@ namespace {
 std::unique_ptr<PackedConv> pack_conv(const Launch& launch, const FoldedConv& conv) {
     const ConvShape& shape = conv.shape;
     if (conv.weights.c == 1 && conv.filters() == shape.groups) return engine::pack_depthwise(launch, conv);
+    if (auto stem = engine::pack_stem(launch, conv)) return stem;
     const bool is_plain = shape.stride_y == 1 && shape.stride_x == 1 && shape.dilation == 1 && shape.groups == 1;
     // With fewer channels, Winograd's transforms cost more than they save.
     if (is_plain && conv.size() == 3 && conv.channels() >= 16) return engine::pack_winograd(launch, conv);

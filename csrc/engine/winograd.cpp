@@ -75,14 +75,15 @@ class Winograd : public PackedConv {
         return threads * (POINTS + 1) * slot_floats();
     }
 
-    void run(const Launch& launch, const View& x, const View& residual, const View& y, Scratch scratch, const Wanted* wanted) const override {
+    void run(const Launch& launch, const ConvViews& views, Scratch scratch, const Wanted* wanted) const override {
+        const View& x = views.x;
         Corners corners;
         corners.reserve(tiles);
         for (int top = 0; top < height; top += OUT)
             for (int left = 0; left < width; left += OUT)
                 if (!wanted || wanted->has(top, left)) corners.push_back({top, left});
         if (corners.empty()) return;
-        const Target target = Target::of(y, activation, residual);
+        const Target target = Target::of(views, activation);
         if (is_shared(launch.threads))
             run_shared(launch, corners, x, target, scratch.floats);
         else

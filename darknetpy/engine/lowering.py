@@ -4,17 +4,17 @@ Batch norm is folded into each convolution's weights, and a convolution adds the
 Dropout, heads and most routes need no call, since their output is already where they would put it.
 """
 
-from collections import Counter
 from collections.abc import Callable, Collection, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from darknetpy.engine.buffers import Buffer, Channels
+from darknetpy.engine.patterns import Patterns
 from darknetpy.extension import CURVES, FUSED_ACTIVATIONS, describe
 from darknetpy.graph import layers as specs
 from darknetpy.graph.graph import Graph
-from darknetpy.graph.heads import AnchorFree, Head
+from darknetpy.graph.heads import Head
 from darknetpy.graph.weights import Floats, layer_spans
 
 EPSILON = 1e-5  # batch norm's, as in csrc/math/norm.h
@@ -49,8 +49,8 @@ class Lowering:
         self._graph = graph
         self._stored = {index: values[span] for index, span in layer_spans(graph).items()}
         self._pack = pack
-        self._readers = Counter(link for spec in self._graph.layers for link in spec.inputs)
-        self._readers.update(kept)
+        self._patterns = Patterns(graph, kept)
+        self._coarse: dict[int, Channels] = {}  # by route, its first channels before upsampling
         image = self._graph.shapes[specs.IMAGE]
         self.calls: list[Call] = []
         self._convolutions: dict[int, Call] = {}
@@ -59,33 +59,12 @@ class Lowering:
             if spec.index not in self.outputs:
                 self.outputs[spec.index] = self._lower(spec)
         # By head, the calls that are needed only at the cells where a score may pass the threshold.
-        self.towers = {head.index: self._take_tower(head) for head in graph.heads}
-
-    def _take_tower(self, head: Head) -> list[Call]:
-        """The classes' convolutions if the other feeder gives objectness, and else the boxes'."""
-        feeders = self._graph.feeders_of(head)
-        if not isinstance(head, AnchorFree) or len(feeders) != 2:
-            return []
-        if feeders[1].filters != head.classes or self._readers[head.index - 1] != 1:
-            return []
-        tower: list[Call] = []
-        spec: specs.Layer = feeders[head.objectness]
-        while self._is_local(spec) and self._readers[spec.index] == 1:
-            tower.insert(0, self._convolutions[spec.index])
-            if spec.inputs[0] == specs.IMAGE:
-                break
-            spec = self._graph.layers[spec.inputs[0]]
-        self.calls = [call for call in self.calls if not any(call is each for each in tower)]
-        return tower
-
-    def _is_local(self, spec: specs.Layer) -> bool:
-        """Whether it is one call, in which each cell depends only on those round it."""
-        return (
-            isinstance(spec, specs.Convolutional)
-            and spec.activation in FUSED_ACTIVATIONS
-            and spec.stride_x == spec.stride_y == spec.dilation == 1
-            and spec.size == 2 * spec.padding + 1 <= 5
-        )
+        self.towers = {
+            head.index: [self._convolutions[spec.index] for spec in self._patterns.tower(head)]
+            for head in graph.heads
+        }
+        late = {id(call) for tower in self.towers.values() for call in tower}
+        self.calls = [call for call in self.calls if id(call) not in late]
 
     def _lower(self, spec: specs.Layer) -> Channels:
         inputs = [self.outputs[link] for link in spec.inputs]
@@ -113,7 +92,7 @@ class Lowering:
                 window = spec.size, spec.size, spec.stride_y, spec.stride_x, spec.padding
                 return self._call("avgpool_forward", shape, AsSource(x), window)
             case specs.Upsample():
-                return self._call("upsample_forward", shape, AsSource(x), spec.scale)
+                return self._upsample(spec, x)
             case specs.Reorg():
                 return self._call("reorg_forward", shape, AsSource(x))
             case specs.Reorg3d():
@@ -135,32 +114,41 @@ class Lowering:
         owner: specs.Layer = spec
         while isinstance(owner, specs.Convolutional) and owner.share_index is not None:
             owner = self._graph.layers[owner.share_index]
-        arrays = _fold(spec, self._stored[owner.index])
+        weights, gains, biases = _fold(spec, self._stored[owner.index])
         pad = spec.padding * spec.dilation
-        shape = spec.stride_y, spec.stride_x, pad, spec.dilation, spec.groups
+        window = spec.stride_y, spec.stride_x, pad, spec.dilation, spec.groups
+
+        def pack(weights: Floats, x: Channels, activation: str) -> object:
+            arrays = np.ascontiguousarray(weights), gains, biases
+            folded = *map(describe, arrays), window, CURVES.index(activation), *x.shape[1:]
+            return self._pack(folded)
+
+        coarse = None
+        if small := self._coarse.get(spec.inputs[0]):
+            own = pack(weights[..., : small.width], small, "linear")
+            shape = small.shape._replace(channels=spec.filters)
+            coarse = self._call("convolve", shape, own, small, None, None)
+            weights = weights[..., small.width :]
         is_fused = spec.activation in FUSED_ACTIVATIONS
         fused, rest = (spec.activation, "linear") if is_fused else ("linear", spec.activation)
-        packed = self._pack((*map(describe, arrays), shape, CURVES.index(fused), *x.shape[1:]))
-        shortcut = self._shortcut_after(spec) if rest == "linear" else None
+        packed = pack(weights, x, fused)
+        shortcut = self._patterns.shortcut_after(spec) if rest == "linear" else None
         residual = self.outputs[shortcut.inputs[1]] if shortcut else None
-        y = self._call("convolve", self._graph.shapes[spec.index], packed, x, residual)
+        y = self._call("convolve", self._graph.shapes[spec.index], packed, x, coarse, residual)
         self._convolutions[spec.index] = self.calls[-1]
         if shortcut:
             self.outputs[shortcut.index] = self._activate(y, shortcut.activation)
         return self._activate(y, rest)
 
-    def _shortcut_after(self, spec: specs.Convolutional) -> specs.Shortcut | None:
-        """A plain sum of this layer and an earlier one, if nothing else reads this layer."""
-        shapes = self._graph.shapes
-        for after in self._graph.layers[spec.index + 1 :]:
-            if self._readers[after.index - 1] != 1:
-                break
-            if isinstance(after, specs.Shortcut):
-                is_plain = after.weights_type == "none" and len(after.inputs) == 2
-                return after if is_plain and shapes[after.inputs[1]] == shapes[spec.index] else None
-            if not isinstance(after, specs.Dropout):
-                break
-        return None
+    def _upsample(self, spec: specs.Upsample, x: Channels) -> Channels:
+        routes = self._patterns.pointwise_routes(spec)
+        if not routes:
+            shape = self._graph.shapes[spec.index]
+            return self._call("upsample_forward", shape, AsSource(x), spec.scale)
+        for route in routes:
+            self._coarse[route.index] = x
+            self.outputs[route.index] = self.outputs[routes[0].inputs[1]]
+        return x
 
     def _add(self, spec: specs.Shortcut, inputs: Sequence[Channels]) -> Channels:
         width = inputs[0].width
@@ -200,7 +188,7 @@ def _fold(spec: specs.Convolutional, stored: Floats) -> tuple[Floats, Floats, Fl
     """The weights as NHWC, and each filter's gain and bias, which stand for its batch norm."""
     filters = spec.filters
     vectors, weights = np.split(stored, [filters * (4 if spec.batch_normalize else 1)])
-    weights = weights.reshape(filters, -1, spec.size, spec.size).transpose(0, 2, 3, 1).copy()
+    weights = weights.reshape(filters, -1, spec.size, spec.size).transpose(0, 2, 3, 1)
     if not spec.batch_normalize:
         return weights, np.ones_like(vectors), vectors
     biases, scales, means, variances = vectors.reshape(4, filters).astype(np.float64)

@@ -53,7 +53,8 @@ class Engine:
         self.towers = lowering.towers
         late = [call for tower in self.towers.values() for call in tower]
         # A tower may run twice, so its input stays too.
-        lasting = [*self.outputs.values(), *(x[0].touched()[0] for x in self.towers.values() if x)]
+        lasting = [x for tower in self.towers.values() if tower for x in tower[0].touched()[:-1]]
+        lasting += self.outputs.values()
         uses = [[self.image], *(call.touched() for call in self.calls + late), lasting]
         self.offsets = allocate(uses)
         self._idle = [Program(self)]

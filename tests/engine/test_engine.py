@@ -104,6 +104,8 @@ def test_each_layer_gives_darknets_numbers(case, kernels):
         ((26, 27), 24, {"filters": 70, "pad": 0}),
         ((9, 7), 16, {"filters": 5, "pad": 0, "padding": 4}),
         ((33, 31), 3, {"filters": 8, "stride": 2}),
+        ((101, 9), 3, {"filters": 4, "stride": 2, "activation": "mish"}),  # a stem
+        ((102, 8), 3, {"filters": 3, "size": 6, "stride": 2, "pad": 0, "padding": 2}),
         ((21, 17), 24, {"filters": 24, "size": 1, "activation": "swish"}),
         ((5, 4), 380, {"filters": 380, "size": 1}),  # threads share out the weights
         ((9, 8), 96, {"filters": 192, "stride": 2}),
@@ -133,6 +135,14 @@ def test_routes_copy_only_what_cannot_lie_in_place(kernels):
     text = net(9, 7, 3, conv(6), conv(10), *(f"[route]\nlayers={each}\n" for each in routes))
     engine = assert_as_the_reference(seeded(text + conv(4)), kernels, [6])
     assert [call.kernel for call in engine.calls].count("store") == 5
+
+
+@pytest.mark.parametrize(("size", "upsamplings"), [(1, 0), (3, 1)])
+def test_pointwise_layers_read_an_upsampling_at_its_source(size, upsamplings, kernels):
+    joined = conv(6), conv(10, stride=3), "[upsample]\nstride=3\n[route]\nlayers=2,0\n"
+    readers = conv(70, 1, "swish"), "[route]\nlayers=3\n", conv(5, size)
+    engine = assert_as_the_reference(seeded(net(21, 15, 3, *joined, *readers)), kernels, [4, 6])
+    assert [call.kernel for call in engine.calls].count("upsample_forward") == upsamplings
 
 
 @pytest.mark.parametrize("name", ["yolo-fastest", "yolov4-tiny", "yolov4-csp", "yolov2"])
@@ -255,6 +265,12 @@ def test_the_extension_refuses_what_does_not_fit(kernels):
             program.fit(2, np.zeros((9, 9, 1), np.uint8), (64, 64))
         with pytest.raises(ValueError):
             program.fit(2, np.zeros((9, 9, 3), np.uint8), (65, 64))
-        wrong = engine.calls[0].arguments[0], describe(program.input), None, describe(program.input)
+        wrong = (
+            engine.calls[0].arguments[0],
+            describe(program.input),
+            None,
+            None,
+            describe(program.input),
+        )
         with pytest.raises(ValueError):
             program._native.add("convolve", wrong)
