@@ -7,7 +7,6 @@ from pathlib import Path
 
 import numpy as np
 
-from darknetpy import anchors as fitting
 from darknetpy import limits, progress
 from darknetpy.api.inputs import PathLike, read_both, read_data
 from darknetpy.dataset.files import project_files
@@ -19,7 +18,7 @@ from darknetpy.graph.cfg import Cfg
 from darknetpy.graph.graph import Graph
 from darknetpy.graph.heads import Region
 from darknetpy.graph.retarget import with_anchors
-from darknetpy.recipe import lines
+from darknetpy.recipe import clustering, lines
 from darknetpy.recipe.anchors import box_sizes, present_iou
 
 DARKNETS_COUNT = 5
@@ -83,22 +82,29 @@ def calc_anchors(
                 "anchors. Label more boxes, or lower -num_of_clusters.",
             )
         progress.say("\n".join(lines.clustering_lines(count, size, len(dataset), len(boxes))))
-        fit = fitting.fit_anchors(boxes, count, seed)
+        fit = clustering.fit_anchors(boxes, count, seed)
 
         sizes, masks, in_cells = fit.sizes, None, size[0] <= WIDEST_GRID
         if graph:
-            masks = fitting.propose_masks(graph, sizes)
-            boxes, sizes = fitting.in_cfg_units(graph, boxes), fitting.in_cfg_units(graph, sizes)
+            masks = clustering.propose_masks(graph, sizes)
+            boxes, sizes = (
+                clustering.in_cfg_units(graph, boxes),
+                clustering.in_cfg_units(graph, sizes),
+            )
             in_cells = isinstance(graph.last_head, Region)
         classes = project.classes or min(file.count("classes", 1), limits.CHANNELS)
         counters = np.bincount(dataset.boxes[:, 0].astype(int), minlength=classes).tolist()
-        text, pairs = fitting.format_anchors(sizes, in_cells), [(w, h) for w, h in sizes.tolist()]
+        text, pairs = (
+            clustering.format_anchors(sizes, in_cells),
+            [(w, h) for w, h in sizes.tolist()],
+        )
         result = Anchors(pairs, text, fit.mean_iou, counters, masks)
         progress.say("\n".join(lines.anchor_lines(text, fit.mean_iou, counters)))
         if plot is not None:
             from darknetpy.evaluation.plots import draw_anchors
 
-            draw_anchors(Path(plot), boxes, sizes, "cells" if in_cells else "pixels", fit.mean_iou)
+            unit, clusters = "cells" if in_cells else "pixels", clustering.nearest(boxes, sizes)
+            draw_anchors(Path(plot), boxes, clusters, sizes, unit, fit.mean_iou)
             progress.aside(f"Drew the boxes and their clusters in {Path(plot)}.")
         if graph:
             _propose(graph, present_iou(graph, box_sizes(dataset, graph.net)), result, write)

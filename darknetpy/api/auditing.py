@@ -14,8 +14,9 @@ from darknetpy.curate.audit.corrections import plan_corrections
 from darknetpy.curate.audit.decisions import nearby_path, project_of, read_decisions
 from darknetpy.curate.audit.duplicates import Duplicate, find_duplicates
 from darknetpy.curate.audit.findings import COLUMNS, Finding, rows_of
-from darknetpy.curate.audit.ranking import KINDS, rank
+from darknetpy.curate.audit.ranking import rank
 from darknetpy.curate.audit.survey import Survey, survey
+from darknetpy.curate.lines import audit_lines
 from darknetpy.curate.rejections import not_rejected
 from darknetpy.dataset.index import Dataset
 from darknetpy.dataset.lists import ImageLists
@@ -24,7 +25,6 @@ from darknetpy.formats.atomic import write_atomically
 from darknetpy.formats.outputs import OutputKind, make_folder, prepare_output, starting
 from darknetpy.formats.spreadsheet import csv_bytes
 from darknetpy.project.project import Project
-from darknetpy.system import shell
 
 if TYPE_CHECKING:
     import torch
@@ -88,16 +88,7 @@ def audit(
         rows = rows_of(findings, names, where)
         write_atomically(table, csv_bytes([COLUMNS, *rows]))
         write_atomically(pairs, csv_bytes([Duplicate._fields, *duplicates]))
-        command = ["darknetpy", "review", os.fspath(data), "-findings", str(table)]
-        progress.say(
-            "\n".join(
-                [
-                    *_summary(findings, duplicates),
-                    f"Wrote {table} and {pairs}. To go through the findings:",
-                    f"  {shell.join(command)}",
-                ]
-            )
-        )
+        progress.say("\n".join(audit_lines(findings, duplicates, os.fspath(data), table, pairs)))
         return findings
 
 
@@ -151,14 +142,3 @@ def _ranked(surveys: list[Survey], folds: int) -> list[Finding]:
             own = [x for x in own if x.label is None or learnt[x.label[0]] >= LEAST_BOXES]
         findings += own
     return sorted(findings, key=lambda finding: -finding.score)
-
-
-def _summary(findings: list[Finding], duplicates: list[Duplicate]) -> list[str]:
-    counts = Counter(finding.kind for finding in findings if finding.score >= 0.5)
-    kinds = ", ".join(f"{counts[kind]:,} {kind}" for kind in KINDS)
-    across = sum(pair.split != pair.other_split for pair in duplicates)
-    return [
-        f"Possible errors: {len(findings):,}. With a score of 0.5 or more: {kinds}.",
-        f"Pairs of duplicate images: {len(duplicates):,}."
-        + (f" Across splits, where they inflate the score: {across:,}." if across else ""),
-    ]

@@ -9,8 +9,8 @@ from darknetpy import progress
 from darknetpy.api.inputs import Overrides, PathLike
 from darknetpy.api.project_model import read_project_model
 from darknetpy.curate.labelling import FOLDER, choose_photos, media_of, write_labelled
+from darknetpy.curate.lines import label_lines
 from darknetpy.errors import FileError, UsageError
-from darknetpy.system import shell
 
 if TYPE_CHECKING:
     import torch
@@ -59,16 +59,6 @@ def label(
             except OSError as error:
                 problem = f"cannot write here ({error.strerror}). Give -out another folder."
                 raise FileError(str(folder), problem) from error
-        picked = len(chosen.photos)
-        lines = [f"Read {chosen.seen:,} images. Skipped as repeats: {chosen.repeats:,}."]
-        if picked < chosen.seen - chosen.repeats:
-            lines.append(
-                f"Picked {picked:,} by diversity alone: they cover what the project lacks."
-            )
-        lines += [
-            f"{folder / FOLDER} has {picked:,} images with {boxes:,} boxes, model-labelled by "
-            f"{model.weights or model.path}. Correct them, and run:",
-            f"  {shell.join(['darknetpy', 'add', os.fspath(project), str(folder)])}",
-        ]
-        progress.say("\n".join(lines))
+        labeller = model.weights or model.path
+        progress.say("\n".join(label_lines(chosen, boxes, labeller, os.fspath(project), folder)))
         return folder / FOLDER

@@ -7,7 +7,6 @@ from typing import Any, TypeVar
 
 from darknetpy.cli.compute import options
 from darknetpy.cli.inputs import overrides
-from darknetpy.system import machine
 
 Result = TypeVar("Result")
 
@@ -19,9 +18,7 @@ def call(
     wanted = list(signature(function).parameters)[len(operands) :]
     offered = {name: value for name, value in vars(values).items() if value is not None}
     offered |= {"overrides": overrides(values), "verbose": True}
-    if "device" in wanted:
+    if "kernels" in wanted:
         offered |= options(values)
-    elif "threads" in wanted:
-        offered.setdefault("threads", machine.physical_cores())
     keywords = {name: offered[name] for name in wanted if name in offered}
     return function(*operands, **keywords | others)

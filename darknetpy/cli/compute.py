@@ -10,18 +10,23 @@ from darknetpy.system.hardware import Hardware
 
 
 def _gpu(values: Namespace) -> int | None:
-    gpu: int | None = -1 if values.nogpu else values.gpus[0] if values.gpus else values.i
-    if len(values.gpus or ()) > 1 and not values.nogpu:
+    gpus = getattr(values, "gpus", None) or [values.i]
+    gpu: int | None = -1 if values.nogpu else gpus[0]
+    if len(gpus) > 1 and not values.nogpu:
         progress.notice(f"-gpus: only training uses several GPUs, so this uses GPU {gpu}.")
     return gpu
+
+
+def device(values: Namespace) -> str | None:
+    gpu = _gpu(values)
+    return None if gpu is None else "cpu" if gpu < 0 else f"cuda:{gpu}"
 
 
 def options(values: Namespace) -> dict[str, Any]:
     """The keywords that the API's functions share. The process is ours, so malloc is tuned too."""
     usage.keep_freed_memory()
-    gpu = _gpu(values)
     return {
-        "device": None if gpu is None else "cpu" if gpu < 0 else f"cuda:{gpu}",
+        "device": device(values),
         "threads": values.threads or machine.physical_cores(),
         "precision": values.precision,
         "kernels": values.kernels,

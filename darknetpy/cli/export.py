@@ -8,11 +8,11 @@ from darknetpy import progress
 from darknetpy.api.exporting import export
 from darknetpy.cli.calling import call
 from darknetpy.exporters.results import ExportResult
-from darknetpy.system import shell
+from darknetpy.system import machine, shell
 
 
 def run(values: Namespace) -> None:
-    result = call(export, values, values.cfg)
+    result = call(export, values, values.cfg, threads=values.threads or machine.physical_cores())
     size = sum(file.stat().st_size for file in result.files)
     lines = [
         f"Wrote {', '.join(map(str, result.files))} ({size / 1e6:.1f} MB).",

@@ -69,7 +69,7 @@ def joined(seat: Seat, values: Namespace) -> Iterator[None]:
             threading.Thread(target=_end_with_launcher, daemon=True).start()
         _take_share(seat, values)
 
-        from darknetpy import distributed
+        from darknetpy.training import distributed
 
         with distributed.joined(
             seat.rank, seat.world_size, seat.local_world_size, place, lambda x: _abandon(seat, x)

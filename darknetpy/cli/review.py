@@ -3,16 +3,10 @@
 from argparse import Namespace
 
 from darknetpy.api.reviewing import review
-
-SAME_NAMES = ("out", "names", "findings", "minutes", "pretrained", "port", "skip_bad", "threads")
+from darknetpy.cli.calling import call
+from darknetpy.cli.compute import device
 
 
 def run(values: Namespace) -> None:
-    gpu = -1 if values.nogpu else values.i
-    review(
-        values.source,
-        automatic=not values.manual,
-        show=not values.dont_show,
-        device=None if gpu is None else "cpu" if gpu < 0 else f"cuda:{gpu}",
-        **{name: getattr(values, name) for name in SAME_NAMES},
-    )
+    automatic, show = not values.manual, not values.dont_show
+    call(review, values, values.source, automatic=automatic, show=show, device=device(values))

@@ -20,7 +20,6 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import Rectangle
 from numpy.typing import NDArray
 
-from darknetpy.anchors import Sizes, nearest
 from darknetpy.drawing.captions import caption, class_captions
 from darknetpy.drawing.fonts import USUAL_FAMILY, families_for
 from darknetpy.evaluation.mistakes import Review, Verdict
@@ -194,13 +193,21 @@ def _draw_verdict(axes: Axes, image: Image, verdict: Verdict, names: Sequence[st
     axes.set_axis_off()
 
 
-def draw_anchors(path: Path, boxes: Sizes, anchors: Sizes, unit: str, mean_iou: float) -> None:
-    sample = boxes[:: -(-len(boxes) // MOST_POINTS)]
+def draw_anchors(
+    path: Path,
+    boxes: NDArray[np.float32],
+    clusters: NDArray[np.intp],
+    anchors: NDArray[np.float32],
+    unit: str,
+    mean_iou: float,
+) -> None:
+    """Boxes and anchors are rows of width and height. `clusters` has each box's anchor."""
+    sample = slice(None, None, -(-len(boxes) // MOST_POINTS))
     palette = matplotlib.colormaps["tab10" if len(anchors) <= 10 else "tab20"]
     colours = palette(np.arange(len(anchors)) % palette.N)
     with _figure(path, 12, 6) as figure:
         cloud, shapes = figure.subplots(1, 2)
-        cloud.scatter(*sample.T, s=6, c=colours[nearest(sample, anchors)], alpha=0.5, linewidths=0)
+        cloud.scatter(*boxes[sample].T, s=6, c=colours[clusters[sample]], alpha=0.5, linewidths=0)
         cloud.scatter(*anchors.T, s=90, c=colours, marker="X", edgecolors="black")
         title = f"{len(boxes):,} boxes and {len(anchors)} anchors: mean IoU {mean_iou:.1%}"
         cloud.set(xlabel=f"width in {unit}", ylabel=f"height in {unit}", title=title)

@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 
 from darknetpy.errors import FileError
 from darknetpy.formats.atomic import atomic_file
+from darknetpy.formats.versioned import refuse_newer
 
 FORMAT = 3
 # Formats 1 and 2 call the fingerprint `recipe`, and key it by the words of their messages.
@@ -26,10 +27,6 @@ OLD_KEYS = {
     "-freeze": "freeze",
     "-iou_thresh": "iou_thresh",
 }
-
-
-class NewerFormatError(FileError):
-    pass
 
 
 @dataclass
@@ -77,8 +74,7 @@ def read_checkpoint(path: Path) -> Checkpoint:
     try:
         with np.load(path, allow_pickle=False) as arrays:
             header = json.loads(arrays["progress"].tobytes())
-            if header.pop("format") > FORMAT:
-                raise NewerFormatError(str(path), "a newer darknetpy wrote this. Upgrade this one.")
+            refuse_newer(str(path), header.pop("format"), FORMAT)
             if "recipe" in header:
                 header["fingerprint"] = _migrate(header.pop("recipe"))
             names = {"velocities", *arrays} - {"progress", "weights"}

@@ -10,6 +10,15 @@ from darknetpy.errors import FileError
 from darknetpy.formats.text import read_text
 
 
+class NewerFormatError(FileError):
+    pass
+
+
+def refuse_newer(path: str, version: int, newest: int) -> None:
+    if version > newest:
+        raise NewerFormatError(path, "a newer darknetpy wrote this. Upgrade this one.")
+
+
 def versioned_text(version: int, content: Mapping[str, object], key: str = "version") -> str:
     """Names stay legible, for people edit some of these files."""
     text = json.dumps({key: version, **content}, indent=1, ensure_ascii=False)
@@ -27,8 +36,7 @@ def read_versioned(
     path = os.fspath(path)
     try:
         content = json.loads(read_text(path, kind))
-        if content[key] > newest:
-            raise FileError(path, "a newer darknetpy wrote this. Upgrade this one.")
+        refuse_newer(path, content[key], newest)
         yield content
     except (ValueError, KeyError, TypeError, AttributeError, RecursionError) as error:
         raise FileError(path, f"this is damaged, or is not a {kind}. {cure}") from error

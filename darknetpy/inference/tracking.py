@@ -1,7 +1,7 @@
 """Giving each object one id from frame to frame.
 
-This is ByteTrack (Zhang et al., 2022): a Kalman filter predicts each track's box, the sure
-detections are matched to those by IoU, and the tracks that are left may take a doubtful one.
+This is ByteTrack (Zhang et al., 2022): a Kalman filter predicts each track's box, the high-score
+detections are matched to those by IoU, and the tracks that are left may take a low-score one.
 A last round matches by distance, for objects that move further than their size or were hidden.
 """
 
@@ -17,8 +17,8 @@ from darknetpy.inference.selection import Selection
 Floats = NDArray[np.float64]
 Indices = NDArray[np.intp]
 
-DOUBTFUL = 0.4  # of the model's threshold. A box that scores more may continue a track
-SURE_IOU, DOUBTFUL_IOU = 0.2, 0.4
+LOW_SCORE = 0.4  # of the model's threshold. A box that scores more may continue a track
+HIGH_SCORE_IOU, LOW_SCORE_IOU = 0.2, 0.4
 SAME_OBJECT_IOU = 0.7  # between boxes of different classes
 OTHER_CLASS_COST = 0.1
 REACH = 1.0  # in a track's own widths and heights
@@ -58,10 +58,10 @@ TRACK = np.dtype(
 class Tracker:
     def __init__(self, selection: Selection) -> None:
         """`selection` is the model's. A box must pass its threshold to start a track."""
-        self._sure = selection
+        self._high = selection
         self.selection = selection._replace(  # what the detections must be made with
-            thresh=DOUBTFUL * selection.thresh,
-            class_thresh=tuple(DOUBTFUL * each for each in selection.class_thresh),
+            thresh=LOW_SCORE * selection.thresh,
+            class_thresh=tuple(LOW_SCORE * each for each in selection.class_thresh),
         )
         self._next_id = 1
         self.restart()
@@ -83,11 +83,11 @@ class Tracker:
         sizes = np.maximum(corners[:, 2:] - corners[:, :2], 1)
         boxes = np.concatenate([corners[:, :2] + sizes / 2, sizes], axis=1)
         is_own = ~_is_second_class(boxes, found.classes)
-        is_sure = is_own & (found.scores > self._sure.thresh_of(found.classes))
-        owners = self._associate(boxes, found.classes, is_sure, is_own & ~is_sure)
+        is_high = is_own & (found.scores > self._high.thresh_of(found.classes))
+        owners = self._associate(boxes, found.classes, is_high, is_own & ~is_high)
 
         is_matched = owners >= 0
-        is_new = is_sure & ~is_matched
+        is_new = is_high & ~is_matched
         ids = np.zeros(len(found), np.int64)
         ids[is_matched] = self._tracks["id"][owners[is_matched]]
         self._correct(owners[is_matched], boxes[is_matched], found.classes[is_matched])
@@ -101,8 +101,8 @@ class Tracker:
         self,
         boxes: Floats,
         classes: NDArray[np.int64],
-        is_sure: NDArray[np.bool_],
-        is_doubtful: NDArray[np.bool_],
+        is_high: NDArray[np.bool_],
+        is_low: NDArray[np.bool_],
     ) -> Indices:
         """Each box's track, or -1."""
         tracks = self._tracks
@@ -126,14 +126,14 @@ class Tracker:
         is_other_class = tracks["label"][:, None] != classes
         costs = 1 - overlaps + OTHER_CLASS_COST * is_other_class
         is_confirmed = (tracks["hits"] > 1)[:, None]
-        is_near = (overlaps > SURE_IOU) & is_sure
+        is_near = (overlaps > HIGH_SCORE_IOU) & is_high
         assign(costs, is_near & is_confirmed)
         if is_free.any() and (owners < 0).any():
             assign(costs, is_near)
-            assign(costs, (overlaps > DOUBTFUL_IOU) & is_doubtful & (tracks["misses"] < 2)[:, None])
-        if is_free.any() and (is_sure & (owners < 0)).any():
+            assign(costs, (overlaps > LOW_SCORE_IOU) & is_low & (tracks["misses"] < 2)[:, None])
+        if is_free.any() and (is_high & (owners < 0)).any():
             distances = self._distances(boxes)
-            assign(distances, (distances < 1) & is_sure & ~is_other_class)
+            assign(distances, (distances < 1) & is_high & ~is_other_class)
         return owners
 
     def _distances(self, boxes: Floats) -> Floats:

@@ -4,7 +4,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from darknetpy.anchors import stride_of
 from darknetpy.dataset.classes import class_counts, class_table, singleton_advice, singleton_classes
 from darknetpy.dataset.index import Dataset
 from darknetpy.dataset.listing import label_of
@@ -15,6 +14,7 @@ from darknetpy.loader.windows import epoch_size
 from darknetpy.recipe import augmentation, schedule
 from darknetpy.recipe.anchors import box_sizes, fitted_anchors, present_iou
 from darknetpy.recipe.choice import some
+from darknetpy.recipe.clustering import stride_of
 from darknetpy.recipe.input_size import LEAST_SMALL, WANTED_SMALL, choose_input, small_side, step_of
 from darknetpy.recipe.optimiser import with_recipe
 from darknetpy.recipe.options import ModelOptions

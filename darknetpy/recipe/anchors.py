@@ -2,7 +2,14 @@
 
 import numpy as np
 
-from darknetpy.anchors import (
+from darknetpy.dataset.index import Dataset
+from darknetpy.graph.cfg import Cfg
+from darknetpy.graph.graph import Graph
+from darknetpy.graph.net import Net
+from darknetpy.graph.retarget import with_anchors
+from darknetpy.loader.windows import Windows
+from darknetpy.recipe.choice import Choice
+from darknetpy.recipe.clustering import (
     AnchorFit,
     Sizes,
     anchors_text,
@@ -11,13 +18,6 @@ from darknetpy.anchors import (
     mean_iou,
     propose_masks,
 )
-from darknetpy.dataset.index import Dataset
-from darknetpy.graph.cfg import Cfg
-from darknetpy.graph.graph import Graph
-from darknetpy.graph.net import Net
-from darknetpy.graph.retarget import with_anchors
-from darknetpy.loader.windows import Windows
-from darknetpy.recipe.choice import Choice
 
 SPREAD = 0.3  # boxes are scaled by up to e to this power, as augmentation will scale them
 BOXES = 1000  # in the sample that is clustered

@@ -2,13 +2,13 @@
 
 from collections.abc import Iterable, Iterator
 
-from darknetpy.anchors import stride_of
 from darknetpy.dataset.index import Dataset
 from darknetpy.graph.cfg import Cfg
 from darknetpy.graph.graph import Graph
 from darknetpy.graph.heads import Region
 from darknetpy.loader.windows import epoch_size
 from darknetpy.recipe.choice import Choice
+from darknetpy.recipe.clustering import stride_of
 
 
 def choice_lines(choices: Iterable[Choice], graph: Graph, training: Dataset) -> Iterator[str]:

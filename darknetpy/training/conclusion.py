@@ -2,9 +2,9 @@
 
 from dataclasses import replace
 
-from darknetpy import distributed
 from darknetpy.evaluation.operating_point import OperatingPoint
 from darknetpy.formats.resume import TrainState
+from darknetpy.training import distributed
 from darknetpy.training.checkpoint.checkpointer import Checkpointer
 from darknetpy.training.checkpoint.fingerprint import (
     OF_THE_MACHINE,

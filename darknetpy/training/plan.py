@@ -8,7 +8,7 @@ import secrets
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from darknetpy import distributed, progress
+from darknetpy import progress
 from darknetpy.dataset.depth import depth_warnings
 from darknetpy.dataset.index import Dataset
 from darknetpy.dataset.lists import ImageLists, ValidationSet
@@ -21,6 +21,7 @@ from darknetpy.loader.windows import epoch_size
 from darknetpy.model.network import Network
 from darknetpy.ops.backend import Backend
 from darknetpy.system import machine
+from darknetpy.training import distributed
 from darknetpy.training.checkpoint.folder import BackupFolder, backup_folder
 from darknetpy.training.checkpoint.write_limit import (
     ROW_BYTES,

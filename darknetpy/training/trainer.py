@@ -12,10 +12,10 @@ from contextlib import closing, contextmanager
 from dataclasses import replace
 from typing import NamedTuple
 
-from darknetpy import distributed, progress
+from darknetpy import progress
 from darknetpy.errors import TrainingError
 from darknetpy.loader.batches import Loader
-from darknetpy.training import interrupts
+from darknetpy.training import distributed, interrupts
 from darknetpy.training.checkpoint.checkpointer import Checkpointer, FolderTakenError
 from darknetpy.training.checkpoint.fingerprint import Fingerprint, scores_hold
 from darknetpy.training.conclusion import conclude

@@ -7,7 +7,7 @@ from typing import TypeVar
 
 import torch
 
-from darknetpy import distributed, progress
+from darknetpy import progress
 from darknetpy.dataset.index import Dataset
 from darknetpy.dataset.lists import ValidationSet
 from darknetpy.errors import TrainingError
@@ -28,6 +28,7 @@ from darknetpy.model.network import Network
 from darknetpy.model.parameters import load_network
 from darknetpy.ops.backend import Backend
 from darknetpy.ops.devices import release_cached_memory
+from darknetpy.training import distributed
 from darknetpy.training.memory.oom import unless_out_of_memory
 
 Result = TypeVar("Result")

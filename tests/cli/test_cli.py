@@ -108,6 +108,7 @@ def test_help_leads_with_fit_and_lists_each_command_once(project):
         ("convert", "convert"),
         ("label", "label"),
         ("add", "add"),
+        ("review", "review"),
         ("download", "download"),
         ("make_cfg", "make_cfg"),
     ],
@@ -124,6 +125,7 @@ def test_each_flag_has_a_keyword_to_go_to(module, function):
         "init": {"copy"},
         "train": {"quiet", "no_cuda_graphs"},
         "calc_anchors": {"show"},
+        "review": {"manual"},
     }
     assert left == read_by_the_command.get(module, set())
 

@@ -10,7 +10,6 @@ from mirror import publisher, weights_file
 from support import make_backend
 
 import darknetpy
-from darknetpy import anchors
 from darknetpy.conversion.model import convert_onnx
 from darknetpy.errors import DarknetError
 from darknetpy.evaluation.holdout import read_holdout
@@ -21,6 +20,7 @@ from darknetpy.formats.datafile import DataFile
 from darknetpy.formats.licence import licence_of
 from darknetpy.graph.cfg import Cfg
 from darknetpy.model.parameters import gather
+from darknetpy.recipe import clustering
 from darknetpy.recipe.options import ModelOptions
 from darknetpy.zoo.backbones import published_graph
 
@@ -42,7 +42,7 @@ def files(tmp_path_factory):
 @pytest.fixture(autouse=True)
 def server(project, monkeypatch):
     monkeypatch.setenv("XDG_CACHE_HOME", str(project.folder / "cache"))
-    monkeypatch.setattr(anchors, "STARTS", 1)
+    monkeypatch.setattr(clustering, "STARTS", 1)
     with publisher(monkeypatch) as server:
         server.status = 404
         yield server

@@ -7,7 +7,7 @@ from exports import Picture
 from imported import SIZE
 from support import run_cli
 
-from darknetpy import anchors
+from darknetpy.recipe import clustering
 
 
 @pytest.fixture(scope="module")
@@ -25,7 +25,7 @@ def pictures(tmp_path_factory):
 @pytest.fixture
 def init(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(anchors, "STARTS", 2)
+    monkeypatch.setattr(clustering, "STARTS", 2)
 
     def run(line, status=0):
         result = run_cli(capsys, f"init {line}")

@@ -7,8 +7,8 @@ from boxed import dataset_of
 from support import graph_of
 
 import darknetpy
-from darknetpy import anchors
 from darknetpy.fitting import forecast, trial
+from darknetpy.recipe import clustering
 from darknetpy.recipe.advice import class_topic, schedule_topic, size_topic
 from darknetpy.system import usage
 from darknetpy.zoo.models import model_cfg
@@ -16,7 +16,7 @@ from darknetpy.zoo.models import model_cfg
 
 @pytest.fixture
 def check(project, monkeypatch):
-    monkeypatch.setattr(anchors, "STARTS", 2)
+    monkeypatch.setattr(clustering, "STARTS", 2)
     monkeypatch.setattr(trial, "SECONDS", 0)
 
     def run(flags=""):

@@ -4,10 +4,9 @@ import cv2
 import pytest
 from boxed import dataset_of, drawn
 
-from darknetpy import anchors
 from darknetpy.dataset.symmetry import Symmetry
 from darknetpy.errors import DarknetError
-from darknetpy.recipe import augmentation, ranking, schedule
+from darknetpy.recipe import augmentation, clustering, ranking, schedule
 from darknetpy.recipe.advice import augmentation_topic
 from darknetpy.recipe.input_size import choose_input
 from darknetpy.recipe.options import ModelOptions
@@ -20,7 +19,7 @@ from darknetpy.zoo.starting import starting_cfg
 
 @pytest.fixture(autouse=True)
 def _few_starts(monkeypatch):
-    monkeypatch.setattr(anchors, "STARTS", 1)
+    monkeypatch.setattr(clustering, "STARTS", 1)
 
 
 def recipe_for(samples, image=(640, 480), box=(24, 24), familiarity=1, **flags):

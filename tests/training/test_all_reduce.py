@@ -14,8 +14,8 @@ import torch
 from stepping import CFG, batch_for, limit_memory, make_stepper, train, values
 from support import PATHS, assert_near, make_backend
 
-from darknetpy import distributed
 from darknetpy.errors import DarknetError
+from darknetpy.training import distributed
 from darknetpy.training.optim import optimiser
 from darknetpy.training.step import all_reduce, loss_scale
 

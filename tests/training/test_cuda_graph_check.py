@@ -8,8 +8,8 @@ from simulated_cuda import Gpu, Graph
 from stepping import CFG
 from support import PATHS, graph_of, make_backend
 
-from darknetpy import distributed, selfcheck
-from darknetpy.training import setup
+from darknetpy import selfcheck
+from darknetpy.training import distributed, setup
 from darknetpy.training.step.cuda_graph_check import choose_cuda_graphs, first_difference
 
 SMALL = graph_of(CFG, width=8, height=8)

@@ -43,7 +43,7 @@ COMMANDS = (
         {
             "out": Flag("a new folder for the images and labels", "DIR", default="to-correct"),
             "count": Flag("pick only this many, as unlike the project's as can be", "N", COUNT),
-            "cfg": Flag("with -weights, a model in place of the project's own", "FILE"),
+            "cfg": Flag("another model: an export, or a cfg with -weights", "FILE"),
             "weights": Flag("that model's weights", "FILE"),
             **SELECTION,
             **shared("skip_bad"),

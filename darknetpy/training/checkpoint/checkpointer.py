@@ -9,11 +9,11 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
-from darknetpy import distributed
 from darknetpy.errors import FileError, TrainingError
 from darknetpy.formats.resume import Checkpoint, TrainState, write_checkpoint
 from darknetpy.formats.weights import Weights, read_seen, read_weights, write_weights
 from darknetpy.system import shell
+from darknetpy.training import distributed
 from darknetpy.training.checkpoint.fallback import Fallback
 from darknetpy.training.checkpoint.fingerprint import Fingerprint, scores_hold
 from darknetpy.training.checkpoint.folder import BackupFolder

@@ -6,13 +6,13 @@ from dataclasses import asdict, fields
 
 import torch
 
-from darknetpy import distributed
 from darknetpy.dataset.index import Dataset
 from darknetpy.errors import TrainingError
 from darknetpy.graph.graph import Graph
 from darknetpy.graph.layers import Layer
 from darknetpy.graph.net import SELECTION_KEYS, Schedule
 from darknetpy.ops.backend import Backend
+from darknetpy.training import distributed
 from darknetpy.training.plan import RunPlan
 
 # The side file stores it. A key of [net] is here as net.batch, for example.

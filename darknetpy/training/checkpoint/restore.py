@@ -4,7 +4,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from darknetpy.errors import FileError
-from darknetpy.formats.resume import Checkpoint, NewerFormatError, read_checkpoint
+from darknetpy.formats.resume import Checkpoint, read_checkpoint
+from darknetpy.formats.versioned import NewerFormatError
 from darknetpy.formats.weights import Weights, read_seen, read_weights
 from darknetpy.graph.weights import Floats, layers_filled
 from darknetpy.model.network import Network

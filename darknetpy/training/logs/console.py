@@ -6,9 +6,10 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
-from darknetpy import distributed, progress
+from darknetpy import progress
 from darknetpy.errors import OutputError
 from darknetpy.formats.resume import TrainState
+from darknetpy.training import distributed
 from darknetpy.training.results import Iteration
 from darknetpy.training.validation import ValidationResult
 

@@ -12,7 +12,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from darknetpy import distributed
+from darknetpy.training import distributed
 from darknetpy.training.checkpoint.folder import BackupFolder
 from darknetpy.training.checkpoint.lock import LockedError, RunLock
 from darknetpy.training.logs import chart

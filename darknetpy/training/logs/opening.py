@@ -5,11 +5,11 @@ from pathlib import Path
 
 import numpy as np
 
-from darknetpy import distributed
 from darknetpy.graph.graph import Graph
 from darknetpy.graph.table import layer_summary
 from darknetpy.model.table import layer_table
 from darknetpy.ops.devices import describe
+from darknetpy.training import distributed
 from darknetpy.training.checkpoint.fingerprint import Fingerprint, changes
 from darknetpy.training.logs.console import Console
 from darknetpy.training.plan import RunPlan

@@ -7,13 +7,13 @@ from dataclasses import replace
 
 import torch
 
-from darknetpy import distributed
 from darknetpy.errors import TrainingError, UsageError
 from darknetpy.graph.graph import Graph
 from darknetpy.loader.windows import Size
 from darknetpy.ops.backend import Backend
 from darknetpy.ops.devices import gpu_room
 from darknetpy.system import usage
+from darknetpy.training import distributed
 from darknetpy.training.memory.estimate import MemoryEstimate, largest_size, smaller_nets
 from darknetpy.training.step import all_reduce
 from darknetpy.training.step.micro_batches import BatchSplit

@@ -7,12 +7,12 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor
 
-from darknetpy import distributed
 from darknetpy.model.layers import Convolution, Pass, SharedConvolution
 from darknetpy.model.network import Network
 from darknetpy.ops.accumulate import MOST_VALUES, GradientSums
 from darknetpy.ops.backend import Backend
 from darknetpy.ops.head import Truths
+from darknetpy.training import distributed
 from darknetpy.training.step import all_reduce
 from darknetpy.training.step.micro_batches import Launch
 from darknetpy.training.step.partial_labels import PartialLabels

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from darknetpy import distributed
+from darknetpy.training import distributed
 from darknetpy.training.optim.flat_buffers import FlatBuffer
 from darknetpy.training.optim.optimiser import Optimiser
 

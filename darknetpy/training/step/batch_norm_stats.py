@@ -6,10 +6,10 @@ from itertools import accumulate
 import torch
 from torch import Tensor
 
-from darknetpy import distributed
 from darknetpy.graph.net import Schedule
 from darknetpy.model.layers import rolling_momentum
 from darknetpy.model.network import Network
+from darknetpy.training import distributed
 from darknetpy.training.step.micro_batches import BatchSplit
 
 FASTEST = 0.1  # momentum

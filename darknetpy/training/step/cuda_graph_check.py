@@ -10,7 +10,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from darknetpy import distributed, progress, selfcheck
+from darknetpy import progress, selfcheck
 from darknetpy.graph.graph import Graph
 from darknetpy.graph.layers import IMAGE
 from darknetpy.loader.batches import Batch
@@ -19,6 +19,7 @@ from darknetpy.model.parameters import gather
 from darknetpy.ops.backend import Backend
 from darknetpy.selfcheck.layers import small_shapes
 from darknetpy.system import child
+from darknetpy.training import distributed
 from darknetpy.training.memory.planner import MemoryPlanner
 from darknetpy.training.step.stepper import Stepper
 

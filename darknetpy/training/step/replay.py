@@ -16,7 +16,6 @@ from torch import Tensor
 from torch.utils._python_dispatch import TorchDispatchMode, _disable_current_modes
 from torch.utils._pytree import tree_leaves, tree_map_only
 
-from darknetpy import distributed
 from darknetpy.loader.plan import Planner
 from darknetpy.model.network import Network
 from darknetpy.model.parameters import stored_floats
@@ -25,6 +24,7 @@ from darknetpy.ops import conv_library
 from darknetpy.ops.backend import Backend
 from darknetpy.ops.source import Source
 from darknetpy.system import usage
+from darknetpy.training import distributed
 from darknetpy.training.step.cuda_graph import Work
 
 aten = torch.ops.aten

@@ -12,7 +12,6 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from darknetpy import distributed
 from darknetpy.errors import DeviceError, UsageError
 from darknetpy.formats.weights import Weights
 from darknetpy.loader.batches import Batch, Loader
@@ -23,6 +22,7 @@ from darknetpy.model.parameters import Floats, snapshot
 from darknetpy.ops.backend import Backend
 from darknetpy.ops.devices import release_cached_memory
 from darknetpy.system import usage
+from darknetpy.training import distributed
 from darknetpy.training.memory.oom import unless_out_of_memory
 from darknetpy.training.memory.planner import MemoryPlanner
 from darknetpy.training.optim.optimiser import Optimiser

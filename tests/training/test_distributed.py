@@ -7,8 +7,8 @@ import pytest
 import torch
 import torch.distributed as dist
 
-from darknetpy import distributed
 from darknetpy.errors import DeviceError
+from darknetpy.training import distributed
 
 ON_A_GPU = SimpleNamespace(is_cuda=True, device=torch.device("cpu"))
 

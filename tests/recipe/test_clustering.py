@@ -6,8 +6,8 @@ import pytest
 from support import graph_of
 
 import darknetpy
-from darknetpy.anchors import fit_anchors, propose_masks
 from darknetpy.graph.graph import load_graph
+from darknetpy.recipe.clustering import fit_anchors, propose_masks
 from darknetpy.zoo.models import model_cfg
 
 
