@@ -44,7 +44,8 @@ def find_clips(paths: Sequence[str], prints: Prints) -> tuple[list[list[int]], l
     sequences = _sequences(paths)
     everything = [frame.row for _, frames in sequences for frame in frames]
     unrelated = np.quantile(_far_distances(everything, prints), 0.1) if everything else 0
-    clips, pairs = [], []
+    clips: list[list[int]] = []
+    pairs: list[list[int]] = []
     for name, frames in sequences:
         is_video = VIDEO_WORD.search(name) is not None
         if is_video:

@@ -33,8 +33,8 @@ class Fingerprint(NamedTuple):
     def of(cls, image: Image, content: bytes = b"") -> "Fingerprint":
         # The last step is in floats, since rounding would hide a small object.
         small = _shrunk(image, 4 * SIDE, 4 * SIDE).astype(np.float32)
-        small = cv2.resize(small, (SIDE, SIDE), interpolation=cv2.INTER_AREA)
-        thumbnail = np.broadcast_to(np.atleast_3d(small), (SIDE, SIDE, 3)).astype(np.float16)
+        smaller = cv2.resize(small, (SIDE, SIDE), interpolation=cv2.INTER_AREA)
+        thumbnail = np.broadcast_to(np.atleast_3d(smaller), (SIDE, SIDE, 3)).astype(np.float16)
         digest = hashlib.sha256(content or np.ascontiguousarray(image).data).digest()
         return cls(digest, image.shape[1] / image.shape[0], thumbnail)
 
