@@ -22,7 +22,7 @@ STARTS = {
     "YOLOv8n": {"model": "models/yolov8n.onnx"},
     "yolo-fastest": {"pretrained": "yolo-fastest"},
 }
-PAGE = Path(__file__).resolve().parents[2] / "docs/accuracy.md"
+PAGE = Path(__file__).resolve().parents[2] / "docs/results.md"
 COLUMNS = ["data", "minutes", *STARTS, "Ultralytics", "on"]
 HEADER = f"| {' | '.join(COLUMNS)} |\n" + "|---" * len(COLUMNS) + "|\n"
 TUNING_SHARE = 0.25

@@ -14,7 +14,7 @@ from darknetpy.formats.weights import Weights, read_weights
 from darknetpy.graph.cfg import Cfg
 from darknetpy.graph.graph import Graph
 from darknetpy.model.network import Network
-from darknetpy.model.parameters import Floats, fill_weights, gather
+from darknetpy.model.parameters import Floats, gather, load_network
 from darknetpy.training.initial.heads import class_mixture
 from darknetpy.training.initial.transfer import transfer
 from darknetpy.zoo.download import detector_file, published_weights
@@ -77,8 +77,7 @@ def starting_weights(
     network = Network(graph, seed)
     if pretrained is None:
         return Weights(0, gather(network))
-    source = Network(pretrained.cfg.graph(), seed=None)
-    fill_weights(source, pretrained.values, str(pretrained.path), backbone_allowed=False)
+    source = load_network(pretrained.cfg.graph(), str(pretrained.path), pretrained.values)
     for layer in network.convolutions:
         if layer.spec.index in graph.feeders:
             layer.weights.mul_(NEW_ROWS)

@@ -14,6 +14,7 @@ RATE_TIMES_ROOT_LENGTH = 0.064
 DETECTOR_RATE = 0.4  # of that, which is for an untrained neck
 CONVERTED_RATE = 0.2  # likewise, since a converted net's filters have a norm of only 1
 CLASS_LAYER_RATE = 4  # times the net's: in an anchor-free head, only that layer is new
+MOST_FOR_MUON = 4e6  # weights of a converted net. Muon would cost a larger one's step too much
 QUORUM = 8  # of box voting
 
 # The rate falls to 0, which leaves too little noise for ema_alpha to average away.
@@ -46,13 +47,12 @@ def is_converted(graph: Graph) -> bool:
 
 def _tuned(cfg: Cfg, from_detector: bool) -> Cfg:
     graph = cfg.graph()
-    record = record_for(graph)
     share = CONVERTED_RATE if is_converted(graph) else DETECTOR_RATE if from_detector else 1
     tuned = cfg.with_net(
         {
             **dict.fromkeys(UNUSED_WHEN_TUNED),
             **TUNED_NET,
-            "muon": 1 if record and record.optimiser == "muon" else None,
+            "muon": 1 if _takes_muon(graph) else None,
             "learning_rate": f"{share * _full_rate(graph):.2g}",
             **schedule.cooldown_keys(graph.net.schedule.max_batches),
         }
@@ -65,6 +65,13 @@ def _tuned(cfg: Cfg, from_detector: bool) -> Cfg:
             section.update(dict.fromkeys(DARKNET_LOSS_KEYS) | TUNED_YOLO)
             section.update(SEVERAL_CLASSES if head.classes > 1 else ONE_CLASS)
     return tuned
+
+
+def _takes_muon(graph: Graph) -> bool:
+    if is_converted(graph):
+        return graph.stored_floats() <= MOST_FOR_MUON
+    record = record_for(graph)
+    return record is not None and record.optimiser == "muon"
 
 
 def _darknet(cfg: Cfg) -> Cfg:

@@ -28,7 +28,7 @@ class ModelRecord:
     licence: str = "public domain"
     backbone: int = 0  # layers
     net: Mapping[str, float] = field(default_factory=dict)  # where it differs from `model_cfg`'s
-    optimiser: Literal["adamw", "muon"] = "adamw"  # Muon would cost a large net's step too much
+    optimiser: Literal["adamw", "muon"] = "adamw"  # a converted net's goes by its size
     extends: str | None = None  # the model whose file it shares, and to which it adds a head
     # `fit` takes the highest rank that it can have. It takes one with `upgrade_at` only if the
     # time would give the rank below that many samples.
