@@ -235,7 +235,7 @@ def test_the_check_finds_a_wrong_kernel(kernel, output, what, monkeypatch):
 
 def check(script, cfg=TINY_CFG, timeout=60):
     child = [sys.executable, "-c", script]
-    selfcheck.check_once(graph_of(cfg), make_backend("torch"), "a card", child, timeout)
+    selfcheck.check_once(graph_of(cfg), make_backend(None), "a card", child, timeout)
 
 
 @pytest.mark.parametrize(
