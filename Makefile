@@ -1,6 +1,8 @@
 PYTHON ?= python3
 # The torch that development is tested with. darknetpy itself takes 2.11 and newer.
 TORCH ?= torch==2.13.0
+# With no NVIDIA driver, torch's CPU build spares gigabytes of CUDA. `TORCH_INDEX=` asks for PyPI's.
+TORCH_INDEX ?= $(if $(shell command -v nvidia-smi),,https://download.pytorch.org/whl/cpu)
 
 VENV := .venv
 export PATH := $(CURDIR)/$(VENV)/bin:$(PATH)
@@ -15,6 +17,10 @@ build: $(VENV)/.installed
 
 $(VENV)/.installed: pyproject.toml
 	$(PYTHON) -m venv $(VENV)
+ifneq ($(TORCH_INDEX),)
+	$(BIN)/python -m pip install --quiet --no-deps --retries 1 --timeout 10 --index-url "$(TORCH_INDEX)" "$(TORCH)" \
+		|| echo "That index gave no torch, so it comes from pip's usual one, perhaps with CUDA."
+endif
 	$(BIN)/python -m pip install --quiet "setuptools>=77" "pybind11>=2.12" ninja filelock "$(TORCH)"
 	$(BIN)/python -c "from csrc import build; print(*build.requirements())" > $(VENV)/nvcc.txt
 	$(BIN)/python -m pip install --quiet --requirement $(VENV)/nvcc.txt pip
@@ -43,12 +49,12 @@ WORKERS ?= 2
 test: lint
 	OMP_WAIT_POLICY=passive $(BIN)/python -m pytest -q -n $(WORKERS) --dist loadfile
 
-# Other platforms, from x86-64 Debian with micromamba. See docs/platforms.md.
+# Other platforms, from x86-64 Debian with micromamba. See docs/architecture.md.
 wheels test-wheel test-arm64 test-windows compile-macos: $(VENV)/.installed
 	$(BIN)/python -m pip install --quiet auditwheel patchelf uv
 	PYTHONPATH=.ci $(BIN)/python -m platforms $@ $(FLAGS)
 
-# What only a GPU can show, with this Python as it is: no .venv, no network. See docs/install.md.
+# What only a GPU can show, with this Python as it is: no .venv, no network. See docs/architecture.md.
 REPORT ?= build/gpu-check
 LIMIT ?= 470
 gpu-check:
@@ -66,7 +72,7 @@ sanitize: build
 		ASAN_OPTIONS=detect_leaks=0 $(BIN)/pytest -q -s -o pythonpath="$(SANITIZED) tests tests/helpers" \
 		-k "not emulated" tests/ops/test_ops.py tests/model/test_parity.py tests/engine tests/test_properties.py
 
-# The table in docs/performance.md. DATA is a .data file of three classes whose lists are relative to
+# Training speed, for docs/results.md. DATA is a .data file of three classes whose lists are relative to
 # its own folder; without it the images are generated. Results go to build/bench. With AVX2=1, a
 # newer processor runs only AVX2 code, ours and PyTorch's alike.
 HOLD := $(if $(AVX2),ATEN_CPU_CAPABILITY=avx2 ONEDNN_MAX_CPU_ISA=AVX2 MKL_ENABLE_INSTRUCTIONS=AVX2)
@@ -80,7 +86,7 @@ bench-%: build
 	$(HOLD) $(BIN)/darknetpy bench "$(BENCH)/$$1.cfg" $(notdir $(DATA)) -set batch=$$2 -set subdivisions=1 \
 		-json "$(BENCH)/$$1.json" $(FLAGS)
 
-# The tables in docs/accuracy.md and docs/improving.md. They take hours, and go on where they stopped.
+# Accuracy, for docs/results.md. These take hours, and go on where they stopped.
 accuracy: build
 	PYTHONPATH=.ci $(BIN)/python -m benchmarks.fit $(FLAGS)
 

@@ -1,4 +1,4 @@
-"""`make gpu-check`: everything that only a GPU can show, in one report. See docs/install.md.
+"""`make gpu-check`: everything that only a GPU can show, in one report. See docs/architecture.md.
 
 It needs torch, numpy, OpenCV, pybind11, ninja and pytest, and nothing installed of darknetpy's.
 """

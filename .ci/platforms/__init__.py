@@ -1,4 +1,4 @@
-"""Builds for other platforms, and runs under their emulators. See docs/platforms.md."""
+"""Builds for other platforms, and runs under their emulators. See docs/architecture.md."""
 
 import os
 import shlex

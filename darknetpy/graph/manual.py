@@ -18,7 +18,7 @@ results differ from Darknet's. An unsupported key is accepted in silence at its 
 """
 LEGEND = {
     Support.YES: "supported",
-    Support.OURS: "supported, and our own: Darknet ignores it",
+    Support.OURS: "supported, and our own: Darknet lacks it",
     Support.REFUSED: "it would change what the net computes, so the cfg is refused at that line",
     Support.UNTRAINABLE: "`train` refuses it; other commands do not depend on it",
     Support.UNUSED: "it does nothing here, and `train` says so",

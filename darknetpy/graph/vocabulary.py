@@ -112,7 +112,7 @@ NET = {
     "precise_bn": Key(
         0,
         "so many last iterations, a twentieth of the run at most, change no weights and "
-        "[measure batch norm's statistics](accuracy.md#precise-batch-norm)",
+        "[measure batch norm's statistics](recipe.md#batch-norms-statistics)",
         OURS,
     ),
     "remeasure_bn": Key(
@@ -298,8 +298,8 @@ _YOLO = {
     "show_details": Key(1, "0 prints the sum of squared deltas as the loss, whatever iou_loss is"),
     "loss": Key(
         "darknet",
-        "Darknet's loss, or the [tuned recipe's](accuracy.md), in which each normalizer is simply "
-        "its term's weight",
+        "Darknet's loss, or the [tuned recipe's](recipe.md#the-losses), in which each normalizer "
+        "is simply its term's weight",
         OURS,
         ("darknet", "quality"),
     ),

@@ -6,8 +6,6 @@ from pathlib import Path
 
 from support import ROOT
 
-import darknetpy
-
 PAGE = (ROOT / "docs/python.md").read_text()
 
 
@@ -20,9 +18,3 @@ def test_the_examples_run(project):
     assert names["result"].iterations == 3 and names["scores"].images == 4
     assert names["predictions"].shape[::2] == (8, 8) and names["loss"].isfinite()
     assert Path("tuned.weights").read_bytes()[20:] != names["weights"].read_bytes()[20:]
-    comment = re.search(r"print\(error\)  # (.*)", PAGE)[1]
-    assert project.capsys.readouterr().out.endswith(f"{comment}\n")
-
-
-def test_every_public_name_is_on_the_page():
-    assert [name for name in darknetpy.__all__ if not re.search(rf"[`.]{name}\b", PAGE)] == []

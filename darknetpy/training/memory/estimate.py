@@ -1,4 +1,4 @@
-"""The memory that training needs, worked out from the cfg alone. docs/scaling.md has the method."""
+"""The memory that training needs, worked out from the cfg alone."""
 
 import math
 from collections.abc import Iterator
