@@ -30,7 +30,7 @@ def iterations(text):
 
 def test_a_run_opens_reports_and_saves(project):
     project.edit("shapes.data", "backup = backup", "backup = backup\nsavelast = 2\nsaveweights = 5")
-    out = project.train("-seed 7").out
+    out = project.train("-seed 7 -layers").out
     for opening in ("device: CPU", "precision: ", "kernels: native", "    0 conv ", "seed: 7"):
         assert opening in out.split("Loaded: ")[0]
     assert iterations(out) == [(i, 4 * i) for i in range(1, 7)]
