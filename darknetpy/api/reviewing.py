@@ -74,8 +74,9 @@ def review(
     finally:
         learner.stop()
         listener.close()
-    command = shell.join(["darknetpy", "fit", str(catalogue.folder)])
-    progress.say(f"Finished images: {catalogue.count_done():,}. To train at length: {command}")
+    if done := catalogue.count_done():
+        command = shell.join(["darknetpy", "fit", str(catalogue.folder)])
+        progress.say(f"Finished images: {done:,}. To train at length: {command}")
 
 
 def open_model(model: str, names: list[str] | None) -> Detect:

@@ -27,18 +27,19 @@ class Catalogue:
     def __init__(self, path: str) -> None:
         self.path = path
         self.folder = Project(path).folder
+        self.stamp = ""  # it changes when the lists are read again
         self._lock = threading.RLock()
         self._entries: dict[str, CatalogueEntry] = {}
-        self._stamp: str | None = None
+        self._lists_stamp: str | None = None
 
     def entries(self) -> dict[str, CatalogueEntry]:
         """By key, in the order to label."""
         with self._lock:
             project = Project(self.path)
-            stamp = lists_stamp(project)
-            if stamp != self._stamp:
+            stamp = _lists_stamp(project)
+            if stamp != self._lists_stamp:
                 self._entries = self._read(project)
-                self._stamp = stamp
+                self.stamp = self._lists_stamp = stamp
             return self._entries
 
     def entry(self, key: str) -> CatalogueEntry:
@@ -58,7 +59,7 @@ class Catalogue:
             project = Project(self.path)
             yield project, entry
             if entry.is_done != was_done:
-                self._stamp = lists_stamp(project)
+                self._lists_stamp = _lists_stamp(project)
 
     def _read(self, project: Project) -> dict[str, CatalogueEntry]:
         entries = {}
@@ -75,7 +76,7 @@ class Catalogue:
         return entries
 
 
-def lists_stamp(project: Project) -> str:
+def _lists_stamp(project: Project) -> str:
     lists = (project.data.file(key) for key in SPLITS)
     return stamp_of(project.folder / layout.QUEUE, *(entry.value for entry in lists if entry))
 

@@ -3,6 +3,7 @@
 import os
 import tempfile
 from collections.abc import Sequence
+from itertools import compress
 from pathlib import Path
 
 import numpy as np
@@ -47,8 +48,6 @@ def take_in(project: Project, files: list[str], skip_bad: bool) -> None:
         change.write(project.folder / layout.QUEUE, queue.text().encode())
         change.commit_in_place()
     progress.say(f"New images to label: {len(chosen):,}. The project holds its own copies.")
-    if left_out := len(copies) - len(chosen):
-        progress.say(f"Left out, as too like an image that is scored: {left_out:,}.")
 
 
 def _warn_of_labels(photos: Sequence[str]) -> None:
@@ -71,13 +70,12 @@ def _choose_sides(images: list[str], known: dict[str, str], may_score: bool) -> 
     share = USUAL_SHARE if may_score and len(scored) < ENOUGH_SCORED else 0
     sides = {x.image: x.part or TRAIN for x in split(examples, share, seed=0)[0]}
     held_out = [image for image, side in sides.items() if side == VALID]
-    for image, is_twin in zip(held_out, has_twin(held_out, trained), strict=True):
-        sides[image] = TRAIN if is_twin else VALID
+    sides |= dict.fromkeys(compress(held_out, has_twin(held_out, trained)), TRAIN)
     training = [image for image, side in sides.items() if side == TRAIN]
-    for image, is_twin in zip(training, has_twin(training, scored), strict=True):
-        if is_twin:
-            del sides[image]
-    return sides
+    leaks = set(compress(training, has_twin(training, scored)))
+    if leaks:
+        progress.say(f"Left out, as twins of images that are scored: {len(leaks):,}.")
+    return {image: side for image, side in sides.items() if image not in leaks}
 
 
 def _interleaved(sides: dict[str, str]) -> dict[str, str]:

@@ -15,7 +15,7 @@ from darknetpy.editor.annotations import (
     read_annotation,
     save_annotation,
 )
-from darknetpy.editor.catalogue import Catalogue, CatalogueEntry, lists_stamp, stamp_of
+from darknetpy.editor.catalogue import Catalogue, CatalogueEntry, stamp_of
 from darknetpy.editor.findings import findings_file, open_findings
 from darknetpy.editor.learning import Learner, has_levelled_off, latest_score
 from darknetpy.editor.pictures import cropped_picture, whole_picture
@@ -37,11 +37,13 @@ def project_routes(catalogue: Catalogue, learner: Learner, findings: str | None)
         project = Project(catalogue.path)
         table = findings_file(project.folder, findings)
         job = learner.job
+        done = catalogue.count_done()
         return {
             "title": project.folder.resolve().name,
             "names": project.names,
+            "done": done,
             "stamps": {
-                "images": lists_stamp(project),
+                "images": catalogue.stamp,
                 "model": model_stamp(project),
                 "findings": stamp_of(table) if table else "",
             },

@@ -11,7 +11,7 @@ import * as history from "./history.js";
 import { labelView } from "./labelling.js";
 import { audit, trainOrStop } from "./learning.js";
 import { propose, showNote } from "./opening.js";
-import { repaint, viewport } from "./stage.js";
+import { pointer, repaint, viewport } from "./stage.js";
 import { changed, state } from "./state.js";
 import { detailsOf } from "./store.js";
 
@@ -39,6 +39,14 @@ function showStep(step) {
 function look(action) {
   action();
   repaint();
+}
+
+/** On the selected box, or else on the pointer. */
+function zoom(factor) {
+  const selected = editing.selection();
+  const [left, top, width, height] = selected ? viewport.rectangle(selected.box) : [];
+  const centre = selected ? [left + width / 2, top + height / 2] : (pointer.at ?? []);
+  look(() => viewport.zoom(factor, ...centre));
 }
 
 /** Arrows move what is selected. Otherwise they pan a zoomed image, or go to the next. */
@@ -97,8 +105,8 @@ export const COMMANDS = {
   findClass: command(["C"], "Find or add a class", () => askForClass()),
   undo: command(["Ctrl+Z"], "Undo", () => showStep(history.undo()), true),
   redo: command(["Ctrl+Y"], "Redo", () => showStep(history.redo()), true),
-  zoomIn: command(["W", "+"], "Zoom in", () => look(() => viewport.zoom(ZOOM)), true),
-  zoomOut: command(["S", "-"], "Zoom out", () => look(() => viewport.zoom(1 / ZOOM)), true),
+  zoomIn: command(["W", "+"], "Zoom in", () => zoom(ZOOM), true),
+  zoomOut: command(["S", "-"], "Zoom out", () => zoom(1 / ZOOM), true),
   fit: command(["F"], "Show the whole image", () => look(() => viewport.fit())),
   hide: command(["H"], "Hide or show the boxes", () => changed({ showsBoxes: !state.showsBoxes })),
   labelView: command(["L"], "Label", () => enter("label", state.key)),

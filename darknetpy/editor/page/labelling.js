@@ -9,20 +9,28 @@ import { open } from "./opening.js";
 import { changed, onChange, state } from "./state.js";
 
 const AHEAD = 2;
+let inOrder = [];
 let wanted = null; // the key that was last asked for, which may not have arrived
 
 export async function fetchImages() {
-  const images = await ask("images");
-  changed({ images: new Map(images.map((image) => [image.key, image])) });
+  inOrder = await ask("images");
+  changed({ images: new Map(inOrder.map((image) => [image.key, image])) });
+}
+
+export function countDone() {
+  let done = 0;
+  for (const image of inOrder) done += image.is_done;
+  return done;
 }
 
 function listed() {
   const words = byId("image-search").value.toLowerCase();
   const done = byId("image-state").value;
+  if (!words && !done) return inOrder;
   const isListed = ({ key, name, is_done }) =>
     key === wanted ||
     ((!done || done === `${is_done}`) && (!words || name.toLowerCase().includes(words)));
-  return [...state.images.values()].filter(isListed);
+  return inOrder.filter(isListed);
 }
 
 function show({ key }) {
@@ -34,8 +42,7 @@ function show({ key }) {
 
 /** The first unfinished image, unless `key` names one. */
 function enter(key) {
-  const images = [...state.images.values()];
-  const image = state.images.get(key) ?? images.find(({ is_done }) => !is_done) ?? images[0];
+  const image = state.images.get(key) ?? inOrder.find(({ is_done }) => !is_done) ?? inOrder[0];
   if (image) show(image);
 }
 
@@ -53,7 +60,7 @@ function finishAndGoOn(action) {
   action();
   const images = listed();
   const place = images.findIndex(({ key }) => key === wanted);
-  const next = [...images.slice(place), ...images.slice(0, place)].find(({ is_done }) => !is_done);
+  const next = images.find((x, i) => i > place && !x.is_done) ?? images.find((x) => !x.is_done);
   if (next && !wasDone) show(next);
   else if (!wasDone || !step(1)) remark(next ? "That was the last image." : "Every image in the list is done.");
 }
@@ -80,10 +87,9 @@ byId("image-search").oninput = byId("image-state").onchange = () => changed();
 
 onChange(() => {
   if (state.view !== "label") return;
-  let done = 0;
-  for (const image of state.images.values()) done += image.is_done;
+  const done = countDone();
   const [ours, all] = [done, state.images.size].map((count) => count.toLocaleString("en"));
-  byId("done-count").textContent = `${ours} of ${all} done`;
+  byId("done-count").textContent = `${ours} of ${all}`;
   Object.assign(byId("done-bar"), { max: state.images.size || 1, value: done });
   list.show(listed(), state.images.get(state.key));
 });

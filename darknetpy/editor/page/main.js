@@ -5,7 +5,7 @@ import "./bars.js";
 import { enter } from "./commands.js";
 import { fetchFindings, onFilter } from "./findings.js";
 import "./keys.js";
-import { fetchImages } from "./labelling.js";
+import { countDone, fetchImages } from "./labelling.js";
 import { complain, dismiss, remark } from "./messages.js";
 import { takeUpModel } from "./opening.js";
 import { changed, state } from "./state.js";
@@ -34,7 +34,7 @@ function announce(before, { rounds, failure }) {
 async function start() {
   await recover();
   const key = location.hash.slice(1);
-  const isAllDone = [...state.images.values()].every(({ is_done }) => is_done);
+  const isAllDone = countDone() === state.images.size;
   if (!key && isAllDone && state.findings.length) enter("findings");
   else enter("label", key);
 }
@@ -47,7 +47,7 @@ async function catchUp() {
   retry();
   announce(before, project);
   if (isNew("project", project) || state.project !== before) changed({ project });
-  if (!countUnsaved() && isNew("images", images)) await fetchImages();
+  if (!countUnsaved() && (isNew("images", images) || project.done !== countDone())) await fetchImages();
   if (isNew("model", model)) takeUpModel();
   if (isNew("findings", [findings, project.names])) {
     await fetchFindings().catch((error) => complain(error.message));
