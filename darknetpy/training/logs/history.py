@@ -12,6 +12,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+from darknetpy.system import child
 from darknetpy.training import distributed
 from darknetpy.training.checkpoint.folder import BackupFolder
 from darknetpy.training.checkpoint.lock import LockedError, RunLock
@@ -150,7 +151,7 @@ class History:
         """If it fails, so will the last drawing, which then says why."""
         arguments = map(str, (metrics, self._total, *self._pictures))
         self._drawing = subprocess.Popen(
-            [sys.executable, "-m", chart.__name__, *arguments],
+            child.module(chart.__name__, *arguments),
             stdin=subprocess.DEVNULL,
             stdout=subprocess.DEVNULL,
             stderr=subprocess.DEVNULL,
