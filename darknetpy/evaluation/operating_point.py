@@ -74,15 +74,20 @@ def choose_operating_point(
     }
     costs = {nms: _cost(headline, usual) for nms, headline in trials.items()}
 
-    def choose(left_out: int) -> Selection:
+    def nms_without(left_out: int) -> Selection:
         folds = np.arange(FOLDS) != left_out
         allowed = {
             x: table[folds] for x, table in tables.items() if costs[x][left_out] <= MOST_COST
         }
         heights = {nms: overall(table).smooth_f1.max() for nms, table in allowed.items()}
         highest = max(heights.values())
-        best = next(x for x, table in allowed.items() if heights[x] >= highest - _margin(table))
-        selection = _with_thresholds(best, allowed[best], groups)
+        return next(x for x, table in allowed.items() if heights[x] >= highest - _margin(table))
+
+    # The score is measured at this NMS, so no fold may move it further than the others would.
+    best = min(map(nms_without, range(FOLDS)), key=list(trials).index)
+
+    def choose(left_out: int) -> Selection:
+        selection = _with_thresholds(best, tables[best][np.arange(FOLDS) != left_out], groups)
         if "detect_thresh" in fixed:
             selection = selection.at(own.thresh)
         if "class_thresh" in fixed:
@@ -94,8 +99,7 @@ def choose_operating_point(
     for fold, selection in enumerate(by_fold):
         thresholds = np.full(groups.max() + 1, selection.thresh)
         thresholds[groups] = selection.class_thresh or selection.thresh
-        table = tables[selection.at(LEAST_THRESH)]
-        counts += counts_at(table[fold], thresholds.tolist())
+        counts += counts_at(tables[best][fold], thresholds.tolist())
     return OperatingPoint(chosen, f1_of(counts), sample, by_fold)
 
 

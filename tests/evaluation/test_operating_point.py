@@ -82,6 +82,14 @@ def test_crowded_objects_get_a_looser_nms(tmp_path):
     assert once.selection.nms_thresh == 0.45  # one box is no evidence
 
 
+def test_an_image_does_not_choose_the_nms_that_it_is_scored_at(tmp_path):
+    crowd = [[0, x + by, y, 0.2, 0.2] for x in (0.2, 0.7) for y in (0.2, 0.7) for by in (0, 0.06)]
+    truths = [crowd] + [[[0, *LEFT]]] * 9
+    result = assessed(tmp_path, truths, [[[*box, 0.9] for box in image] for image in truths])
+    assert result.selection.nms_thresh == 0.45
+    assert result.headline.score == pytest.approx(13 / 17)
+
+
 def test_a_narrow_peak_does_not_draw_the_threshold():
     f1 = np.where((THRESHOLDS > 0.4) & (THRESHOLDS < 0.8), 0.9, 0.5)
     f1[(THRESHOLDS > 0.405) & (THRESHOLDS < 0.41)] = 0.92
