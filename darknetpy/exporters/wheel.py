@@ -25,6 +25,7 @@ PROJECT = {
         "imagesize>=2",
         "simplejpeg>=1.8",
         "psutil",
+        "beautifulsoup4>=4.12",
     ],
     "scripts": {"darknetpy-runtime": "darknetpy.cli.device:main"},
 }

@@ -37,7 +37,7 @@ def read_content(
 
 
 def decode(content: bytes, path: str, kind: str) -> str:
-    from bs4 import UnicodeDammit  # here, since a device that only runs an export has none
+    from bs4 import UnicodeDammit  # here, since running an export seldom needs it
 
     if content in EMPTY_FILES:
         return ""

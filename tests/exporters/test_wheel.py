@@ -15,10 +15,11 @@ from support import ROOT
 from darknetpy.exporters import wheel
 
 MODEL = ROOT / "tests/formats/exports-1/model.onnx"
+OTHER_NAMES = "bs4", "soupsieve", "typing_extensions"  # what beautifulsoup4 installs
 START = "import site; site.addsitedir('site'); import darknetpy\n"
 DETECT = f"""\
 from darknetpy.cli.device import main
-assert main(["detect", {str(MODEL)!r}, "red.png", "-counts", "counts.csv", "-threads", "1"]) == 0
+assert main(["detect", {str(MODEL)!r}, "list.txt", "-counts", "counts.csv", "-threads", "1"]) == 0
 print(darknetpy.Detector({str(MODEL)!r}, threads=1)("red.png").names)
 """
 
@@ -41,11 +42,12 @@ def test_it_stands_in_for_darknetpy_and_shares_no_file_with_it(tmp_path, monkeyp
         assert all(name.startswith("darknetpy_runtime") for name in archive.namelist())
         archive.extractall("site")
     packages = Path(np.__file__).parents[1]
-    for requirement in *wheel.PROJECT["dependencies"], "opencv", "onnxruntime":
+    for requirement in *wheel.PROJECT["dependencies"], "opencv", "onnxruntime", *OTHER_NAMES:
         for path in packages.glob(re.match(r"\w+", requirement)[0] + "*"):
             Path("site", path.name).symlink_to(path)
     shutil.copytree(packages / "cv2", "site/cv2")  # whose loader does not follow a link
     cv2.imwrite("red.png", np.full((9, 9, 3), (0, 0, 255), np.uint8))
+    Path("list.txt").write_text("red.png")
     Path("home").mkdir()
     assert last_line_of(START + DETECT) == "['red']"
     assert Path("counts.csv").is_file() and not list(Path("home").iterdir())
