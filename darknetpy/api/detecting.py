@@ -23,7 +23,7 @@ from darknetpy.inference.counting import Line, Zone
 from darknetpy.inference.darknet_output import HIDDEN, json_frame, json_frames, shown
 from darknetpy.inference.picture import draw
 from darknetpy.inference.results import COLUMNS, Detections
-from darknetpy.inference.sources import is_moving
+from darknetpy.inference.sources import is_folder, is_moving
 from darknetpy.inference.writers import tables
 from darknetpy.inference.writers.crossings import Crossings
 from darknetpy.inference.writers.labels import LabelFiles
@@ -119,7 +119,8 @@ class DetectionRun(ExitStack):
         labels = class_numbers(detector.names, options.classes or range(len(detector.names)))
         names = (detector.names[label] for label in labels)
         self._names = list(dict.fromkeys(x for x in names if not x.startswith(HIDDEN)))
-        self._is_ascii = all(str(text).isascii() for text in (*self._names, *sources))
+        files = (x for folder in filter(is_folder, sources) for x in Path(str(folder)).rglob("*"))
+        self._is_ascii = all(str(text).isascii() for text in chain(self._names, sources, files))
         self._drawn: tuple[Detections, Image] | None = None
         self._writers = [*self._tables(), *self._files(named_files)]
 

@@ -3,6 +3,7 @@
 An output replaces only an earlier output of its own kind, and never one of the command's inputs.
 """
 
+import codecs
 import os
 import re
 from collections.abc import Callable, Iterable, Sequence
@@ -29,7 +30,8 @@ class OutputKind(NamedTuple):
 def starting(pattern: bytes) -> Callable[[Path], bool]:
     def recognises(path: Path) -> bool:
         with path.open("rb") as file:
-            return re.match(pattern, file.read(HEAD_BYTES), re.DOTALL) is not None
+            head = file.read(HEAD_BYTES).removeprefix(codecs.BOM_UTF8)
+        return re.match(pattern, head, re.DOTALL) is not None
 
     return recognises
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 from darknetpy.errors import FileError
-from darknetpy.formats.spreadsheet import csv_bytes
+from darknetpy.formats.spreadsheet import csv_lines
 from darknetpy.inference.results import Detections
 
 Row = Sequence[object]
@@ -28,8 +28,8 @@ def table(path: Path, columns: Row, is_ascii: bool) -> Iterator[AddRows]:
             if file is None:
                 file = stack.enter_context(path.open("wb"))
                 # Without the mark, Excel reads UTF-8 as an old code page.
-                file.write((b"" if is_ascii else codecs.BOM_UTF8) + csv_bytes([columns]))
-            file.write(csv_bytes(rows))
+                file.write((b"" if is_ascii else codecs.BOM_UTF8) + csv_lines([columns]))
+            file.write(csv_lines(rows))
             file.flush()
         except BrokenPipeError:
             raise
