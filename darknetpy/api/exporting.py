@@ -81,6 +81,7 @@ def export(
             darknet.check_runs_in_darknet(graph)
         with backend_for(parse_hardware("cpu", threads, "fp32", "auto"), training=False) as backend:
             job = ExportJob(graph, weights, own_names, lists, backend)
+            stored.require_unchanged()
             if format == "darknet":
                 has_thresh = "detect_thresh" in as_text(overrides)
                 result = job.write_darknet(files, graph.net.detect_thresh if has_thresh else None)

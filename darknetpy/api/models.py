@@ -22,6 +22,7 @@ from darknetpy.formats.datafile import DataFile, listed_names, project_names
 from darknetpy.formats.foreign import refuse_checkpoint
 from darknetpy.formats.model_names import OTHER_FRAMEWORKS, is_whole_model
 from darknetpy.formats.run_record import RunRecord
+from darknetpy.formats.weights import needs_tile
 from darknetpy.graph.graph import Graph, load_graph
 from darknetpy.inference.classes import ClassMap, class_map
 from darknetpy.inference.exports.opening import open_export
@@ -34,6 +35,8 @@ from darknetpy.system import shell
 
 if TYPE_CHECKING:
     import torch
+
+    from darknetpy.project.project import Project
 
 ModelName = PathLike | tuple[PathLike, PathLike | None]  # or a cfg and its weights
 ClassNames = PathLike | DataFile | Sequence[str]
@@ -52,6 +55,7 @@ class StoredModel:
     export: ExportRuntime | None
     own_names: list[str] | None  # a project's, an export's, or those kept beside the weights
     data: DataFile | None = None  # of the project that it was named by
+    project: "Project | None" = None  # the same, as it was before anything was read
 
     @property
     def classes(self) -> int:
@@ -80,6 +84,12 @@ class StoredModel:
         if self.graph is None or self.weights is None:
             raise UsageError(f"{self.path} is an export. Give a project, or a cfg and its weights.")
         return self.graph, self.weights
+
+    def require_unchanged(self) -> None:
+        """Once all is read: a change that came meanwhile would have mixed old files with new."""
+        if self.project:
+            recover_project(self.project.folder)  # which waits for one that is under way
+            self.project.require_unchanged()
 
     def naming(self, names: ClassNames | None) -> tuple[list[str], ClassMap | None]:
         """From a list, a names file or a .data file, with the numbers that they give its classes.
@@ -131,6 +141,7 @@ class StoredModel:
 
         hardware = compute.parse_hardware(device, threads, precision, kernels)
         with compute.open_runtime(*self.network(), hardware, describe) as runtime:
+            self.require_unchanged()
             yield _strict(Predictor(runtime, classes))
 
 
@@ -183,13 +194,12 @@ def split_models(words: Sequence[str]) -> list[ModelName]:
 def _trained_graph(cfg: PathLike, weights: PathLike, overrides: Overrides | None) -> Graph:
     """With the framing that the run's flags added to the cfg, unless `overrides` says otherwise."""
     given = as_text(overrides)
-    record = RunRecord.beside(os.fspath(weights)).cfg
-    if not record.is_file():
-        return read_graph(cfg, given, training=False)
-    stated, trained = load_graph(os.fspath(cfg), given).net, load_graph(str(record)).net
-    keys = [x for x in FRAMING_KEYS if getattr(trained, x) and not getattr(stated, x)]
-    keys += ["tile_overlap"] * ("tile" in keys and "tile" not in given)
-    added = {key: _cfg_value(getattr(trained, key)) for key in keys if key not in given}
+    added = {"tile": "1"} if "tile" not in given and needs_tile(Path(weights)) else {}
+    if (record := RunRecord.beside(os.fspath(weights)).cfg).is_file():
+        stated, trained = load_graph(os.fspath(cfg), given).net, load_graph(str(record)).net
+        keys = [x for x in FRAMING_KEYS if getattr(trained, x) and not getattr(stated, x)]
+        keys += ["tile_overlap"] * ("tile" in keys and "tile" not in given)
+        added = {key: _cfg_value(getattr(trained, key)) for key in keys if key not in given}
     if added:
         settings = ", ".join(f"{key}={value}" for key, value in added.items())
         progress.notice(f"these weights were trained with {settings}, so they run that way.")
@@ -213,14 +223,15 @@ def _read_network(cfg: str, weights: str, overrides: Overrides | None) -> Stored
 def _read_project(path: str, overrides: Overrides | None) -> StoredModel:
     from darknetpy.project.project import Project
 
+    project = Project(path)
     data = read_data(path)
-    if (trained := Project(path).model()) is None:
+    if (trained := project.model()) is None:
         raise UsageError(
             f"{data.path} has no trained model. Run `darknetpy fit`, or name a cfg and weights."
         )
-    graph = _trained_graph(trained.cfg, trained.weights, overrides)
+    graph = _trained_graph(project.watch(trained.cfg), trained.weights, overrides)
     names = data.names(graph.last_head.classes, graph.last_head.classes_place)
-    return StoredModel(str(trained.cfg), str(trained.weights), graph, None, names, data)
+    return StoredModel(str(trained.cfg), str(trained.weights), graph, None, names, data, project)
 
 
 def _cfg_beside(weights: str) -> str:

@@ -14,18 +14,20 @@ from darknetpy.errors import FileError
 from darknetpy.formats.atomic import write_atomically
 
 VERSION = (0, 2, 5)
+TILED_VERSION = (0, 2, 105)  # Darknet reads the third number, and ignores it
 
 
 @dataclass(frozen=True)
 class Weights:
     seen: int  # images trained on
     values: NDArray[np.float32]
+    needs_tile: bool = False  # they were trained with -tile, on a cfg that lacks it
 
 
 def read_weights(path: str) -> Weights:
     try:
         with open(path, "rb") as file:
-            seen = _read_header(file, path)
+            seen, is_tiled = _read_header(file, path)
             if os.fstat(file.fileno()).st_size > 4 * limits.PARAMETERS + 20:
                 raise FileError(path, "this is larger than any network's weights. Check the name.")
             content = file.read()
@@ -34,19 +36,28 @@ def read_weights(path: str) -> Weights:
         raise FileError(path, problem) from error
     if len(content) % 4:
         raise FileError(path, "the file is cut off in mid-number. Download or copy it again.")
-    return Weights(seen, np.frombuffer(content, "<f4"))
+    return Weights(seen, np.frombuffer(content, "<f4"), is_tiled)
 
 
 def read_seen(path: Path) -> int:
     """From the header alone, or -1 if there is none."""
+    return _header_if_any(path)[0]
+
+
+def needs_tile(path: Path) -> bool:
+    """From the header alone."""
+    return _header_if_any(path)[1]
+
+
+def _header_if_any(path: Path) -> tuple[int, bool]:
     try:
         with path.open("rb") as file:
             return _read_header(file, str(path))
     except (OSError, FileError):
-        return -1
+        return -1, False
 
 
-def _read_header(file: BinaryIO, path: str) -> int:
+def _read_header(file: BinaryIO, path: str) -> tuple[int, bool]:
     start = file.read(16)
     if len(start) < 16:
         raise FileError(path, "the file is empty: it has no weights. Download or copy it again.")
@@ -60,9 +71,9 @@ def _read_header(file: BinaryIO, path: str) -> int:
             "If it is a download, check that the link leads to the file itself.",
         )
     # From version 0.2 on, the count has 8 bytes.
-    return int(seen) + (
-        int.from_bytes(file.read(4), "little") << 32 if major * 10 + minor >= 2 else 0
-    )
+    if major * 10 + minor >= 2:
+        seen += int.from_bytes(file.read(4), "little") << 32
+    return seen, (major, minor, revision) == TILED_VERSION
 
 
 def write_weights(path: Path, weights: Weights) -> None:
@@ -71,5 +82,6 @@ def write_weights(path: Path, weights: Weights) -> None:
 
 def weights_parts(weights: Weights) -> tuple[bytes, memoryview]:
     """The file's header and its floats."""
-    header = struct.pack("<3iQ", *VERSION, weights.seen)
+    version = TILED_VERSION if weights.needs_tile else VERSION
+    header = struct.pack("<3iQ", *version, weights.seen)
     return header, np.ascontiguousarray(weights.values, "<f4").data

@@ -12,7 +12,7 @@ from darknetpy.evaluation.precision import Scoring
 from darknetpy.formats.datafile import DataFile
 from darknetpy.formats.image import write_image
 from darknetpy.formats.outputs import PICTURE, prepare_output
-from darknetpy.graph.graph import Graph
+from darknetpy.graph.graph import Graph, load_graph
 from darknetpy.loader.batches import Loader
 from darknetpy.loader.sheet import draw_sheet
 from darknetpy.ops.backend import Backend
@@ -48,8 +48,9 @@ def run_training(
     console = Console(folder.log, quiet=options.verbose == "brief", silent=pace is not None)
     if options.cudnn_benchmark:
         backend = _with_cudnn_benchmark(backend, console)
+    needs_tile = graph.net.tile and not load_graph(graph.path).net.tile
     # The folder is locked before its checkpoints are read.
-    with closing(Checkpointer(folder, options.keep, console)) as checkpointer:
+    with closing(Checkpointer(folder, options.keep, console, needs_tile)) as checkpointer:
         plan = plan_run(data, graph, backend, options)
         fingerprint = fingerprint_of(plan)
         validator = _make_validator(plan)

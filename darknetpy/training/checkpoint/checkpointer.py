@@ -38,7 +38,10 @@ class BestWeights(NamedTuple):
 
 
 class Checkpointer:
-    def __init__(self, folder: BackupFolder, keep: int | None, console: Console) -> None:
+    def __init__(
+        self, folder: BackupFolder, keep: int | None, console: Console, needs_tile: bool
+    ) -> None:
+        self._needs_tile = needs_tile
         self.is_active = distributed.is_leader()
         self._folder = folder
         self._console = console
@@ -183,7 +186,7 @@ class Checkpointer:
         later = [path for path in saved.values() if read_seen(path) > seen]
         aside = folder.set_aside(later, copied=[folder.side_file])
         write_checkpoint(folder.side_file, healthy)
-        write_weights(folder.weights("last"), Weights(seen, healthy.weights))
+        write_weights(folder.weights("last"), Weights(seen, healthy.weights, self._needs_tile))
         return (
             f"The last healthy backup, of iteration {iteration}, is now {folder.weights('last')}. "
             f"The later ones may be damaged, and were moved to {aside}."
@@ -218,7 +221,7 @@ class Checkpointer:
 
     def _take(self, names: list[str], state: TrainState, stepper: Stepper) -> Weights:
         """Copies the weights, to be saved under these names."""
-        weights = stepper.weights(state.iteration)
+        weights = replace(stepper.weights(state.iteration), needs_tile=self._needs_tile)
         self._unsaved |= dict.fromkeys(names, weights)
         if {SIDE_FILE, "last", "final"} & set(names):
             state = replace(state, step=stepper.state())

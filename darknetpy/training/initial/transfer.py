@@ -6,7 +6,7 @@ number of floats to a cfg's weights, so at most one number of classes gives that
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from difflib import SequenceMatcher
 from itertools import chain
 from pathlib import Path
@@ -24,7 +24,7 @@ from darknetpy.graph.layers import Layer
 from darknetpy.graph.retarget import with_classes
 from darknetpy.model.layers import Convolution
 from darknetpy.model.network import Network
-from darknetpy.model.parameters import Floats, load_network, scatter, snapshot
+from darknetpy.model.parameters import Floats, gather, load_network, scatter
 from darknetpy.training.initial.heads import ClassMixture, carry_head
 from darknetpy.zoo.models import MODELS, model_cfg
 
@@ -115,7 +115,7 @@ def carried_weights(weights: Weights, old: Graph, new: Graph, mixture: ClassMixt
         raise reset[0].error(
             "cannot be given other classes: each head needs a convolution without groups."
         )
-    return snapshot(target, weights.seen)
+    return replace(weights, values=gather(target))
 
 
 def story(donor: Donor, reset: Sequence[Layer], target: Network, by_name: bool) -> str:
