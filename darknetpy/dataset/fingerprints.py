@@ -1,8 +1,10 @@
 """Comparing images by content: thumbnails, their nearest neighbours, and a check at full size."""
 
 import hashlib
+import os
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import cv2
@@ -21,6 +23,7 @@ Rows = NDArray[np.intp]
 SIDE = 32  # of a thumbnail
 LEAF = 2048  # images that are compared each with each
 TREES = 4
+REMEMBERED = 8192  # thumbnails, of 6 KB each, since a command searches several times
 DEEP_SUFFIXES = (".png", ".tif", ".tiff", ".pgm", ".ppm", ".jp2")  # may have more than 8 bits
 
 
@@ -84,9 +87,11 @@ def read_fingerprints(paths: Sequence[str]) -> list[Fingerprint | None]:
 
     def attempt(path: str) -> Fingerprint | None:
         try:
-            content = read_bytes(path)
-            return Fingerprint.of(read_pixels(path, content, 6 * SIDE), content)
-        except DarknetError:
+            status = os.stat(path)
+            return _fingerprint(
+                path, status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
+            )
+        except (DarknetError, OSError, ValueError):
             return None
 
     unique = list(dict.fromkeys(paths))
@@ -99,6 +104,12 @@ def read_fingerprints(paths: Sequence[str]) -> list[Fingerprint | None]:
             found[path] = fingerprint
             bar.advance()
     return [found[path] for path in paths]
+
+
+@lru_cache(REMEMBERED)
+def _fingerprint(path: str, *version: int) -> Fingerprint:
+    content = read_bytes(path)
+    return Fingerprint.of(read_pixels(path, content, 6 * SIDE), content)
 
 
 def is_same_picture(first: Image, second: Image) -> bool:
