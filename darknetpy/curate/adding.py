@@ -117,7 +117,10 @@ def _match_classes(change: Change, new: NewImages) -> list[int]:
             )
         change.lines.append("The source's class numbers are taken to be the project's.")
         return list(range(len(new.names)))
-    pairs = list(zip(new.names, match_classes(old, new.names), strict=True))
+    # The source may be from before the project renamed or merged a class.
+    renamed = change.project.origin.classes if change.project.origin else {}
+    present = [name if name in old else renamed.get(name) or name for name in new.names]
+    pairs = list(zip(new.names, match_classes(old, present), strict=True))
     for name, match in pairs:
         if match is not None and old[match] != name:
             change.lines.append(f"The source's {name} is taken as {old[match]}.")

@@ -98,7 +98,8 @@ def change_classes(
     }
     if origin := project.origin:
         becomes = {x: None if i is None else names[i] for x, i in zip(old, targets, strict=True)}
-        origin.classes = {x: ours and becomes.get(ours, ours) for x, ours in origin.classes.items()}
+        known = {x: ours and becomes.get(ours, ours) for x, ours in origin.classes.items()}
+        origin.classes = {x: ours for x, ours in becomes.items() if ours not in (x, None)} | known
     change.former_classes = [
         next((source for source in own if old[source] == name), own[0] if own else None)
         for name, own in zip(names, sources, strict=True)

@@ -24,7 +24,7 @@ VERSION = 1
 class Origin:
     settings: dict[str, Any]  # the source's path, and the flags that it was read with
     seed: int
-    # By the source's name for each class: the project's, or None if that has dropped it.
+    # By a class's name in the source, or its former one: the project's, or None if it is dropped.
     classes: dict[str, str | None] = field(default_factory=dict)
     examples: list[str] = field(default_factory=list)  # each one's `example_digest`
 

@@ -58,6 +58,17 @@ def test_classes_match_by_name_and_validation_stays_as_it_was(made, files):
     assert files() == before
 
 
+def test_a_source_from_before_a_class_was_renamed_follows_it(made):
+    made.run("classes p -add star")
+    made.run("classes p -rename star=asterisk -rename circle=round")
+    made.run("classes p -rename round=disc")
+    names = lines("obj.names")
+    source(["star", "circle"], 1, count=1)
+    assert made.run("add p new").status == 0
+    assert lines("obj.names") == names
+    assert lines(lines("train.txt")[-1].replace(".jpg", ".txt"))[0][0] == str(names.index("disc"))
+
+
 def test_a_new_class_counts_only_where_it_is_labelled(made):
     source(["circle", "hen"], 1)
     valid = lines("valid.txt")
