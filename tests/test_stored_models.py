@@ -8,6 +8,7 @@ import pytest
 import darknetpy
 from darknetpy.api.models import read_model
 from darknetpy.errors import FileError
+from darknetpy.formats.datafile import PROJECT_MARK
 from darknetpy.formats.weights import needs_tile
 
 
@@ -35,6 +36,16 @@ def test_tables_of_a_folder_tell_a_spreadsheet_that_they_are_utf8(project):
     project.train("-set max_batches=1")
     Path("photos").mkdir()
     shutil.copy("images/valid_000.jpg", "photos/фото.jpg")
+    Path("shapes.names").write_text("a,b\na\nb")
     for _ in range(2):  # the second run knows the file as its own
-        assert project.run("detect . photos -counts counts.csv -threads 1").status == 0
+        assert project.run("detect . photos -counts counts.csv -classes a,b -threads 1").status == 0
     assert Path("counts.csv").read_text("utf-8").startswith("\ufeffsource,")
+    assert Path("counts.csv").read_text("utf-8").count('"a,b"') == 1
+
+
+def test_a_projects_cfg_brings_the_images_that_size_its_nms(project):
+    project.train("-set max_batches=1")
+    Path(PROJECT_MARK).touch()
+    shutil.copy("shapes.data", "obj.data")
+    result = darknetpy.export("tiny.cfg", "backup/tiny_final.weights", nms=True, threads=1)
+    assert result.exported is not None

@@ -18,6 +18,7 @@ from darknetpy.errors import FileError, UsageError
 from darknetpy.formats import outputs
 from darknetpy.formats.image import Image
 from darknetpy.formats.media import is_video
+from darknetpy.formats.names import match_classes
 from darknetpy.formats.video import VIDEO, codec_for
 from darknetpy.inference.counting import Line, Zone
 from darknetpy.inference.darknet_output import HIDDEN, json_frame, json_frames, shown
@@ -116,7 +117,11 @@ class DetectionRun(ExitStack):
         self.crossings: Crossings | None = None
         self._has_video = any(map(is_moving, sources))
         self._tracks = bool(options.track or options.line or (options.zone and self._has_video))
-        labels = class_numbers(detector.names, options.classes or range(len(detector.names)))
+        self._classes = options.classes
+        whole = ",".join(map(str, options.classes or ()))
+        if "," in whole and match_classes(detector.names, [whole]) != [None]:
+            self._classes = [whole]  # one name, which has a comma
+        labels = class_numbers(detector.names, self._classes or range(len(detector.names)))
         names = (detector.names[label] for label in labels)
         self._names = list(dict.fromkeys(x for x in names if not x.startswith(HIDDEN)))
         files = (x for folder in filter(is_folder, sources) for x in Path(str(folder)).rglob("*"))
@@ -132,7 +137,7 @@ class DetectionRun(ExitStack):
         self.pictures.inputs = {os.path.realpath(x) for x in sources if isinstance(x, str)}
         results = self.detector.stream(
             sources,
-            classes=options.classes,
+            classes=self._classes,
             track=self._tracks,
             skip_bad=options.skip_bad,
             should_stop=should_stop,

@@ -19,7 +19,7 @@ from darknetpy.exporters.darknet import files as darknet
 from darknetpy.exporters.formats import FORMATS, MOST_CANDIDATES, REFUSALS, WHEEL
 from darknetpy.exporters.results import ExportResult
 from darknetpy.exporters.staging import keep, staging_beside
-from darknetpy.formats.datafile import DataFile, project_names
+from darknetpy.formats.datafile import PROJECT_MARK, DataFile, project_names
 from darknetpy.formats.outputs import is_among, prepare_output
 from darknetpy.graph.graph import Graph, load_graph
 from darknetpy.inference.classes import class_map
@@ -63,6 +63,9 @@ def export(
         _check_options(format, asked, candidates)
         stored = read_model(model, weights, overrides, threads)
         graph, weights = stored.network()
+        folder = Path(stored.path).parent
+        if nms and not (data or stored.data or candidates) and (folder / PROJECT_MARK).is_file():
+            data = folder  # whose images say how many boxes NMS must take
         file = stored.data if data is None else read_data(data)
         if int8 and (fp16 or not file):
             raise UsageError("-int8 needs -data, to calibrate on, and does not go with -fp16.")
