@@ -100,7 +100,8 @@ def build_cpu(folder: Path, tools: Toolchain) -> Path:
         name = instructions.name
         command = tools.kernel_command(instructions)
         project.compile(name, kernel_sources("cpu/*.cpp"), command)
-        project.compile(f"{name}/engine", sorted(CSRC.glob("engine/*.cpp")), command)
+        pairs = ["-mavx512bf16"] if name == "avx512" and with_bf16 else []
+        project.compile(f"{name}/engine", sorted(CSRC.glob("engine/*.cpp")), [*command, *pairs])
         if name == "avx512" and with_bf16:
             project.compile("bf16", sorted(CSRC.glob("cpu/bf16/*.cpp")), [*command, *BF16])
         elif name == "avx512":

@@ -21,7 +21,8 @@ struct FoldedConv {
     ConvShape shape;
     Activation activation;
     int height, width;  // of x
-    DN_FIELDS(weights, gains, biases, shape, activation, height, width)
+    bool in_bf16;       // a dense layer may round its inputs and weights, for a processor that has vdpbf16ps
+    DN_FIELDS(weights, gains, biases, shape, activation, height, width, in_bf16)
 
     int channels() const { return weights.c * shape.groups; }
     int filters() const { return weights.n; }

@@ -25,7 +25,7 @@ struct Panel {
 };
 
 // `tiles` tiles of C, from row `first` on.
-template <int ROWS, int VECTORS>
+template <int ROWS, int VECTORS, bool PAIRS>
 void multiply_tiles(const Patches& a, int first, int tiles, Panel& panel, const Target& c) {
     const char* ahead = panel.ahead;
     const int64_t ahead_step = panel.ahead_step;
@@ -54,7 +54,7 @@ void multiply_tiles(const Patches& a, int first, int tiles, Panel& panel, const 
             for (int i = 0; i < ROWS; ++i) {
                 const Vec left = splat(rows[i][k]);
 #pragma GCC unroll 4
-                for (int j = 0; j < VECTORS; ++j) sums[i][j] += left * right[j];
+                for (int j = 0; j < VECTORS; ++j) sums[i][j] = PAIRS ? add_pairs(sums[i][j], left, right[j]) : sums[i][j] + left * right[j];
             }
             b += VECTORS * LANES;
         };
@@ -112,20 +112,21 @@ void multiply_tiles(const Patches& a, int first, int tiles, Panel& panel, const 
 
 using TileKernel = void (*)(const Patches&, int, int, Panel&, const Target&);
 
-template <int ROWS, int VECTORS>
+template <int ROWS, int VECTORS, bool PAIRS>
 constexpr TileKernel tile_kernel() {
-    if constexpr (VECTORS <= MOST_VECTORS && ROWS <= tile_rows(VECTORS)) return multiply_tiles<ROWS, VECTORS>;
+    if constexpr (VECTORS <= MOST_VECTORS && ROWS <= tile_rows(VECTORS)) return multiply_tiles<ROWS, VECTORS, PAIRS>;
     return nullptr;
 }
 
-template <int... I>
+template <bool PAIRS, int... I>
 constexpr std::array<TileKernel, sizeof...(I)> tile_kernels(std::integer_sequence<int, I...>) {
-    return {tile_kernel<I % MOST_ROWS + 1, I / MOST_ROWS + 1>()...};
+    return {tile_kernel<I % MOST_ROWS + 1, I / MOST_ROWS + 1, PAIRS>()...};
 }
 
-TileKernel kernel_for(int rows, int vectors) {
-    static constexpr auto KERNELS = tile_kernels(std::make_integer_sequence<int, MOST_ROWS * MOST_VECTORS>());
-    return KERNELS[(vectors - 1) * MOST_ROWS + rows - 1];
+TileKernel kernel_for(int rows, int vectors, bool is_paired) {
+    constexpr auto ALL = std::make_integer_sequence<int, MOST_ROWS * MOST_VECTORS>();
+    static constexpr std::array KERNELS = {tile_kernels<false>(ALL), tile_kernels<HAS_PAIRS>(ALL)};
+    return KERNELS[is_paired][(vectors - 1) * MOST_ROWS + rows - 1];
 }
 
 int panel_vectors(int vectors) {
@@ -144,7 +145,7 @@ std::vector<int32_t> multiples(int64_t count, int64_t step) {
     return offsets;
 }
 
-PackedMatrices::PackedMatrices(int count, int rows, int columns)
+PackedMatrices::PackedMatrices(int count, int rows, int columns, bool in_pairs)
     : matrices(count),
       depth(rows),
       width(columns),
@@ -152,7 +153,8 @@ PackedMatrices::PackedMatrices(int count, int rows, int columns)
       panel_width(panel_vectors(padded / LANES) * LANES),
       panel_count(int(ceil_div(padded, panel_width))),
       values(padded == columns ? Floats::unset(floats()) : Floats::zeros(floats())),
-      biases(Floats::zeros(int64_t(count) * padded)) {}
+      biases(Floats::zeros(int64_t(count) * padded)),
+      is_paired(in_pairs) {}
 
 PackedMatrices::Column PackedMatrices::column(int matrix, int index) {
     const int panel = index / panel_width;
@@ -169,8 +171,8 @@ void PackedMatrices::multiply(const Patches& a, int count, int matrix, int index
     Panel panel{weights, &biases[int64_t(matrix) * padded + first], first, columns - span + LANES, reinterpret_cast<const char*>(next),
                 next == values.data() + floats() ? 0 : least((span * 4 + tiles - 1) / tiles, 64)};
     const Target c = whole.from(0, first);
-    if (taller) kernel_for(rows + 1, vectors)(a, 0, taller, panel, c);
-    kernel_for(rows, vectors)(a, taller * (rows + 1), tiles - taller, panel, c);
+    if (taller) kernel_for(rows + 1, vectors, is_paired)(a, 0, taller, panel, c);
+    kernel_for(rows, vectors, is_paired)(a, taller * (rows + 1), tiles - taller, panel, c);
     if (c.is_late()) c.finish(count, columns);
 }
 

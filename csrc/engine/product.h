@@ -4,6 +4,7 @@
 #pragma once
 
 #include "engine/epilogue.h"
+#include "engine/pairs.h"
 
 namespace dn::DN_TARGET::engine {
 
@@ -23,7 +24,7 @@ std::vector<int32_t> multiples(int64_t count, int64_t step);
 // Several matrices of one shape, in the order in which they are read, and each one's biases.
 class PackedMatrices {
   public:
-    PackedMatrices(int count, int rows, int columns);
+    PackedMatrices(int count, int rows, int columns, bool in_pairs = false);
 
     int panels() const { return panel_count; }
     int64_t floats() const { return int64_t(matrices) * depth * padded; }
@@ -44,6 +45,7 @@ class PackedMatrices {
 
     int matrices, depth, width, padded, panel_width, panel_count;
     Floats values, biases;
+    bool is_paired;
 };
 
 }  // namespace dn::DN_TARGET::engine

@@ -11,6 +11,7 @@ from darknetpy.bench.run import OVERRIDES, Benchmark
 from darknetpy.dataset.files import project_files
 from darknetpy.dataset.lists import ImageLists
 from darknetpy.errors import UsageError
+from darknetpy.extension import load_cpu
 from darknetpy.formats.atomic import write_atomically
 from darknetpy.formats.image import read_image
 from darknetpy.formats.outputs import TIMINGS, prepare_output
@@ -33,8 +34,10 @@ def bench_frame(
         raise UsageError("-frame times one pass of the net, without tiling. Add -set tile=0.")
     pixels = read_image(image, graph.net.channels, graph.net.pixel_range) if image else None
     backend = choose_backend(hardware, training=False)
-    if backend.device.type != "cpu" or backend.precision != "fp32":
-        raise UsageError("-frame compares runtimes on the CPU in fp32. Use -nogpu -precision fp32.")
+    if backend.device.type != "cpu":
+        raise UsageError("-frame compares runtimes on the CPU. Add -nogpu.")
+    if backend.precision != "fp32" and not (backend.precision == "bf16" and load_cpu().has_bf16):
+        raise UsageError(f"this processor has no fast {backend.precision}. Use -precision fp32.")
     progress.say("\n".join(describe(backend)))
     progress.say(f"{graph.path} at {graph.net.width} x {graph.net.height}\n")
     return time_frame(graph, weights, pixels, backend, seconds)

@@ -1,6 +1,6 @@
 """Setting up the device and the network for a call, with no lasting change to the process.
 
-Detecting on a CPU in fp32 never imports torch, which would take longer than all the rest.
+Detecting on a CPU with the engine never imports torch, which would take longer than all the rest.
 """
 
 from __future__ import annotations
@@ -12,7 +12,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from darknetpy import progress
-from darknetpy.engine.program import Engine
+from darknetpy.engine.program import Engine, engine_has
 from darknetpy.errors import UsageError
 from darknetpy.graph.graph import Graph
 from darknetpy.graph.table import layer_summary, table_rows
@@ -91,13 +91,13 @@ def open_runtime(
     graph: Graph, weights: str, hardware: Hardware, verbose: bool
 ) -> Iterator[Runtime]:
     """With `verbose`, it says where the net runs, and lists its layers."""
-    suits_engine = hardware.precision in ("auto", "fp32") and hardware.kernels != "torch"
-    if suits_engine and hardware.is_surely_cpu():
+    precision = "fp32" if hardware.precision == "auto" else hardware.precision
+    if hardware.kernels != "torch" and engine_has(precision) and hardware.is_surely_cpu():
         hardware.note_missing_gpu()
-        engine = Engine(graph, read_floats(graph, weights), hardware.threads)
+        engine = Engine(graph, read_floats(graph, weights), hardware.threads, precision=precision)
         if verbose:
             kernels = f"native (ours for {engine.instruction_set})"
-            setup = setup_lines(cpu_name(engine.threads), "fp32", kernels)
+            setup = setup_lines(cpu_name(engine.threads), precision, kernels)
             _describe(graph, setup, lambda: table_rows(graph, lambda _: "ours"))
         yield EngineRuntime(engine)
         return

@@ -12,7 +12,7 @@ import numpy as np
 import torch
 
 from darknetpy.bench.race import LEAST_ROUNDS, Ratio
-from darknetpy.bench.rivals import RIVALS, Infer, planes, write_model
+from darknetpy.bench.rivals import BF16_RIVALS, RIVALS, Infer, planes, write_model
 from darknetpy.errors import FileError
 from darknetpy.evaluation.latency import scene
 from darknetpy.evaluation.untrained import stand_in_network
@@ -30,7 +30,8 @@ from darknetpy.ops.source import nchw, nhwc
 
 OURS = "darknetpy"
 TURN_SECONDS = 0.25
-TOLERANCE = 1e-3  # of a head's largest input: fp32 keeps to it, and 16 bits do not
+# Of a head's largest input. 16 bits do not keep to the first.
+TOLERANCES = {"fp32": 1e-3, "bf16": 0.1}
 
 
 @dataclass(frozen=True)
@@ -38,6 +39,7 @@ class FrameResults:
     seconds: dict[str, list[float]]  # the median frame of each round, by runtime
     boxes: int
     notes: list[str]
+    precision: str
 
     def table(self) -> list[str]:
         lines = [f"{'One frame':<38}{'ms':>8}   our speed over it (quartiles)"]
@@ -51,7 +53,7 @@ class FrameResults:
         return [
             *lines,
             f"  Ours resizes, runs the net, decodes and applies NMS. Boxes found: {self.boxes}.",
-            "  The others resize with OpenCV and run the net in fp32, without decoding or NMS.",
+            f"  The others resize with OpenCV and run in {self.precision}, with no decoding or NMS.",
             *(f"  {note}" for note in self.notes),
         ]
 
@@ -62,7 +64,7 @@ def time_frame(
     network = load_network(graph, weights) if weights else stand_in_network(graph)
     network.requires_grad_(False)
     frame = scene(graph.net.channels) if image is None else image
-    rivals, notes = _load_rivals(network, frame)
+    rivals, notes = _load_rivals(network, frame, backend.precision)
     predictor = make_predictor(network, backend)
     names = [str(label) for label in range(graph.last_head.classes)]
 
@@ -71,15 +73,18 @@ def time_frame(
 
     runtimes: dict[str, Callable[[], object]] = {OURS: detect}
     runtimes |= {name: partial(infer, frame) for name, infer in rivals.items()}
-    return FrameResults(_take_turns(runtimes, seconds), detect(), notes)
+    return FrameResults(_take_turns(runtimes, seconds), detect(), notes, backend.precision)
 
 
-def _load_rivals(network: Network, frame: Image) -> tuple[dict[str, Infer], list[str]]:
+def _load_rivals(
+    network: Network, frame: Image, precision: str
+) -> tuple[dict[str, Infer], list[str]]:
     """Those that compute what the references do, and the reason for each one that is left out."""
-    installed = [rival for rival in RIVALS if rival.is_installed]
+    wanted = BF16_RIVALS if precision == "bf16" else RIVALS
+    installed = [rival for rival in wanted if rival.is_installed]
     notes = [
         f"To time {rival.title} too: pip install onnx {' '.join(rival.packages)}"
-        for rival in RIVALS
+        for rival in wanted
         if rival not in installed
     ]
     if not installed:
@@ -98,15 +103,16 @@ def _load_rivals(network: Network, frame: Image) -> tuple[dict[str, Infer], list
                 notes.append(f"{rival.title} is left out: {error}")
                 continue
             outputs = list(map(np.array, infer(frame)))
-            if len(outputs) == len(expected) and all(map(_agree, outputs, expected)):
+            agree = partial(_agree, TOLERANCES[precision])
+            if len(outputs) == len(expected) and all(map(agree, outputs, expected)):
                 rivals[f"{rival.title} {rival.version}"] = infer
             else:
                 notes.append(f"{rival.title} is left out: its results differ from the net's.")
     return rivals, notes
 
 
-def _agree(actual: np.ndarray, expected: np.ndarray) -> bool:
-    limit = TOLERANCE * np.abs(expected).max()
+def _agree(tolerance: float, actual: np.ndarray, expected: np.ndarray) -> bool:
+    limit = tolerance * np.abs(expected).max()
     return actual.shape == expected.shape and bool(np.abs(actual - expected).max() <= limit)
 
 

@@ -3,6 +3,7 @@
 import importlib
 import os
 from collections.abc import Callable
+from functools import partial
 from importlib import metadata, util
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -69,12 +70,12 @@ def _onnxruntime(model: Path, shape: Shape, threads: int) -> Infer:
     return lambda image: [x[0] for x in session.run(None, {"images": planes(image, shape)})]
 
 
-def _openvino(model: Path, shape: Shape, threads: int) -> Infer:
+def _openvino(model: Path, shape: Shape, threads: int, precision: str = "f32") -> Infer:
     os.environ["OPENVINO_TELEMETRY_OPTOUT"] = "1"  # or else importing it reports to its makers
     settings = {
         "PERFORMANCE_HINT": "LATENCY",
         "INFERENCE_NUM_THREADS": threads,
-        "INFERENCE_PRECISION_HINT": "f32",  # it would take bf16 where the processor has it
+        "INFERENCE_PRECISION_HINT": precision,  # by itself it takes bf16 where there is any
         "ENABLE_CPU_PINNING": False,  # which would pin the other runtimes' thread too
     }
     core = importlib.import_module("openvino").Core()
@@ -118,3 +119,4 @@ RIVALS = (
     Rival("OpenVINO", ("openvino",), _openvino),
     Rival("ncnn", ("ncnn", "pnnx"), _ncnn),
 )
+BF16_RIVALS = (Rival("OpenVINO", ("openvino",), partial(_openvino, precision="bf16")),)

@@ -44,11 +44,13 @@ class Lowering:
         values: Floats,
         pack: Callable[[tuple[object, ...]], object],
         kept: Collection[int],
+        in_bf16: bool,
     ) -> None:
         """`values` are those of a .weights file, and `pack` takes a dn::FoldedConv."""
         self._graph = graph
         self._stored = {index: values[span] for index, span in layer_spans(graph).items()}
         self._pack = pack
+        self._in_bf16 = in_bf16
         self._patterns = Patterns(graph, kept)
         self._coarse: dict[int, Channels] = {}  # by route, its first channels before upsampling
         image = self._graph.shapes[specs.IMAGE]
@@ -121,7 +123,7 @@ class Lowering:
         def pack(weights: Floats, x: Channels, activation: str) -> object:
             arrays = np.ascontiguousarray(weights), gains, biases
             folded = *map(describe, arrays), window, CURVES.index(activation), *x.shape[1:]
-            return self._pack(folded)
+            return self._pack((*folded, self._in_bf16 and spec.index not in self._graph.feeders))
 
         coarse = None
         if small := self._coarse.get(spec.inputs[0]):

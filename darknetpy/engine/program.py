@@ -23,6 +23,12 @@ YOLO, GAUSSIAN, REGION, ANCHOR_FREE = range(4)  # dn::HeadKind
 FEW_BOXES = 500  # NMS is done with these before other threads would have woken
 
 
+def engine_has(precision: str, instruction_set: str | None = None) -> bool:
+    """Its bf16 is for the dot product of AMD's processors. AMX runs layer by layer."""
+    name = instruction_set or load_cpu().targets[0]
+    return precision == "fp32" or (precision, name) == ("bf16", "avx512bf16")
+
+
 class Engine:
     """A graph's plan, with its own packed copy of the floats of a .weights file.
 
@@ -36,6 +42,7 @@ class Engine:
         threads: int | None = None,
         instruction_set: str | None = None,
         kept: Collection[int] = (),
+        precision: str = "fp32",
     ) -> None:
         if "torch" in sys.modules:
             from darknetpy import native
@@ -44,9 +51,11 @@ class Engine:
         self.graph = graph
         self.instruction_set: str = instruction_set or load_cpu().targets[0]
         self.target = getattr(load_cpu(), self.instruction_set)
+        assert engine_has(precision, self.instruction_set)
         self._threads = threads
         kept = [*kept, *(head.index for head in graph.heads)]
-        lowering = Lowering(graph, values, partial(self.target.pack_conv, self.threads), kept)
+        pack = partial(self.target.pack_conv, self.threads)
+        lowering = Lowering(graph, values, pack, kept, in_bf16=precision == "bf16")
         self.calls = lowering.calls
         self.image = lowering.outputs[IMAGE]
         self.outputs = {index: lowering.outputs[index] for index in kept}

@@ -18,7 +18,7 @@ ImageLoss = Callable[[Sequence[Floats], Boxes], float]  # from the heads' inputs
 
 
 class EngineRuntime(Runtime):
-    """Runs the whole net in one call into the extension. It is for a CPU, in fp32.
+    """Runs the whole net in one call into the extension. It is for a CPU.
 
     Views that have labels need `loss`.
     """

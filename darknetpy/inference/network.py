@@ -8,7 +8,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from darknetpy.engine.program import Engine
+from darknetpy.engine.program import Engine, engine_has
 from darknetpy.formats.labels import Boxes
 from darknetpy.inference.engine import EngineRuntime
 from darknetpy.inference.found import Found
@@ -30,9 +30,10 @@ LONG_TRAINED = 1 << 40  # images seen, for a head whose loss has a warm-up
 
 def make_predictor(network: Network, backend: Backend) -> Predictor:
     """For the network's weights as they are now. After they change, make another."""
-    if backend.kernels is None or backend.kernels.on_gpu or backend.dtype != torch.float32:
+    kernels, precision = backend.kernels, backend.precision
+    if kernels is None or kernels.on_gpu or not engine_has(precision, kernels.name):
         return Predictor(NetworkRuntime(network, backend))
-    engine = Engine(network.graph, gather(network), instruction_set=backend.kernels.name)
+    engine = Engine(network.graph, gather(network), None, kernels.name, precision=precision)
     heads_loss, run = network.loss, Pass(backend, network.graph.net.width, network.graph.net.height)
 
     def loss(outputs: Sequence[Floats], labels: Boxes) -> float:

@@ -38,7 +38,7 @@ def test_a_runtime_that_is_absent_or_wrong_is_named(project, monkeypatch):
     [
         ("bench tiny.cfg shapes.data -frame", "not for -frame"),
         ("bench tiny.cfg -weights tiny.weights", "go with -frame"),
-        (f"{COMMAND} -precision bf16", "-precision fp32"),
+        (f"{COMMAND} -precision fp16 -kernels torch", "-precision fp32"),
         (f"{COMMAND} -tile", "tile=0"),
     ],
 )

@@ -20,7 +20,7 @@ from darknetpy.inference.views import View
 from darknetpy.model.layers import Pass
 from darknetpy.model.network import Network
 from darknetpy.model.parameters import gather, load_network
-from darknetpy.ops.source import nchw, nhwc
+from darknetpy.ops.source import Source, nchw, nhwc
 from darknetpy.zoo.models import model_cfg
 
 TARGETS = native.cpu_extension().targets
@@ -128,6 +128,21 @@ def test_convolutions_of_every_kind(size, channels, layer, kernels):
     if shapes[0] == shapes[1]:
         summed = seeded(text + "[dropout]\n[shortcut]\nfrom=0\nactivation=linear\n")
         assert len(assert_as_the_reference(summed, kernels, [3]).calls) == 2
+
+
+@pytest.mark.skipif("avx512bf16" not in TARGETS, reason="the processor has no bf16")
+@pytest.mark.parametrize(
+    "layer", [{"size": 1}, {"stride": 2}, {"size": 5, "dilation": 2}, {"size": 1, "stride": 2}]
+)
+@pytest.mark.parametrize("channels", [6, 46])
+def test_bf16_is_the_product_of_rounded_inputs_and_weights(channels, layer):
+    network = seeded(net(23, 11, 3, conv(channels, 1), conv(70, batch_normalize=0, **layer)))
+    engine = Engine(network.graph, gather(network), None, "avx512bf16", [0, 1], "bf16")
+    outputs = outputs_of(engine, torch.rand(1, 11, 23, 3), threads=3)
+    last = network.convolutions[1]
+    last.weights.copy_(last.weights.bfloat16())
+    expected = last([Source(outputs[0].bfloat16().float())], Pass(REFERENCE, 23, 11))
+    assert_near(outputs[1], expected.values, 1e-5)
 
 
 def test_routes_copy_only_what_cannot_lie_in_place(kernels):
