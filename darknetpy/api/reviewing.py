@@ -50,7 +50,7 @@ def review(
         raise FileError(os.fspath(findings), "there is no such file of findings. Check the name.")
     listed = names_of(names)
     classes = listed.names if listed else []
-    path = prepare_project(list(map(os.fspath, given)), out, classes, skip_bad)
+    path = prepare_project([os.fspath(x) for x in given], out, classes, skip_bad)
     catalogue = Catalogue(path)
     if not catalogue.entries():
         raise FileError(path, "this project has no images. Give review photos or a video too.")

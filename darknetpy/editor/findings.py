@@ -5,8 +5,7 @@ import io
 import os
 from collections import defaultdict
 from collections.abc import Iterator
-from functools import cache
-from pathlib import Path, PureWindowsPath
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -19,7 +18,7 @@ from darknetpy.curate.audit.findings import (
     Box,
     Finding,
     RowCheck,
-    file_checksum,
+    image_finder,
     name_cell,
 )
 from darknetpy.curate.rejections import is_rejected, read_rejections, rejections_file
@@ -70,19 +69,9 @@ def _row(box: Box | None) -> Boxes | None:
 
 
 def _read(path: Path, entries: list[CatalogueEntry], names: list[str]) -> Iterator[OpenFinding]:
-    by_name = defaultdict(list)
-    for entry in entries:
-        by_name[os.path.basename(entry.image)].append(entry)
+    keys = {entry.image: entry.key for entry in entries}
+    find = image_finder(keys)
     numbers = {str(as_text(name_cell(name))): number for number, name in enumerate(names)}
-
-    @cache
-    def key_of(image: str, checksum: str) -> str | None:
-        """By its name and content, wherever the project has been put."""
-        namesakes = by_name[PureWindowsPath(image).name]
-        files = (x for x in namesakes if os.path.isfile(x.image))
-        same = [x for x in files if file_checksum(x.image) == checksum]
-        same.sort(key=lambda x: os.path.abspath(x.image) != image)
-        return same[0].key if same else None
 
     def box(row: dict[str, str], columns: tuple[str, ...]) -> Box | None:
         if not row[columns[0]]:
@@ -96,11 +85,11 @@ def _read(path: Path, entries: list[CatalogueEntry], names: list[str]) -> Iterat
             raise ValueError("columns are missing")
         for row in reader:
             check = RowCheck.of_cell(row["check"])
-            key = check and key_of(row["image"], check.image)
-            if key and {row["name"], row["label_name"]} - {""} <= numbers.keys():
+            image = check and find(row["image"], check.image)
+            if image and {row["name"], row["label_name"]} - {""} <= numbers.keys():
                 boxes = box(row, PROPOSAL), box(row, LABEL)
                 score = float(row["score"])
-                yield OpenFinding(key, Finding(row["image"], None, row["kind"], score, *boxes))
+                yield OpenFinding(keys[image], Finding(image, None, row["kind"], score, *boxes))
     except (ValueError, csv.Error) as error:
         problem = f"this is not as an audit wrote it ({error}). Look for errors again."
         raise FileError(str(path), problem) from error

@@ -36,7 +36,11 @@ def take_in(project: Project, files: list[str], skip_bad: bool) -> None:
     queue.videos = sorted({*queue.videos, *videos.values()})
     photos = choose_photos(new, list(sides), None, skip_bad, thin=True).photos
     folder = project.folder / layout.IMAGES
-    taken = [*folder.glob("*"), *(entry.image for entry in project.images()), *queue.sides]
+    taken = [
+        *map(str, folder.glob("*")),
+        *(entry.image for entry in project.images()),
+        *queue.sides,
+    ]
     change = Change(project, "the new photos", during_fit=True)
     with tempfile.TemporaryDirectory(prefix=".photos-", dir=project.folder) as staging:
         copies = list(map(str, save_photos(photos, Path(staging))))
@@ -52,7 +56,7 @@ def take_in(project: Project, files: list[str], skip_bad: bool) -> None:
 
 def _warn_of_labels(photos: Sequence[str]) -> None:
     for photo in photos:
-        beside = (Path(photo).with_suffix(suffix) for suffix in (".xml", ".json"))
+        beside = (os.path.splitext(photo)[0] + suffix for suffix in (".xml", ".json"))
         if label := next(filter(os.path.isfile, [label_of(photo), *beside]), None):
             progress.warn(
                 f"label files such as {label} are not read. To keep them, first make the project "
@@ -80,7 +84,7 @@ def _choose_sides(images: list[str], known: dict[str, str], may_score: bool) -> 
 
 def _interleaved(sides: dict[str, str]) -> dict[str, str]:
     """So that the first few come from all over the source, and from both sides."""
-    places = {}
+    places: dict[str, float] = {}
     for side in TRAIN, VALID:
         own = [image for image in sides if sides[image] == side]
         spread = sorted(range(len(own)), key=lambda row: row * GOLDEN % 1)

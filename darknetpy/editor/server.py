@@ -10,8 +10,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-import waitress
 from flask import Blueprint, Flask, Response, abort, request, send_from_directory
+from waitress.server import create_server
 from werkzeug.exceptions import HTTPException
 
 from darknetpy.editor.annotations import ConflictError
@@ -111,4 +111,4 @@ def make_app(address: Address, blueprints: Sequence[Blueprint]) -> Flask:
 def serve(app: Flask, listener: socket.socket) -> None:
     """Until Ctrl-C."""
     logging.getLogger("waitress.queue").setLevel(logging.ERROR)
-    waitress.create_server(app, sockets=[listener], threads=THREADS).run()
+    create_server(app, sockets=[listener], threads=THREADS).run()

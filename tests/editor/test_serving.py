@@ -1,5 +1,6 @@
 """The editor's server, without a browser."""
 
+import hashlib
 import json
 import shutil
 import time
@@ -132,6 +133,24 @@ def test_a_video_gives_frames_that_differ_and_gives_them_once(photos, start):
         assert len(start(["photos", "clip.avi"], "p").keys()) == 3 + 8
     sides = json.loads(Path("p/review/queue.json").read_text())["sides"]
     assert set(sides.values()) == {"train", "valid"}
+
+
+def test_version_1_of_the_editors_files_is_read(photos, start):
+    start("photos/train_000.jpg", "p", names=["a"])
+    rejected = [{"kind": "missing", "box": [0.5, 0.5, 0.1, 0.1]}]
+    rounds = [{"images": 8, "score": 0.5, "is_taken": True}]
+    key = hashlib.sha256(b"images/train_000.jpg").hexdigest()[:16]
+    Path("p/review/rejected").mkdir()
+    for name, content in {
+        "queue": {"sides": {"images/train_000.jpg": "valid"}, "videos": []},
+        "rounds": {"rounds": rounds},
+        f"rejected/{key}": {"rejected": rejected},
+    }.items():
+        Path(f"p/review/{name}.json").write_text(json.dumps({"version": 1, **content}))
+    client = start("p")
+    image = client.get(f"images/{key}")
+    assert (image["side"], image["rejected"]) == ("valid", rejected)
+    assert client.get("state")["rounds"] == rounds
 
 
 def test_a_crop_shows_its_part_of_the_image(tmp_path, start):

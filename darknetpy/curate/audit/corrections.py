@@ -1,10 +1,7 @@
 """Carrying out the findings that have been accepted."""
 
-import os
 import re
 from collections import Counter, defaultdict
-from functools import cache
-from pathlib import PureWindowsPath
 
 import numpy as np
 
@@ -12,11 +9,10 @@ from darknetpy.curate.audit.decisions import Decision
 from darknetpy.curate.audit.findings import (
     LABEL,
     PROPOSAL,
-    file_checksum,
+    image_finder,
     name_cell,
     names_checksum,
 )
-from darknetpy.dataset.listing import Listed
 from darknetpy.errors import FileError, Place
 from darknetpy.formats.labels import Boxes, box_lines, label_lines, parse_labels
 from darknetpy.formats.spreadsheet import as_text
@@ -63,32 +59,18 @@ def plan_corrections(project: Project, decisions: list[Decision], title: str) ->
 
 
 def _by_label_file(project: Project, decisions: list[Decision]) -> dict[str, list[Decision]]:
-    """An image is known by its file's name and content, wherever the project has been put."""
-    by_name = defaultdict(list)
-    for entry in project.images():
-        by_name[os.path.basename(entry.image)].append(entry)
-
-    @cache
-    def find(image: str, checksum: str) -> Listed | None:
-        steps = PureWindowsPath(image).parts[::-1]  # which takes either kind of slash
-
-        def shared_steps(entry: Listed) -> int:
-            return sum(map(str.__eq__, steps, PureWindowsPath(entry.image).parts[::-1]))
-
-        entries = sorted(by_name[steps[0]], key=shared_steps, reverse=True) if steps else []
-        files = (entry for entry in entries if os.path.isfile(entry.image))
-        return next((entry for entry in files if file_checksum(entry.image) == checksum), None)
-
+    labels = {entry.image: entry.label for entry in project.images()}
+    find = image_finder(labels)
     by_file = defaultdict(list)
     for row in decisions:
-        entry = find(row.cells["image"], row.check.image)
-        if entry is None:
+        image = find(row.cells["image"], row.check.image)
+        if image is None:
             raise FileError(
                 row.place,
                 f"{project.data.path} does not have the image that was audited as "
                 f"{row.cells['image']}. Delete this row, or audit the project again.",
             )
-        by_file[entry.label].append(row)
+        by_file[labels[image]].append(row)
     return by_file
 
 

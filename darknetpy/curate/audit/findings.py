@@ -1,10 +1,13 @@
 """findings.csv. A row gives its box by value and its class by name, so it outlasts changes."""
 
+import os
 import re
 import zlib
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from pathlib import Path
+from functools import cache
+from pathlib import Path, PureWindowsPath
 from typing import NamedTuple
 
 from darknetpy.formats.spreadsheet import as_text
@@ -65,6 +68,27 @@ def names_checksum(names: Sequence[str]) -> str:
 
 def file_checksum(path: str) -> str:
     return f"{zlib.crc32(Path(path).read_bytes()):08x}"
+
+
+def image_finder(images: Iterable[str]) -> Callable[[str, str], str | None]:
+    """From a row's image and checksum to one of these, wherever the project has been put."""
+    by_name = defaultdict(list)
+    for image in images:
+        by_name[os.path.basename(image)].append(image)
+
+    @cache
+    def find(audited: str, checksum: str) -> str | None:
+        steps = PureWindowsPath(audited).parts[::-1]  # which takes either kind of slash
+
+        def shared_steps(image: str) -> int:
+            return sum(map(str.__eq__, steps, PureWindowsPath(image).parts[::-1]))
+
+        namesakes = sorted(by_name[steps[0]], key=shared_steps, reverse=True) if steps else []
+        return next(
+            (x for x in namesakes if os.path.isfile(x) and file_checksum(x) == checksum), None
+        )
+
+    return find
 
 
 def name_cell(name: str) -> str:

@@ -42,7 +42,9 @@ onChange(() => {
   }
   Object.assign(byId("saving"), { textContent: saving(), className: isStuck() ? "stuck" : "" });
   byId("image-name").textContent = state.images.get(state.key)?.name ?? "";
-  fill(byId("image-badges"), badges(), () => badges().map(([tone, text]) => span(`badge ${tone}`, text)));
+  fill(byId("image-badges"), badges(), () =>
+    badges().map(([tone, text]) => span(`badge ${tone}`, text)),
+  );
   byId("hint").textContent = hint();
   [byId("question").textContent, byId("confirm-words").textContent] = view().words();
   button("confirm").disabled = button("reject").disabled = !view().canConfirm();

@@ -70,7 +70,8 @@ function newBox() {
   else askForClass(box);
 }
 
-export const canReopen = () => Boolean(editing.current()?.is_done && detailsOf(state.key).can_reopen);
+export const canReopen = () =>
+  Boolean(editing.current()?.is_done && detailsOf(state.key).can_reopen);
 
 function reopen() {
   if (!canReopen()) return;
@@ -86,7 +87,9 @@ const command = (keys, words, run, repeats = false) => ({ keys, words, run, repe
 
 // By the name that a button gives as data-command. The help lists those that have words.
 export const COMMANDS = {
-  confirm: command(["Enter"], "Done, with the dashed boxes; or accept the finding", () => view().confirm()),
+  confirm: command(["Enter"], "Done, with the dashed boxes; or accept the finding", () =>
+    view().confirm(),
+  ),
   reject: command(["X"], "Reject the finding", () => view().reject?.()),
   background: command(["B"], "Background: done, with no boxes", () => view().background?.()),
   reopen: command(["U"], "Not done after all", reopen),
@@ -95,7 +98,11 @@ export const COMMANDS = {
   newBox: command(["N"], "New box", newBox),
   previousBox: command(["Q"], "Select the previous box", () => editing.selectNext(-1), true),
   nextBox: command(["E"], "Select the next box", () => editing.selectNext(1), true),
-  deselect: command(["Escape"], "Select nothing", () => cancelDrag() || changed({ selected: null })),
+  deselect: command(
+    ["Escape"],
+    "Select nothing",
+    () => cancelDrag() || changed({ selected: null }),
+  ),
   remove: command(["Delete", "Backspace"], "Delete the box", editing.deleteSelected),
   accept: command(["Y"], "Confirm one dashed box", editing.acceptSelected),
   left: command(["ArrowLeft"], "", (event) => arrow(-1, 0, event), true),

@@ -96,7 +96,8 @@ canvas.onpointerup = () => {
   const isWhole = draft && Math.min(...viewport.rectangle(draft.box).slice(2)) >= 2;
   if (isWhole && drag?.key === state.key) {
     // Another tab's edit may have been read meanwhile, which makes every box anew.
-    const twin = dragged && shapes().find((x) => x.name === dragged.name && `${x.box}` === `${dragged.box}`);
+    const twin =
+      dragged && shapes().find((x) => x.name === dragged.name && `${x.box}` === `${dragged.box}`);
     if (draft.name) edit(twin, draft);
     else askForClass(draft.box);
   }

@@ -74,7 +74,9 @@ export function stretch(dx, dy) {
 export function selectNext(step) {
   const all = shapes().sort((a, b) => a.box[1] - b.box[1] || a.box[0] - b.box[0]);
   const place = all.indexOf(state.selected);
-  changed({ selected: all.at(place < 0 ? Math.min(step, 0) : (place + step) % all.length) ?? null });
+  changed({
+    selected: all.at(place < 0 ? Math.min(step, 0) : (place + step) % all.length) ?? null,
+  });
 }
 
 export function finish() {

@@ -25,7 +25,11 @@ const QUESTIONS = {
 };
 const VERBS = { missing: "Add", spurious: "Delete", wrong_class: "Change", misplaced: "Move" };
 
-const filters = { kind: byId("finding-kind"), name: byId("finding-class"), score: byId("finding-score") };
+const filters = {
+  kind: byId("finding-kind"),
+  name: byId("finding-class"),
+  score: byId("finding-score"),
+};
 let wanted = null; // the finding that was last asked for
 
 export async function fetchFindings() {
@@ -33,19 +37,22 @@ export async function fetchFindings() {
 }
 
 /** The server has left out those that were decided before. */
-const isUndecided = (finding) => !annotationOf(finding.key) || isOpen(annotationOf(finding.key), finding);
+const isUndecided = (finding) =>
+  !annotationOf(finding.key) || isOpen(annotationOf(finding.key), finding);
 
 const passes = ({ kind, label, proposal, score }) =>
   ["", kind].includes(filters.kind.value) &&
   ["", label?.name, proposal?.name].includes(filters.name.value) &&
   score >= filters.score.valueAsNumber;
 
-export const queue = () => state.findings.filter((finding) => passes(finding) && isUndecided(finding));
+export const queue = () =>
+  state.findings.filter((finding) => passes(finding) && isUndecided(finding));
 
 export function whyEmpty() {
   if (state.project.job?.name === "audit") return "Looking for errors…";
   if (state.findings.some(isUndecided)) return "No finding passes the filters. Try a lower score.";
-  if (state.project.stamps.findings) return "Nothing is left to decide. Train, and then look for errors again.";
+  if (state.project.stamps.findings)
+    return "Nothing is left to decide. Train, and then look for errors again.";
   return state.project.has_model
     ? "The model can check the labels. Choose “Look for errors”."
     : "Once there is a model, it can check the labels for you.";
@@ -56,7 +63,11 @@ function show(finding) {
   if (!finding) return showNote(whyEmpty());
   const rest = queue();
   const next = rest.indexOf(finding) + 1;
-  open(finding.key, rest.slice(next, next + 2).map(({ key }) => key), finding);
+  open(
+    finding.key,
+    rest.slice(next, next + 2).map(({ key }) => key),
+    finding,
+  );
 }
 
 function neighbour(by) {
@@ -89,7 +100,10 @@ export const findingsView = {
 
 const list = new LongList(
   byId("findings"),
-  (finding) => [[`one-line toned ${finding.kind}`, actionOf(finding)], ["count", finding.score.toFixed(2)]],
+  (finding) => [
+    [`one-line toned ${finding.kind}`, actionOf(finding)],
+    ["count", finding.score.toFixed(2)],
+  ],
   show,
 );
 
@@ -112,7 +126,8 @@ onChange(() => {
   const count = shown.length.toLocaleString("en");
   byId("open-count").textContent = shown.length ? count : "";
   if (state.view === "label") return;
-  byId("shown-count").textContent = `${count} of ${state.findings.filter(isUndecided).length.toLocaleString("en")}`;
+  byId("shown-count").textContent =
+    `${count} of ${state.findings.filter(isUndecided).length.toLocaleString("en")}`;
   byId("least-score").value = filters.score.valueAsNumber.toFixed(2);
   list.show(shown, state.finding);
   if (state.view === "findings" && !wanted && state.note !== whyEmpty()) showNote(whyEmpty());

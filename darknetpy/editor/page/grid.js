@@ -43,7 +43,10 @@ function surroundings({ label, proposal }, aspect) {
 }
 
 async function paintCard(canvas, finding) {
-  const [{ width, height }] = await Promise.all([ask(`images/${finding.key}/size`), load(finding.key)]);
+  const [{ width, height }] = await Promise.all([
+    ask(`images/${finding.key}/size`),
+    load(finding.key),
+  ]);
   const [x, y, w, h] = surroundings(finding, width / height);
   const crop = new Image();
   crop.src = `api/images/${finding.key}/crop?${new URLSearchParams({ x, y, w, h })}`;
@@ -137,5 +140,7 @@ onChange(() => {
   });
   const nodes = shown.map((finding) => cardOf(finding).node);
   if (nodes.some((node, place) => node !== grid.children[place])) grid.signature = null;
-  fill(grid, nodes.length || whyEmpty(), () => (nodes.length ? nodes : [element("p", {}, whyEmpty())]));
+  fill(grid, nodes.length || whyEmpty(), () =>
+    nodes.length ? nodes : [element("p", {}, whyEmpty())],
+  );
 });

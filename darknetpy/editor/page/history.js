@@ -24,7 +24,8 @@ function replay(source, target, from, to) {
   const step = source.pop();
   if (!step) return null;
   target.push(step);
-  for (const edit of step.edits) put(edit.key, merged(edit[from], edit[to], annotationOf(edit.key)));
+  for (const edit of step.edits)
+    put(edit.key, merged(edit[from], edit[to], annotationOf(edit.key)));
   return step;
 }
 

@@ -9,7 +9,8 @@ import { state } from "./state.js";
 function nameOf({ key, code, ctrlKey, metaKey, shiftKey }) {
   let name = key;
   if (/^[a-z]$/i.test(key)) name = key.toUpperCase();
-  else if (/^(Digit|Numpad)\d$/.test(code) && (key.length === 1 || key === "Dead")) name = code.at(-1);
+  else if (/^(Digit|Numpad)\d$/.test(code) && (key.length === 1 || key === "Dead"))
+    name = code.at(-1);
   else if (/^Key/.test(code) && !/^[ -~]$/.test(key)) name = code.at(-1);
   else if (key === "=") name = "+";
   if (!ctrlKey && !metaKey) return name;

@@ -37,7 +37,10 @@ function show({ key }) {
   wanted = key;
   const images = listed();
   const next = images.findIndex((image) => image.key === key) + 1;
-  open(key, images.slice(next, next + AHEAD).map((image) => image.key));
+  open(
+    key,
+    images.slice(next, next + AHEAD).map((image) => image.key),
+  );
 }
 
 /** The first unfinished image, unless `key` names one. */
@@ -62,13 +65,14 @@ function finishAndGoOn(action) {
   const place = images.findIndex(({ key }) => key === wanted);
   const next = images.find((x, i) => i > place && !x.is_done) ?? images.find((x) => !x.is_done);
   if (next && !wasDone) show(next);
-  else if (!wasDone || !step(1)) remark(next ? "That was the last image." : "Every image in the list is done.");
+  else if (!wasDone || !step(1))
+    remark(next ? "That was the last image." : "Every image in the list is done.");
 }
 
 export const labelView = {
   enter,
   step,
-  words: () => ["", current()?.is_done ? "Next" : "Done"],
+  words: () => ["", current()?.is_done ? "Checked" : "Done"],
   canConfirm: () => Boolean(current()),
   background: () => finishAndGoOn(markBackground),
   confirm() {

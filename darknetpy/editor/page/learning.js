@@ -21,8 +21,20 @@ export const audit = () => post("jobs/audit");
 
 byId("automatic").onchange = ({ target }) => post("automatic", { is_automatic: target.checked });
 
-function words({ job, has_model, known_names, is_automatic, due_at, rounds, has_levelled_off, scored }) {
-  if (job) return job.name === "fit" ? "Training. You can go on labelling." : `Looking for errors… ${job.line}`;
+function words({
+  job,
+  has_model,
+  known_names,
+  is_automatic,
+  due_at,
+  rounds,
+  has_levelled_off,
+  scored,
+}) {
+  if (job)
+    return job.name === "fit"
+      ? "Training. You can go on labelling."
+      : `Looking for errors… ${job.line}`;
   if (has_levelled_off) {
     return "More labels have stopped raising the score. Look for errors in them, or run a longer fit.";
   }

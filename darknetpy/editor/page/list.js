@@ -37,7 +37,9 @@ export class LongList {
       rows.map(([cells, ariaCurrent], place) => {
         const style = { top: `${(first + place) * ROW}px` };
         const onclick = () => this.onChoose(this.#items[first + place]);
-        const spans = cells.map(([className, text]) => element("span", { className, title: text }, text));
+        const spans = cells.map(([className, text]) =>
+          element("span", { className, title: text }, text),
+        );
         return element("div", { className: "item", style, ariaCurrent, onclick }, ...spans);
       }),
     );

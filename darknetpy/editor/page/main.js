@@ -47,7 +47,8 @@ async function catchUp() {
   retry();
   announce(before, project);
   if (isNew("project", project) || state.project !== before) changed({ project });
-  if (!countUnsaved() && (isNew("images", images) || project.done !== countDone())) await fetchImages();
+  if (!countUnsaved() && (isNew("images", images) || project.done !== countDone()))
+    await fetchImages();
   if (isNew("model", model)) takeUpModel();
   if (isNew("findings", [findings, project.names])) {
     await fetchFindings().catch((error) => complain(error.message));

@@ -20,7 +20,11 @@ export function dismiss(topic) {
 }
 
 export function complain(text, topic = "error") {
-  show(topic, text.replace(/^[a-z]+ /, (word) => word[0].toUpperCase() + word.slice(1)), "message error");
+  show(
+    topic,
+    text.replace(/^[a-z]+ /, (word) => word[0].toUpperCase() + word.slice(1)),
+    "message error",
+  );
 }
 
 let timer;

@@ -24,7 +24,8 @@ const pictureOf = (key) =>
     const picture = Object.assign(new Image(), { alt: "", src: `api/images/${key}/picture` });
     await new Promise((resolve, reject) => {
       picture.onload = resolve;
-      const unshown = () => reject(new Error("This browser cannot show it. Save it again as a JPEG."));
+      const unshown = () =>
+        reject(new Error("This browser cannot show it. Save it again as a JPEG."));
       picture.onerror = () => ask(`images/${key}/size`).then(unshown, reject); // which says why
     });
     picture.decode().catch(() => {}); // ahead of its turn, if there is the memory

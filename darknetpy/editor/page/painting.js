@@ -6,7 +6,12 @@ const MOST_TAGS = 40; // beyond it the names would hide the image
 const MOST_OUTLINED = 300; // and beyond this, dark outlines would slow a drag
 const TAG_HEIGHT = 17;
 const DARK = "#10141a";
-const KIND_COLOURS = { missing: "#2ee68f", spurious: "#ff4d4d", wrong_class: "#ffc13b", misplaced: "#5cb4ff" };
+const KIND_COLOURS = {
+  missing: "#2ee68f",
+  spurious: "#ff4d4d",
+  wrong_class: "#ffc13b",
+  misplaced: "#5cb4ff",
+};
 
 export function colourOf(name) {
   const number = state.project.names.indexOf(name);
@@ -50,7 +55,12 @@ export function paintShapes(context, place, shapes, withTags) {
   const outline = shapes.length <= MOST_OUTLINED;
   for (const group of Map.groupBy(shapes, (x) => `${isProposal(x)} ${x.name}`).values()) {
     const style = { dashes: dashesOf(group[0]), outline, width: outline ? 2 : 1 };
-    stroke(context, group.map(({ box }) => place(box)), colourOf(group[0].name), style);
+    stroke(
+      context,
+      group.map(({ box }) => place(box)),
+      colourOf(group[0].name),
+      style,
+    );
   }
   if (!withTags || shapes.length > MOST_TAGS) return;
   for (const shape of shapes) tagShape(context, place(shape.box), shape);
@@ -100,7 +110,10 @@ export const actionOf = ({ kind, label, proposal }) =>
   })[kind];
 
 export function paintCrosshair(context, x, y, width, height) {
-  for (const [colour, shift] of [["#0006", 1], ["#fff9", 0]]) {
+  for (const [colour, shift] of [
+    ["#0006", 1],
+    ["#fff9", 0],
+  ]) {
     context.fillStyle = colour;
     context.fillRect(Math.round(x) + shift, 0, 1, height);
     context.fillRect(0, Math.round(y) + shift, width, 1);

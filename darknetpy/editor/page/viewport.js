@@ -33,7 +33,12 @@ export class Viewport {
   rectangle([x, y, w, h]) {
     const width = this.imageWidth * this.scale;
     const height = this.imageHeight * this.scale;
-    return [this.left + (x - w / 2) * width, this.top + (y - h / 2) * height, w * width, h * height];
+    return [
+      this.left + (x - w / 2) * width,
+      this.top + (y - h / 2) * height,
+      w * width,
+      h * height,
+    ];
   }
 
   fit() {
