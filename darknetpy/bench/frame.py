@@ -53,7 +53,7 @@ class FrameResults:
         return [
             *lines,
             f"  Ours resizes, runs the net, decodes and applies NMS. Boxes found: {self.boxes}.",
-            f"  The others resize with OpenCV and run in {self.precision}, with no decoding or NMS.",
+            f"  The others resize with OpenCV, run in {self.precision}, and skip decoding and NMS.",
             *(f"  {note}" for note in self.notes),
         ]
 
