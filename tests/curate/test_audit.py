@@ -39,7 +39,7 @@ def flawed(made, monkeypatch):
 
 
 def findings(folder="audit"):
-    with open(f"{folder}/findings.csv", encoding="utf-8") as file:
+    with open(f"{folder}/findings.csv", encoding="utf-8-sig") as file:
         return {row["kind"]: row for row in csv.DictReader(file)}
 
 
@@ -64,7 +64,7 @@ def accepted(found):
 def test_each_kind_is_found_with_its_box_and_proposal(made, flawed):
     result = made.run("audit p/obj.data p/model.cfg p/model.weights -out a -nogpu")
     assert "1 wrong_class, 1 missing, 1 misplaced, 1 spurious" in result.out, result.err
-    with open("a/findings.csv", encoding="utf-8") as file:
+    with open("a/findings.csv", encoding="utf-8-sig") as file:
         header, *rows = csv.reader(file)
     assert header[:9] == ["image", "line", "kind", "score", "class", "x", "y", "w", "h"]
     assert {row[2]: (row[1], " ".join(row[4:9]).strip()) for row in rows} == {
