@@ -91,7 +91,7 @@ class Headline:
             return (
                 f"the {count:,} {named} with no twin in training, of {len(scored.images.truths):,}"
             )
-        return f"{count:,} {named} that have twins in training, so new images will score less"
+        return f"{count:,} {named} with twins in training, so new images will score less"
 
     def line(self) -> str:
         if self.score is None:

@@ -21,16 +21,18 @@ LOW_SCORE = 0.4  # of the model's threshold. A box that scores more may continue
 HIGH_SCORE_IOU, LOW_SCORE_IOU = 0.2, 0.4
 SAME_OBJECT_IOU = 0.7  # between boxes of different classes
 OTHER_CLASS_COST = 0.1
-REACH = 1.0  # in a track's own widths and heights
+REACH = 0.5  # in a track's own widths and heights
 MOVING = 0.5  # the length of a way, in the same units, that shows its direction surely
 FIRST_REACH = 1.5  # of a track whose speed is not known yet
 PATIENCE_FRAMES, PATIENCE_SECONDS = 30, 1  # a lost track waits for the longer
+PATIENCE_PER_HIT = 2  # updates. What was only glimpsed is often no object, and must not claim one
 PATIENCE_UPDATES = 3  # at least, for a slow machine that sees few of a camera's frames
 # The filter's deviations, as shares of a box's size.
 POSITION_NOISE, SPEED_NOISE = 1 / 20, 1 / 160
 FIRST_SPEED_NOISE = (
     1 / 4
 )  # wider than ByteTrack's, so that two sightings give a fast object's speed
+STEADY_HITS = 6  # before which a track's speed is mostly its boxes' jitter
 DECAY = 0.98  # of a track's extent, in each frame
 WORST_COST = 1
 SIDES = np.array([2, 3, 2, 3])  # the side that sets the noise of each of x, y, w and h
@@ -133,7 +135,9 @@ class Tracker:
             assign(costs, (overlaps > LOW_SCORE_IOU) & is_low & (tracks["misses"] < 2)[:, None])
         if is_free.any() and (is_high & (owners < 0)).any():
             distances = self._distances(boxes)
-            assign(distances, (distances < 1) & is_high & ~is_other_class)
+            is_reached = (distances < 1) & is_high & ~is_other_class
+            # In a crowd, a box that several tracks reach is more often a new object.
+            assign(distances, is_reached & (is_reached.sum(axis=0) == 1))
         return owners
 
     def _distances(self, boxes: Floats) -> Floats:
@@ -180,6 +184,7 @@ class Tracker:
         hit["box_variance"] *= 1 - box_gain
         hit["extent"] = np.maximum(DECAY * hit["extent"], boxes[:, 2:])
         is_brisker = np.hypot(*hit["speed"][:, :2].T) > np.hypot(*hit["travel"].T)
+        is_brisker |= hit["hits"] < STEADY_HITS
         hit["travel"][is_brisker] = hit["speed"][is_brisker, :2]
         hit["place"] = boxes[:, :2]
         hit["label"] = classes
@@ -189,7 +194,7 @@ class Tracker:
         self._tracks.put(rows, hit)
 
     def _forget(self, found: Detections) -> None:
-        """A track ends when it has waited too long, has left the image, or was seen only once."""
+        """A track ends when it has waited too long, or has left the image."""
         tracks = self._tracks
         if tracks["misses"].max(initial=0) <= PATIENCE_UPDATES:
             return
@@ -197,9 +202,8 @@ class Tracker:
         is_overdue = self._frame - tracks["seen"] > max(PATIENCE_FRAMES, PATIENCE_SECONDS * rate)
         centres = tracks["box"][:, :2]
         has_left = ((centres < 0) | (centres > found.size)).any(axis=1)
-        is_over = (is_overdue | has_left | (tracks["hits"] == 1)) & (
-            tracks["misses"] > PATIENCE_UPDATES
-        )
+        is_overdue |= tracks["misses"] > PATIENCE_PER_HIT * (tracks["hits"] - 1)
+        is_over = (is_overdue | has_left) & (tracks["misses"] > PATIENCE_UPDATES)
         self._tracks = tracks.compress(~is_over)
 
     def _start(self, boxes: Floats, classes: NDArray[np.int64]) -> NDArray[np.int64]:

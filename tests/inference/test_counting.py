@@ -65,6 +65,16 @@ CASES = {
     "round the end": ([down(100, 400, x=600)], None, 1),
     "two that pass through each other": ([PASSING, down(400, 100, x=310)], (1, 1), 2),
     "in file": ([down(30 + 45 * n, 330 + 45 * n) for n in range(3)], (3, 0), 3),
+    "a glimpse, and then another object": (
+        [[(300, 290), (300, 275), (300, 260)] + [None] * 37, [None] * 20 + [(300, 150)] * 20],
+        None,
+        2,
+    ),
+    "another comes into sight behind one that has gone": (
+        [[(300, 255)] * 20 + [None] * 20, [None] * 25 + [(300, 217)] * 15],
+        None,
+        2,
+    ),
     "also seen as a truck": ([PASSING, [(*row, 0.3, 1) for row in PASSING]], (1, 0), 1),
     "ends as a truck": ([PASSING[:17] + [(*row, 0.3, 1) for row in PASSING[17:]]], (1, 0), 1),
 }
