@@ -41,9 +41,9 @@ class Patterns:
         There are none unless only 1x1 layers read them, which can work on the smaller grid.
         """
         route = self._readers[spec.index][0] if self._has_one_reader(spec.index) else None
-        if not _is_route_of(2, route) or route.inputs[1] >= spec.index or spec.scale != 1:
+        if not _is_route_of(route, 2) or route.inputs[1] >= spec.index or spec.scale != 1:
             return []
-        routes = [route, *(each for each in self._readers[route.index] if _is_route_of(1, each))]
+        routes = [route, *(each for each in self._readers[route.index] if _is_route_of(each, 1))]
         readers = [each for link in routes for each in self._readers[link.index]]
         is_all_pointwise = sum(map(_is_pointwise, readers)) == len(readers) - len(routes[1:])
         return routes if is_all_pointwise else []
@@ -71,7 +71,7 @@ class Patterns:
         return len(self._readers[index]) == 1
 
 
-def _is_route_of(count: int, spec: Layer | None) -> TypeGuard[Route]:
+def _is_route_of(spec: Layer | None, count: int) -> TypeGuard[Route]:
     return isinstance(spec, Route) and len(spec.inputs) == count and spec.groups == 1
 
 

@@ -25,7 +25,13 @@ def run(project):
 
 def test_what_only_detects_loads_no_torch(run):
     run("""
+        import cv2, numpy as np
         from darknetpy import cli
+        noise = np.random.default_rng(0).integers(256, size=(48, 64, 3), dtype=np.uint8)
+        cv2.imwrite("new.png", noise)
+        video = cv2.VideoWriter("new.avi", cv2.VideoWriter_fourcc(*"MJPG"), 5, (64, 48))
+        video.write(noise)
+        video.release()
         image, model = open("valid.txt").readline().strip(), "tiny.cfg tiny.weights"
         for line in (
             f"detect {model} {image} -dont_show",
@@ -33,6 +39,8 @@ def test_what_only_detects_loads_no_torch(run):
             *(f"detector {name} shapes.data {model}" for name in ("map", "valid", "recall")),
             f"compare shapes.data {model} {model}",
             f"audit shapes.data {model}",
+            "label shapes.data new.png -cfg tiny.cfg -weights tiny.weights",
+            f"detector demo shapes.data {model} new.avi -dont_show",
         ):
             assert cli.main(line.split()) == 0, line
             assert "torch" not in sys.modules, line
