@@ -20,15 +20,16 @@ struct Sweep {
     int64_t stride;
     int input_width, width, pad;
     const float* weights;  // the taps, and then the bias
-    Fused activate;
+    float slope;
     float* out;
     int64_t out_stride;
 };
 
-template <bool WHOLE, int SIZE, int STRIDE, int ROWS>
+template <bool WHOLE, bool SWISH, int SIZE, int STRIDE, int ROWS>
 void slide(const Sweep<SIZE, STRIDE, ROWS> sweep, int lanes) {
     constexpr int OPEN = (SIZE + STRIDE - 1) / STRIDE;  // sums that are under way in a row, the newest first
     const int n = WHOLE ? LANES : lanes;
+    const Fused activate{SWISH, sweep.slope};  // settled when compiled, since swish takes registers
     Vec weights[SIZE * SIZE], sums[ROWS][OPEN];
 #pragma GCC unroll 25
     for (int tap = 0; tap < SIZE * SIZE; ++tap) weights[tap] = load(sweep.weights + tap * LANES);
@@ -55,7 +56,7 @@ void slide(const Sweep<SIZE, STRIDE, ROWS> sweep, int lanes) {
         }
 #pragma GCC unroll 4
         for (int row = 0; row < ROWS; ++row) {
-            if (!at_edge || closing >= 0) put(sweep.out + (out + row * sweep.width * sweep.out_stride), sweep.activate(sums[row][OPEN - 1]), n);
+            if (!at_edge || closing >= 0) put(sweep.out + (out + row * sweep.width * sweep.out_stride), activate(sums[row][OPEN - 1]), n);
 #pragma GCC unroll 5
             for (int age = OPEN - 1; age > 0; --age) sums[row][age] = sums[row][age - 1];
             sums[row][0] = bias;
@@ -110,15 +111,16 @@ class Depthwise : public PackedConv {
     int sliding_rows(const View& x, int top, int wanted, const float* zeros, const Target& out) const {
         if constexpr (ROWS > 1)
             if (wanted < ROWS) return sliding_rows<SIZE, STRIDE, ROWS / 2>(x, top, wanted, zeros, out);
-        Sweep<SIZE, STRIDE, ROWS> sweep{{}, x.stride, x.w, width, shape.pad, nullptr, out.fused(), nullptr, out.stride};
+        Sweep<SIZE, STRIDE, ROWS> sweep{{}, x.stride, x.w, width, shape.pad, nullptr, out.fused().slope, nullptr, out.stride};
         for (int c = 0; c < channels; c += LANES) {
             for (int i = 0; i < sweep.INPUT_ROWS; ++i) sweep.rows[i] = (top + i < 0 || top + i >= x.h ? zeros : x.at<float>(x.pixel(0, top + i, 0))) + c;
             sweep.weights = weights_of(c);
             sweep.out = out.data + c;
-            if (c + LANES <= channels)
-                slide<true>(sweep, LANES);
+            const int lanes = least(LANES, channels - c);
+            if (out.fused().is_swish)
+                lanes == LANES ? slide<true, true>(sweep, LANES) : slide<false, true>(sweep, lanes);
             else
-                slide<false>(sweep, channels - c);
+                lanes == LANES ? slide<true, false>(sweep, LANES) : slide<false, false>(sweep, lanes);
         }
         return ROWS;
     }

@@ -23,8 +23,7 @@ from darknetpy.graph.cfg import Cfg
 from darknetpy.graph.graph import load_graph
 from darknetpy.inference.network import make_predictor
 from darknetpy.inference.predictor import Predictor
-from darknetpy.model.network import Network
-from darknetpy.model.parameters import load_weights
+from darknetpy.model.parameters import load_network
 from darknetpy.ops.backend import Backend
 from darknetpy.ops.devices import describe
 from darknetpy.project.layout import CFG, DATA, REPORT, START, WEIGHTS
@@ -180,8 +179,7 @@ class FitRun:
         return result
 
     def _predictor(self, model: TrainedModel) -> Predictor:
-        network = Network(load_graph(str(model.cfg)), seed=None)
-        load_weights(network, str(model.weights), backbone_allowed=False)
+        network = load_network(load_graph(str(model.cfg)), str(model.weights))
         backend = replace(self._backend, dtype=torch.float32)
         return make_predictor(network.to(backend.device), backend)
 
