@@ -15,7 +15,9 @@ from darknetpy.dataset.listing import Listed
 from darknetpy.dataset.twins import find_same, has_twin
 from darknetpy.errors import UsageError
 from darknetpy.formats.coco_ids import place_of
+from darknetpy.formats.datafile import PROJECT_MARK
 from darknetpy.formats.labels import Boxes, have_same_boxes, label_lines, parse_labels
+from darknetpy.formats.model_labelled import read_model_labelled
 from darknetpy.formats.names import match_classes
 from darknetpy.importers.importing import Import
 from darknetpy.importers.labelled import BY_NUMBER, Example
@@ -106,6 +108,11 @@ def with_classes(
     )
 
 
+def _is_from_label(new: NewImages) -> bool:
+    folders = {Path(example.image).parent.parent for example in new.examples}
+    return any(read_model_labelled(x) and not (x / PROJECT_MARK).exists() for x in folders)
+
+
 def _match_classes(change: Change, new: NewImages) -> list[int]:
     """The project's number for each of the source's classes. New ones are added to it."""
     old = change.project.names
@@ -117,8 +124,9 @@ def _match_classes(change: Change, new: NewImages) -> list[int]:
             )
         change.lines.append("The source's class numbers are taken to be the project's.")
         return list(range(len(new.names)))
-    # The source may be from before the project renamed or merged a class.
-    renamed = change.project.origin.classes if change.project.origin else {}
+    # `label` wrote the names of its day. In any other source, an old name may mean a new class.
+    origin = change.project.origin
+    renamed = origin.classes if origin and _is_from_label(new) else {}
     present = [name if name in old else renamed.get(name) or name for name in new.names]
     pairs = list(zip(new.names, match_classes(old, present), strict=True))
     for name, match in pairs:

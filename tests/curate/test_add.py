@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 
 import darknetpy
+from darknetpy.formats.model_labelled import NAME, model_labelled_text
 from darknetpy.importers.importing import Import
 from darknetpy.project.project import Project
 
@@ -58,13 +59,17 @@ def test_classes_match_by_name_and_validation_stays_as_it_was(made, files):
     assert files() == before
 
 
-def test_a_source_from_before_a_class_was_renamed_follows_it(made):
+def test_only_label_s_folder_follows_a_class_that_was_renamed_since(made):
     made.run("classes p -add star")
     made.run("classes p -rename star=asterisk -rename circle=round")
     made.run("classes p -rename round=disc")
     names = lines("obj.names")
     source(["star", "circle"], 1, count=1)
-    assert made.run("add p new").status == 0
+    assert "circle is a new class" in made.run("add p new -dry_run").out
+    Path("round1").mkdir()
+    Path("new").rename("round1/obj_train_data")
+    Path("round1", NAME).write_text(model_labelled_text({"train_000.jpg": ""}))
+    assert made.run("add p round1").status == 0
     assert lines("obj.names") == names
     assert lines(lines("train.txt")[-1].replace(".jpg", ".txt"))[0][0] == str(names.index("disc"))
 
