@@ -30,7 +30,9 @@ def candidates_in(
     with progress.bar("scoring", len(images)) as bar:
         for image, candidates in zip(images, results, strict=True):
             if isinstance(candidates, FileError):
-                progress.warn(f"{candidates} It is left out of these figures.")
+                if truths.images[image] not in predictor.reported:
+                    progress.warn(f"{candidates} It is left out of the scores.")
+                predictor.reported.add(truths.images[image])
             else:
                 if truths.labelled is not None and not selection.by_objectness:
                     # A class cannot be judged in an image that nobody labelled for it.

@@ -51,6 +51,7 @@ class Predictor:
         self.selection = runtime.selection  # the model's own
         if self._classes:
             self.selection = self._classes.reordered(self.selection)
+        self.reported = set[str]()  # the images that scoring has warned of
         self.reader = ImageReader(
             self.framing.channels, self.framing.pixel_range, progress.warner()
         )

@@ -53,6 +53,7 @@ class Validator:
         # As `detector map` will score them.
         self._backend = replace(backend, dtype=torch.float32, cudnn_benchmark=False)
         self._most_images: int | None = None  # in a batch, once memory has run out
+        self._reported = set[str]()
 
     def score(
         self,
@@ -106,6 +107,7 @@ class Validator:
     ) -> Result:
         """If memory runs out it starts again: first with more room, then with smaller batches."""
         predictor = make_predictor(network, self._backend)
+        predictor.reported = self._reported
         runtime = predictor.runtime
         if not runtime.framing.tile:
             runtime.batch = min(runtime.batch, len(self._images.truths))

@@ -146,7 +146,7 @@ class Replayer(Kernels):
         self._key = self._replay = None
 
     def run(self, key: Hashable, work: Work, inputs: Sequence[Tensor]) -> Tensor:
-        key = key, *(tensor.shape for tensor in inputs)
+        key = key, *((tensor.shape, tensor.dtype) for tensor in inputs)
         if key != self._key:
             self._key, self._replay = key, None
             return work(inputs)
