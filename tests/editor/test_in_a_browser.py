@@ -105,6 +105,7 @@ def test_two_tabs_and_a_killed_server_lose_nothing(photos, window):
         other = Page(window, server.address)
         other.drag(*draws[0])
         holds(page, boxes[0])
+        other.saved()
         server.kill()
         server.wait()
         # Each tab now edits without knowing of the other.

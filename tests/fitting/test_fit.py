@@ -1,9 +1,9 @@
 """A run of `fit`: that it learns, goes on after a stop, and changes a project only if it wins."""
 
 import json
-import os
 import shlex
 import shutil
+import signal
 from pathlib import Path
 
 import cv2
@@ -89,7 +89,9 @@ def test_the_recorded_command_repeats_the_run(project, monkeypatch):
 def test_it_goes_on_after_an_interruption(project, monkeypatch):
     assert project.run(FIT.replace("-out p", "-out unbroken")).status == 0
     with monkeypatch.context() as patch:
-        after_step(patch, 7, lambda: os.kill(os.getpid(), 2))
+        # The steps that time the machine come before there are weights to start from.
+        start = Path("p/backup/fit_1/start.weights")
+        after_step(patch, 7, lambda: start.exists() and signal.raise_signal(signal.SIGINT))
         assert project.run(FIT).status == 130
     assert not Path("p/model.cfg").exists()
     assert "has changed" not in project.run(FIT).err
