@@ -1,7 +1,9 @@
 """Darknet's way with arguments: flags anywhere, with one dash or two, and - or _ between words."""
 
 import argparse
+import sys
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any, NoReturn
 
 from darknetpy import __version__, progress
@@ -83,7 +85,7 @@ def _unknown_flag(spelling: str, words: list[str]) -> UsageError:
     except UsageError:  # the flag's value may stand where the command should
         return UsageError(f"unknown flag {spelling}. See `darknetpy -help`.")
     hint = unused_flags.hint(command, spelling.lstrip("-"))
-    return UsageError(f"unknown flag {spelling}.{hint} See `darknetpy {command.name} -help`.")
+    return UsageError(f"unknown flag {spelling}.{hint} See `{_program()} {command.name} -help`.")
 
 
 def _taken_by(command: Command, given: Given) -> Given:
@@ -139,10 +141,10 @@ def _find_command(words: list[str]) -> tuple[Command, list[str]]:
 
 def _parser(command: Command) -> _Parser:
     parser = _Parser(
-        prog=f"darknetpy {command.name}",
+        prog=f"{_program()} {command.name}",
         usage=usage(command),
         description=description(command),
-        epilog=f"example:\n  darknetpy {command.name} {command.example}",
+        epilog=f"example:\n  {_program()} {command.name} {command.example}",
         formatter_class=argparse.RawDescriptionHelpFormatter,
         add_help=False,
         allow_abbrev=False,
@@ -169,3 +171,9 @@ def _parser(command: Command) -> _Parser:
             help=flag.help + (f" (default: {flag.default})" if flag.default is not None else ""),
         )
     return parser
+
+
+def _program() -> str:
+    """The device's wheel has a command of another name."""
+    name = Path(sys.argv[0]).stem
+    return name if name == "darknetpy-runtime" else "darknetpy"

@@ -55,10 +55,6 @@ def fill_weights(network: Network, values: Floats, path: str, backbone_allowed: 
     return count
 
 
-def load_weights(network: Network, path: str, backbone_allowed: bool) -> int:
-    return fill_weights(network, read_weights(path).values, path, backbone_allowed)
-
-
 def load_network(graph: Graph, path: str, values: Floats | None = None) -> Network:
     """From a whole .weights file. `values` are its floats, if they have been read already."""
     network = Network(graph, seed=None)

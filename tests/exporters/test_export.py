@@ -25,7 +25,7 @@ from darknetpy.inference.resize import fit_image
 from darknetpy.inference.selection import Selection
 from darknetpy.model.layers import Pass
 from darknetpy.model.network import Network
-from darknetpy.model.parameters import load_weights, snapshot
+from darknetpy.model.parameters import load_network, snapshot
 from darknetpy.zoo.models import model_cfg
 
 onnxruntime = import_package("onnxruntime")
@@ -88,8 +88,7 @@ def seeded(tmp_path):
 
 
 def detector_of(cfg, weights, **overrides):
-    network = Network(load_graph(str(cfg), overrides), seed=None)
-    load_weights(network, str(weights), backbone_allowed=False)
+    network = load_network(load_graph(str(cfg), overrides), str(weights))
     return make_predictor(network, make_backend("torch"))
 
 

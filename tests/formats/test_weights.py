@@ -8,7 +8,7 @@ from darknetpy.errors import FileError
 from darknetpy.formats.weights import read_weights, write_weights
 from darknetpy.graph.graph import load_graph
 from darknetpy.model.network import Network
-from darknetpy.model.parameters import load_weights, snapshot
+from darknetpy.model.parameters import fill_weights, snapshot
 from darknetpy.system import usage
 
 CASE = ROOT / "tests/parity/steps/v4"
@@ -23,7 +23,8 @@ def network():
 
 def load(network, tmp_path, content, backbone_allowed=False):
     (tmp_path / "in.weights").write_bytes(content)
-    return load_weights(network, str(tmp_path / "in.weights"), backbone_allowed)
+    path = str(tmp_path / "in.weights")
+    return fill_weights(network, read_weights(path).values, path, backbone_allowed)
 
 
 @pytest.mark.parametrize(

@@ -10,7 +10,7 @@ from darknetpy.graph.heads import GaussianYolo
 from darknetpy.loader.batches import Batch
 from darknetpy.model.layers import Pass
 from darknetpy.model.network import Network
-from darknetpy.model.parameters import load_weights
+from darknetpy.model.parameters import load_network
 from darknetpy.ops.head import Truths
 from darknetpy.ops.source import materialise, nchw, nhwc
 from darknetpy.training.optim import optimiser
@@ -25,9 +25,8 @@ def cases(kind):
 
 
 def load(case, backend, weights=None):
-    network = Network(load_graph(str(PARITY / case / "net.cfg")), seed=None)
-    if weights:
-        load_weights(network, str(PARITY / case / weights), backbone_allowed=False)
+    graph = load_graph(str(PARITY / case / "net.cfg"))
+    network = load_network(graph, str(PARITY / case / weights)) if weights else Network(graph, None)
     return network.to(backend.device), np.load(PARITY / case / "case.npz")
 
 

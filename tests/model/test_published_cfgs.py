@@ -11,14 +11,12 @@ import pytest
 import torch
 from support import assert_near, make_backend
 
-from darknetpy import native
 from darknetpy.engine.program import Engine
 from darknetpy.errors import FileError
 from darknetpy.graph.graph import load_graph
 from darknetpy.loader.batches import Batch
 from darknetpy.model.layers import Pass
-from darknetpy.model.network import Network
-from darknetpy.model.parameters import gather, load_weights
+from darknetpy.model.parameters import gather, load_network
 from darknetpy.ops.source import nchw, nhwc
 from darknetpy.training.step.stepper import Stepper
 
@@ -65,8 +63,7 @@ def test_head_inputs_and_a_training_step(tmp_path, name):
     )
     seeded, weights = runpy.run_path(str(FOLDER / "seeded.py")), tmp_path / "seeded.weights"
     seeded["write_weights"](expected["blocks"], weights)
-    network, backend = Network(graph, seed=None), make_backend(native.cpu_extension().targets[0])
-    load_weights(network, str(weights), backbone_allowed=False)
+    network, backend = load_network(graph, str(weights)), make_backend(None)
     weights.unlink()
     with torch.no_grad():
         image = nhwc(torch.from_numpy(seeded["image"]())).contiguous()

@@ -4,10 +4,11 @@ import torch
 
 import darknetpy
 from darknetpy.conversion.model import convert_onnx
+from darknetpy.formats.weights import read_weights
 from darknetpy.graph.graph import load_graph
 from darknetpy.model.layers import Pass
 from darknetpy.model.network import Network
-from darknetpy.model.parameters import gather, load_weights, scatter
+from darknetpy.model.parameters import gather, scatter
 from darknetpy.ops.backend import Backend
 from darknetpy.training.initial.batch_norm import remeasure
 
@@ -44,7 +45,7 @@ def test_a_run_remeasures_only_if_its_cfg_says_so(project):
     network = Network(load_graph("net.cfg"), seed=None)
 
     def scales(weights):
-        load_weights(network, str(weights), backbone_allowed=False)
+        scatter(network.weighted, read_weights(str(weights)).values)
         return network.convolutions[0].scales.detach().clone()
 
     flags = "-nogpu -threads 1 -set max_batches=1 -set learning_rate=0 -set learning_rate_min=0"
