@@ -15,6 +15,7 @@ from darknetpy.dataset.index import Dataset
 from darknetpy.formats.image import Image
 from darknetpy.formats.labels import Boxes
 from darknetpy.graph.graph import Graph
+from darknetpy.graph.net import Net
 from darknetpy.loader import custom
 from darknetpy.loader.cache import ImageCache
 from darknetpy.loader.compose import Allocate, BatchPlan, Composer
@@ -47,6 +48,12 @@ def _unset_bytes(shape: tuple[int, ...]) -> Image:
     return np.empty(shape, np.uint8)
 
 
+def _side_for_windows(net: Net) -> int:
+    """Of an image's shorter side. A letter box never shows that longer than its own."""
+    shorter, longer = sorted([net.width, net.height])
+    return min(longer, shorter * 3 // 2) if net.letter_box else longer
+
+
 class Loader:
     def __init__(
         self,
@@ -76,7 +83,7 @@ class Loader:
             )
         else:
             # At twice the network's size, a crop of half the image has all the detail it can use.
-            enough = max(2 * max(self.planner.sizes()[-1]), net.width, net.height)
+            enough = max(2 * max(self.planner.sizes()[-1]), _side_for_windows(net))
             self.cache = ImageCache(net.channels, enough, limit, pixel_range=net.pixel_range)
         self.files = ImageFiles(dataset, self.cache)
         # Once this is set, a GPU draws the images, and batches hold StagedImages.

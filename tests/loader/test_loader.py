@@ -183,6 +183,16 @@ def test_a_large_jpeg_is_expected_at_its_reduced_size_and_decoded_once(dataset, 
     assert loader.cache.effort().files == 4
 
 
+@pytest.mark.parametrize(("letter_box", "size"), [(1, 960 * 540), (0, 1920 * 1080)])
+def test_a_wide_frame_is_kept_no_larger_than_windows_need(dataset, tmp_path, letter_box, size):
+    cv2.imwrite(str(tmp_path / "a.jpg"), scene(1920, 1080))
+    frames = replace(dataset, images=[str(tmp_path / "a.jpg")] * 3, sizes=None)
+    graph = graph_of(TINY_CFG, width=640, height=352, window=256, letter_box=letter_box)
+    loader = Loader(graph, frames, 0, 1)
+    list(loader.batches([1]))
+    assert loader.cache.used == 3 * size
+
+
 def test_noise_only_brightens():
     pixels = np.full((64, 64, 3), 100, np.uint8)
     effects.add_noise(pixels, 20, seed=1)
