@@ -1,7 +1,9 @@
-"""Projects as the first release stored them.
+"""Projects as the releases stored them.
 
 `fitted` had a fit of pets.zip, an add of two model-labelled photos, a change of classes and then
 standalone. `made` is init's, with a run of `detector train`. `stopped` is a fit that was stopped.
+The second archive has `reviewed`: a fit, two new photos of which one was labelled in the editor,
+and a change of classes.
 """
 
 import json
@@ -12,7 +14,11 @@ import pytest
 from support import run_cli
 
 import darknetpy
+from darknetpy.editor.annotations import read_annotation
+from darknetpy.editor.catalogue import Catalogue
+from darknetpy.editor.learning import JobSettings, Learner
 from darknetpy.fitting.record import FitRecord
+from darknetpy.formats.weights import read_weights
 from darknetpy.project.project import Project
 from darknetpy.report.history import read_figures
 
@@ -20,11 +26,15 @@ FIT = "-minutes 0.01 -model micro.cfg -width 32 -height 32 -seed 1 -threads 1 -n
 FIT += " -set max_batches=4 -set batch=2"
 
 
+def unpack(name):
+    with tarfile.open(Path(__file__).with_name(name)) as archive:
+        archive.extractall(filter="data")
+
+
 @pytest.fixture(autouse=True)
 def unpacked(tmp_path, monkeypatch):
-    with tarfile.open(Path(__file__).with_name("projects-1.tar.gz")) as archive:
-        archive.extractall(tmp_path, filter="data")
     monkeypatch.chdir(tmp_path)
+    unpack("projects-1.tar.gz")
     for path in Path().glob("*/fit.json"):  # which names its source by a whole path
         record = json.loads(path.read_bytes())
         record["imported"]["source"] = str(Path("pets.zip").resolve())
@@ -81,6 +91,31 @@ def test_a_stopped_fit_goes_on(capsys):
     assert result.status == 0 and "has changed" not in result.err, result.err
     assert "Resuming at iteration 2" in Path("stopped/backup/fit_1/model.log").read_text()
     assert Path("stopped/model.weights").is_file()
+
+
+def test_a_reviewed_project_opens_whole():
+    unpack("projects-2.tar.gz")
+    project = Project("reviewed")
+    assert sizes(project) == {"train": 5, "valid": 2, "test": 2}
+    assert len(project.origin.examples) == 8 and project.origin.classes["cat"] == "kitten"
+    record = FitRecord.read(project.folder)
+    assert (record.phase, record.run, record.options.model) == ("finished", 1, "micro.cfg")
+    catalogue = Catalogue(project.data.path)
+    entries = {Path(x.image).name: x for x in catalogue.entries().values()}
+    assert [name for name, entry in entries.items() if not entry.is_done] == ["new0.png"]
+    labelled = read_annotation(project, entries["new1.png"])
+    assert labelled.boxes == [("dog", (0.5, 0.5, 0.25, 0.25))]
+    assert labelled.rejected == [("missing", (0.25, 0.25, 0.125, 0.125))]
+    assert Learner(catalogue, JobSettings(1, [], []), False).rounds == [(8, 0, True)]
+    darknetpy.undo("reviewed")
+    assert Project("reviewed").names == ["cat", "dog"]
+
+
+def test_weights_still_say_that_they_were_trained_on_tiles():
+    unpack("projects-2.tar.gz")
+    tiled, plain = map(read_weights, ["tiled.weights", "reviewed/model.weights"])
+    assert tiled.needs_tile and not plain.needs_tile
+    assert (tiled.seen, len(tiled.values)) == (4, len(plain.values))
 
 
 def test_a_test_list_that_a_data_file_does_not_name_is_not_taken():
