@@ -61,15 +61,14 @@ def _plan_new(search: ModelSearch, seed: int) -> FitPlan:
     if pretrained and pretrained.licence:
         cfg = recipe.with_licence(cfg, pretrained.licence)
     graph = cfg.graph()
-    frozen = search.frozen(chosen)
     choices = [
         _model_choice(chosen, options),
         _start_choice(pretrained, names),
         *of_recipe,
-        *_run_choices(graph.net, frozen, timing, options),
+        *_run_choices(graph.net, chosen.frozen, timing, options),
     ]
     weights = starting_weights(graph, pretrained, names, seed)
-    return FitPlan(cfg.text, weights, _pairs(choices), timing.closing, frozen)
+    return FitPlan(cfg.text, weights, _pairs(choices), timing.closing, chosen.frozen)
 
 
 def _plan_finetuning(search: ModelSearch, cfg_path: Path, weights_path: Path) -> FitPlan:

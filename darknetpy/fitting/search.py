@@ -23,7 +23,7 @@ from darknetpy.recipe.input_size import InputSize, choose_input, smaller_input, 
 from darknetpy.recipe.optimiser import is_converted
 from darknetpy.recipe.options import ModelOptions
 from darknetpy.recipe.recipe import prepared
-from darknetpy.recipe.schedule import layers_to_freeze
+from darknetpy.recipe.schedule import has_time_to_spare, layers_to_freeze
 from darknetpy.recipe.statistics import with_pixel_range
 from darknetpy.zoo.backbones import record_for
 from darknetpy.zoo.download import DownloadError
@@ -46,6 +46,7 @@ class Candidate:
     cfg: Cfg  # prepared by the recipe
     size: InputSize
     pretrained: Pretrained | None
+    frozen: int  # layers
     latency_ms: float | None = None
 
 
@@ -58,6 +59,15 @@ class ModelSearch:
     seconds_left: Callable[[], float]
 
     def best(self) -> tuple[Candidate, Timing]:
+        chosen, timing = self._best_model()
+        graph = chosen.cfg.graph()
+        may_thaw = chosen.frozen and is_converted(graph) and "max_batches" not in self.options.keys
+        budget = timing.budget(self.seconds_left())
+        if may_thaw and has_time_to_spare(self.dataset, graph.net, budget):
+            return self._timed(replace(chosen, frozen=0), timing)
+        return chosen, timing
+
+    def _best_model(self) -> tuple[Candidate, Timing]:
         options = self.options
         if options.model or options.random_weights:
             name = options.model or FASTEST
@@ -79,10 +89,6 @@ class ModelSearch:
             record = larger
             chosen, timing = self._timed(candidate, timing)
         return chosen, timing
-
-    def frozen(self, candidate: Candidate) -> int:
-        graph = candidate.cfg.graph()
-        return layers_to_freeze(graph, self.backend.on_gpu) if candidate.pretrained else 0
 
     def _first_choice(self, least_small: float) -> tuple[ModelRecord, Candidate]:
         records = ranking.first_choices(self.options.recipe)
@@ -146,8 +152,8 @@ class ModelSearch:
     def _candidate(self, name: str, pretrained: Pretrained | None) -> Candidate | None:
         """At the largest input that keeps to the latency. None if there is none."""
         options = self.options
-        step = step_of(self._cfg(name, pretrained).graph())
-        size: InputSize | None = choose_input(self.dataset, options, step)
+        graph = self._cfg(name, pretrained).graph()
+        size: InputSize | None = choose_input(self.dataset, options, graph)
         while size:
             candidate = self._at(size, name, pretrained)
             if options.latency_ms is None:
@@ -158,7 +164,7 @@ class ModelSearch:
                 return replace(candidate, latency_ms=latency)
             if options.sides or options.tile:
                 break
-            size = smaller_input(self.dataset, size, 1 / math.sqrt(excess), step)
+            size = smaller_input(self.dataset, size, 1 / math.sqrt(excess), step_of(graph))
         return None
 
     def _at(self, size: InputSize, name: str, pretrained: Pretrained | None) -> Candidate:
@@ -170,7 +176,9 @@ class ModelSearch:
         cfg = self._cfg(name, pretrained)
         if options.random_weights:
             pretrained = None
-        return Candidate(name, prepared(cfg, size, options, bool(pretrained)), size, pretrained)
+        cfg = prepared(cfg, size, options, bool(pretrained))
+        frozen = layers_to_freeze(cfg.graph(), self.backend.on_gpu) if pretrained else 0
+        return Candidate(name, cfg, size, pretrained, frozen)
 
     def _cfg(self, name: str, pretrained: Pretrained | None) -> Cfg:
         classes = len(self.valid.names)
@@ -197,7 +205,7 @@ class ModelSearch:
         candidate = replace(candidate, cfg=with_pixel_range(candidate.cfg, self.dataset))
         graph = candidate.cfg.graph()
         lists = self.dataset, self.valid.truths
-        frozen = self.frozen(candidate)
+        frozen = candidate.frozen
         timing = time_run(graph, *lists, self.backend, self.seconds_left(), frozen, earlier)
         return candidate, timing
 

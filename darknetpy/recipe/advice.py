@@ -15,7 +15,7 @@ from darknetpy.recipe import augmentation, schedule
 from darknetpy.recipe.anchors import box_sizes, fitted_anchors, present_iou
 from darknetpy.recipe.choice import some
 from darknetpy.recipe.clustering import stride_of
-from darknetpy.recipe.input_size import LEAST_SMALL, WANTED_SMALL, choose_input, small_side, step_of
+from darknetpy.recipe.input_size import LEAST_SMALL, WANTED_SMALL, choose_input, small_side
 from darknetpy.recipe.optimiser import with_recipe
 from darknetpy.recipe.options import ModelOptions
 from darknetpy.recipe.statistics import Statistics
@@ -84,7 +84,7 @@ def size_topic(graph: Graph, dataset: Dataset) -> Topic:
         f"The usual image is {image[0]:.0f} x {image[1]:.0f}, and the input {net.width} x "
         f"{net.height}. A small box becomes {small:.0f} pixels across."
     )
-    wanted = choose_input(dataset, ModelOptions(), step_of(graph))
+    wanted = choose_input(dataset, ModelOptions(), graph)
     stretch = 1 if net.tile or net.letter_box else image[0] / image[1] * net.height / net.width
     cut = (box_sizes(dataset, net) >= (net.width, net.height)).any(axis=1).mean()
     reachable = min(wanted.small, WANTED_SMALL)

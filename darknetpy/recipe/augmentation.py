@@ -10,6 +10,9 @@ NET = {"saturation": 1.5, "exposure": 1.5}
 HEAD = {"jitter": 0.1, "resize": 1.5, "random": 0}
 DROPOUT = {"probability": 0}
 LONG = 25  # epochs. A shorter run learns more from plainer images
+# A converted net gains more from a wider range of scales, and from mosaic and turns only later.
+WIDE_RESIZE = 2.2
+CONVERTED_TURNS, CONVERTED_MOSAIC = 100, 300  # epochs
 CLOSE_MOSAIC = 0.1
 UNFAMILIAR = 0.03  # a change of familiarity that shows a usual way up
 WORDS = {
@@ -29,17 +32,24 @@ TELLING_NAMES = {
 }
 
 
-def augmentation(statistics: Statistics, epochs: float, darknet_only: bool) -> list[Choice]:
+def augmentation(
+    statistics: Statistics, epochs: float, darknet_only: bool, is_converted: bool = False
+) -> list[Choice]:
     """`epochs` are of whole images. With `darknet_only`, no key is one that Darknet lacks."""
     worth = f"the run is worth {epochs:,.1f} epochs of whole images"
-    if epochs >= LONG:
+    is_long = epochs >= (CONVERTED_TURNS if is_converted else LONG)
+    if epochs >= (CONVERTED_MOSAIC if is_converted else LONG):
         keys = {"mosaic": 1, "close_mosaic": None if darknet_only else CLOSE_MOSAIC}
         mosaic = Choice("mosaic", f"{worth}, and would else learn them by heart", keys)
     else:
         mosaic = Choice("no mosaic", f"{worth}, which are too few to gain from it", {"mosaic": 0})
     choices = [mosaic]
+    if is_converted and epochs >= LONG:
+        what = f"scales of up to {WIDE_RESIZE} times"
+        why = "there is time to learn each object at many sizes"
+        choices.append(Choice(what, why, head_keys={"resize": WIDE_RESIZE}))
     for key in ("flip", "hue") if darknet_only else WORDS:
-        harm = harm_of(key, statistics) or _against_turning(key, statistics, epochs)
+        harm = harm_of(key, statistics) or _against_turning(key, statistics, is_long)
         if harm:
             choices.append(Choice(f"no {WORDS[key]}", harm, {key: 0}))
         else:
@@ -77,13 +87,13 @@ def evidence_for(key: str, statistics: Statistics) -> str:
     return "that made no class look like another"
 
 
-def _against_turning(key: str, statistics: Statistics, epochs: float) -> str | None:
+def _against_turning(key: str, statistics: Statistics, is_long: bool) -> str | None:
     turns = "flip_vertical", "rotate90"
     if key not in turns:
         return None
     if any(abs(statistics.symmetries[turn].familiarity - 1) > UNFAMILIAR for turn in turns):
         return "the objects have a usual way up"
-    return "the run is too short to gain from more variety" if epochs < LONG else None
+    return None if is_long else "the run is too short to gain from more variety"
 
 
 def _has_word(name: str, words: str) -> bool:

@@ -10,12 +10,14 @@ from darknetpy.dataset.index import Dataset
 from darknetpy.graph.graph import Graph
 from darknetpy.graph.net import Net
 from darknetpy.recipe.choice import Choice, Settings
+from darknetpy.recipe.optimiser import is_converted
 from darknetpy.recipe.options import ModelOptions
 
 Reals = NDArray[np.float64]
 
 STEP = 32  # every side is a multiple of this, or of a coarser grid's stride
 LEAST_SIDE, MOST_SIDE = 320, 1280  # of the input's longer side
+LEAST_CONVERTED_SIDE = 416  # such nets were pretrained at this size or more
 MOST_ZOOM = 1.5  # more of it adds no detail, and only costs time
 SMALL_SHARE = 0.1  # of the boxes, with every class counting the same: these are the small ones
 WANTED_SMALL = 24  # pixels across, which is three cells of the finest grid
@@ -50,13 +52,15 @@ def step_of(graph: Graph) -> int:
     return max(2 ** round(math.log2(coarsest)), STEP)
 
 
-def choose_input(dataset: Dataset, options: ModelOptions, step: int = STEP) -> InputSize:
+def choose_input(dataset: Dataset, options: ModelOptions, graph: Graph) -> InputSize:
+    step = step_of(graph)
+    least = LEAST_CONVERTED_SIDE if is_converted(graph) else LEAST_SIDE
     images = _image_sizes(dataset)
     given = options.sides
     native = float(np.median(images.max(axis=1)))
     if not options.tile:
         side = WANTED_SMALL / _small(dataset, images / images.max(axis=1, keepdims=True))
-        side = max(min(side, MOST_SIDE, MOST_ZOOM * native), LEAST_SIDE)
+        side = max(min(side, MOST_SIDE, MOST_ZOOM * native), least)
         whole = _whole(dataset, side, given, step)
         loses_detail = native > MOST_ZOOM * max(whole.width, whole.height)
         may_tile = options.tile is None and not given and options.recipe == "tuned"

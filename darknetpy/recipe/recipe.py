@@ -13,8 +13,8 @@ from darknetpy.graph.keys import kind_of
 from darknetpy.recipe import augmentation, schedule
 from darknetpy.recipe.anchors import with_fitted_anchors
 from darknetpy.recipe.choice import Choice
-from darknetpy.recipe.input_size import InputSize, choose_input, describe_input, step_of
-from darknetpy.recipe.optimiser import with_recipe
+from darknetpy.recipe.input_size import InputSize, choose_input, describe_input
+from darknetpy.recipe.optimiser import is_converted, with_recipe
 from darknetpy.recipe.options import ModelOptions
 from darknetpy.recipe.schedule import Budget
 from darknetpy.recipe.statistics import Statistics, measure, with_pixel_range
@@ -49,9 +49,13 @@ def completed(cfg: Cfg, statistics: Statistics, options: ModelOptions, budget: B
     if "max_batches" in given:
         budget = budget._replace(samples=graph.net.schedule.max_batches * graph.net.batch)
     epochs = schedule.whole_epochs(dataset, graph.net, budget.samples)
-    variety = augmentation.augmentation(statistics, epochs, options.recipe == "darknet")
+    variety = augmentation.augmentation(
+        statistics, epochs, options.recipe == "darknet", is_converted(graph)
+    )
     for choice in variety:
         cfg.net.update(choice.keys)
+        for head in cfg.heads:
+            head.update(choice.head_keys)
     if "batch" not in given:
         cfg.net.update(schedule.batch_keys(graph, budget))
     cfg.net.update(given)
@@ -68,7 +72,7 @@ def completed(cfg: Cfg, statistics: Statistics, options: ModelOptions, budget: B
 
 def by_epochs(cfg: Cfg, dataset: Dataset, names: list[str], options: ModelOptions) -> Recipe:
     """For a run from a backbone, on a machine whose speed is unknown."""
-    size = choose_input(dataset, options, step_of(cfg.graph()))
+    size = choose_input(dataset, options, cfg.graph())
     cfg = with_pixel_range(prepared(cfg, size, options), dataset)
     net = cfg.graph().net
     statistics = measure(dataset, names, augmentation.HUE, net.pixel_range)

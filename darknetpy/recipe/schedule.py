@@ -21,6 +21,7 @@ NEW_CLASS_RATE = 0.8  # of the cfg's. More learns it faster, and costs the old c
 USUAL_AREA = 416 * 416
 SMALL_GPU = 3 << 30  # what a 4 GB card has left beside its driver and a desktop
 FROZEN_UNDER = 8  # the stride. Finer layers see edges and colours, which all images share
+SPARE_EPOCHS, SPARE_ITERATIONS = 40, 1000  # past both, more steps add little
 _OF_OTHER_POLICIES = dict.fromkeys(("steps", "scales", "sgdr_cycle", "learning_rate_min"))
 
 
@@ -95,6 +96,11 @@ def finetune_keys(net: Net, budget: Budget, has_new_class: bool) -> dict[str, st
     rate = net.schedule.learning_rate * (NEW_CLASS_RATE if has_new_class else FINETUNE_RATE)
     keys = {"max_batches": iterations, "learning_rate": f"{rate:.2g}", **cooldown_keys(iterations)}
     return {key: str(value) for key, value in keys.items() if value is not None}
+
+
+def has_time_to_spare(dataset: Dataset, net: Net, budget: Budget) -> bool:
+    is_repeating = whole_epochs(dataset, net, budget.samples) >= SPARE_EPOCHS
+    return is_repeating and budget.iterations(net.batch) >= SPARE_ITERATIONS
 
 
 def layers_to_freeze(graph: Graph, on_gpu: bool) -> int:

@@ -92,6 +92,20 @@ def test_a_fast_machine_takes_the_largest_model_in_the_folder(planned, server):
     assert not server.paths
 
 
+def test_a_longer_run_of_yolox_gets_more_scales_then_all_its_layers_and_then_mosaic(planned):
+    images = len(read_holdout(DataFile("shapes.data"), False).training)
+
+    def choices(samples):
+        fit_plan = planned("yolox_nano.onnx", samples=samples, keys={"window": "0"})
+        graph = Cfg.parse(fit_plan.text, "").graph()
+        assert graph.net.width == 416
+        return graph.last_head.resize, bool(fit_plan.frozen), graph.net.mosaic
+
+    assert choices(20 * images) == (1.5, True, False)
+    assert choices(60 * images) == (2.2, True, False)  # which is too few steps to spare any
+    assert choices(16_000) == (2.2, False, True)
+
+
 def test_a_folder_with_only_yolo_fastest_needs_no_download(planned, server):
     fit_plan = planned("yolo-fastest-1.1.weights", width=64, samples=1e7)
     assert model_of(fit_plan) == "yolo-fastest-3l" and not server.paths
@@ -150,7 +164,7 @@ def test_a_tight_latency_shrinks_the_input_and_then_the_model(planned, monkeypat
         return model_of(fit_plan).removesuffix("-3l"), graph.net.width
 
     monkeypatch.setattr(search, "cfg_latency_ms", latency)
-    assert within(200) == ("yolox-nano", 320)
+    assert within(200) == ("yolox-nano", 416)
     assert within(80) == ("yolox-nano", 256)
     assert within(20) == ("yolo-fastest", 256)
     with pytest.raises(DarknetError, match="-latency"):

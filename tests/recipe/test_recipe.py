@@ -26,7 +26,8 @@ def recipe_for(samples, image=(640, 480), box=(24, 24), familiarity=1, **flags):
     options = ModelOptions(**flags).checked()
     dataset = dataset_of(image, [box] * 100)
     symmetries = dict.fromkeys(augmentation.WORDS, Symmetry(familiarity, None, ()))
-    cfg = prepared(starting_cfg("yolo-fastest", 1), choose_input(dataset, options), options)
+    cfg = starting_cfg("yolo-fastest", 1)
+    cfg = prepared(cfg, choose_input(dataset, options, cfg.graph()), options)
     statistics = Statistics(dataset, ["one"], symmetries)
     cfg, choices = completed(cfg, statistics, options, Budget(samples, is_timed=True))
     assert cfg.graph().warnings(training=True) == []
@@ -45,7 +46,8 @@ def recipe_for(samples, image=(640, 480), box=(24, 24), familiarity=1, **flags):
     ],
 )
 def test_the_input_follows_the_photos_shape_and_their_small_boxes(image, box, flags, expected):
-    size = choose_input(dataset_of(image, [(box, box)] * 10), ModelOptions(**flags))
+    graph = starting_cfg("yolo-fastest", 1).graph()
+    size = choose_input(dataset_of(image, [(box, box)] * 10), ModelOptions(**flags), graph)
     assert (size.width, size.height, size.tile, size.window) == expected
 
 
