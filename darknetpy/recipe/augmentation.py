@@ -10,9 +10,9 @@ NET = {"saturation": 1.5, "exposure": 1.5}
 HEAD = {"jitter": 0.1, "resize": 1.5, "random": 0}
 DROPOUT = {"probability": 0}
 LONG = 25  # epochs. A shorter run learns more from plainer images
-# A converted net gains more from a wider range of scales, and from mosaic and turns only later.
+# A converted net gains from mixup and a wider range of scales, late from turns, and not from mosaic.
 WIDE_RESIZE = 2.2
-CONVERTED_TURNS, CONVERTED_MOSAIC = 100, 300  # epochs
+CONVERTED_TURNS = 100  # epochs
 CLOSE_MOSAIC = 0.1
 UNFAMILIAR = 0.03  # a change of familiarity that shows a usual way up
 WORDS = {
@@ -38,12 +38,13 @@ def augmentation(
     """`epochs` are of whole images. With `darknet_only`, no key is one that Darknet lacks."""
     worth = f"the run is worth {epochs:,.1f} epochs of whole images"
     is_long = epochs >= (CONVERTED_TURNS if is_converted else LONG)
-    if epochs >= (CONVERTED_MOSAIC if is_converted else LONG):
-        keys = {"mosaic": 1, "close_mosaic": None if darknet_only else CLOSE_MOSAIC}
-        mosaic = Choice("mosaic", f"{worth}, and would else learn them by heart", keys)
+    mixing = "mixup" if is_converted else "mosaic"
+    if epochs >= LONG:
+        keys = {"mosaic": 0, mixing: 1, "close_mosaic": None if darknet_only else CLOSE_MOSAIC}
+        choices = [Choice(mixing, f"{worth}, and would else learn them by heart", keys)]
     else:
-        mosaic = Choice("no mosaic", f"{worth}, which are too few to gain from it", {"mosaic": 0})
-    choices = [mosaic]
+        why = f"{worth}, which are too few to gain from it"
+        choices = [Choice(f"no {mixing}", why, {"mosaic": 0, mixing: 0})]
     if is_converted and epochs >= LONG:
         what = f"scales of up to {WIDE_RESIZE} times"
         why = "there is time to learn each object at many sizes"
