@@ -10,7 +10,7 @@ NET = {"saturation": 1.5, "exposure": 1.5}
 HEAD = {"jitter": 0.1, "resize": 1.5, "random": 0}
 DROPOUT = {"probability": 0}
 LONG = 25  # epochs. A shorter run learns more from plainer images
-# A converted net gains from mixup and a wider range of scales, late from turns, and not from mosaic.
+# A converted net gains from mixup and more scales, late from turns, and not from mosaic.
 WIDE_RESIZE = 2.2
 CONVERTED_TURNS = 100  # epochs
 CLOSE_MOSAIC = 0.1
