@@ -2,6 +2,7 @@
 
 import importlib.util
 from contextlib import contextmanager
+from itertools import compress
 from pathlib import Path
 from unittest import mock
 
@@ -9,19 +10,21 @@ import numpy as np
 
 from benchmarks.planting import are_planted
 from darknetpy.api import auditing
+from darknetpy.curate.audit.survey import Survey
 from darknetpy.inference.found import corners, ious
 
 
 @contextmanager
 def watching_audit():
-    """Gives a Survey, to which an audit adds what each of its models sees."""
-    whole = auditing.Survey()
+    """Gives a Survey, to which an audit adds what the first model to see each image sees."""
+    whole = Survey()
     survey = auditing.survey
 
     def watched(*arguments):
         seen = survey(*arguments)
+        is_new = [image not in whole.images for image in seen.images]
         for name, rows in vars(seen).items():
-            getattr(whole, name).extend(rows)
+            getattr(whole, name).extend(compress(rows, is_new))
         return seen
 
     with mock.patch.object(auditing, "survey", watched):

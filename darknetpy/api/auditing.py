@@ -1,7 +1,6 @@
 """darknetpy.audit and darknetpy.apply_audit"""
 
 import os
-from collections import Counter
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -14,8 +13,8 @@ from darknetpy.curate.audit.corrections import plan_corrections
 from darknetpy.curate.audit.decisions import nearby_path, project_of, read_decisions
 from darknetpy.curate.audit.duplicates import Duplicate, find_duplicates
 from darknetpy.curate.audit.findings import COLUMNS, Finding, rows_of
-from darknetpy.curate.audit.ranking import rank
-from darknetpy.curate.audit.survey import Survey, survey
+from darknetpy.curate.audit.judges import judged
+from darknetpy.curate.audit.survey import survey
 from darknetpy.curate.lines import audit_lines
 from darknetpy.curate.rejections import not_rejected
 from darknetpy.dataset.index import Dataset
@@ -31,7 +30,6 @@ if TYPE_CHECKING:
 
     HardwareWords = tuple[str | torch.device | None, int | None, str, str]
 
-LEAST_BOXES = 3  # of a class, for a fold's model to judge it
 OUTPUTS = {
     # With a column of decisions, it is no longer of this kind.
     "findings.csv": OutputKind(
@@ -58,7 +56,7 @@ def audit(
     """Likely label errors, the likeliest first, as `darknetpy audit` finds and writes them.
 
     `data` may be a project's folder, and the model is by default the project's own. If that has
-    memorised its training images, they are judged by two others, which are trained first.
+    memorised its training images, they are also judged by two others, which are trained first.
     """
     with progress.quiet(not verbose):
         project, model = read_project_model(data, cfg, weights, overrides)
@@ -74,14 +72,14 @@ def audit(
         folds = []
         if "train" in splits and _is_own(model, project):
             folds = _folds(project, splits["train"], folder, hardware, skip_bad)
-        rest = {image for dataset in splits.values() for image in dataset.images}
+        every = {image for dataset in splits.values() for image in dataset.images}
         judges = [(replace(model, weights=str(x.weights)), set(x.judged)) for x in folds]
-        judges.append((model, rest.difference(*(fold.judged for fold in folds))))
+        judges.append((model, every))
         surveys = []
         for judge, images in judges:
             with judge.running(*hardware, False, classes) as predictor:
                 surveys.append(survey(predictor, splits, difficult, images))
-        findings = not_rejected(_ranked(surveys, len(folds)), project.folder)
+        findings = not_rejected(judged(surveys[-1], surveys[:-1]), project.folder)
         listed = [(x, side) for side in splits for x in dict.fromkeys(splits[side].images)]
         duplicates = find_duplicates([x for x, _ in listed], [side for _, side in listed])
         where = nearby_path(project.data.path)
@@ -130,15 +128,3 @@ def _folds(
         with backend_for(parse_hardware(*hardware), True) as backend:
             train_folds(project, plan, folds, backend, skip_bad)
     return folds
-
-
-def _ranked(surveys: list[Survey], folds: int) -> list[Finding]:
-    """The folds' surveys come first. Each model's confidences are ranked on their own scale."""
-    findings = []
-    for number, seen in enumerate(surveys):
-        own = seen.findings(rank(seen.labels, seen.found)) if seen.images else []
-        if number < folds:  # it learnt from the other fold's labels, which may lack a class
-            learnt = Counter(int(x) for boxes in surveys[1 - number].labels for x in boxes[:, 0])
-            own = [x for x in own if x.label is None or learnt[x.label[0]] >= LEAST_BOXES]
-        findings += own
-    return sorted(findings, key=lambda finding: -finding.score)
