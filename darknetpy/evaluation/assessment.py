@@ -1,6 +1,6 @@
 """All that one pass over the held-out images tells of a model: scores, settings and mistakes."""
 
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -137,14 +137,17 @@ def assess(
     )
 
 
-def beats(new: Assessment, old: Assessment) -> bool:
+def beats(new: Assessment, old: Assessment, unlearnt: Sequence[int] = ()) -> bool:
     """Whether `new` wins on the validation images, whichever fold of them is left out.
 
     So each image is then scored by the model that the other folds chose. The test images have no
-    say. Between equal scores, as of two perfect models, the tighter boxes win.
+    say. Between equal scores, as of two perfect models, the tighter boxes win. A gain on the
+    classes that `old` has not learnt is enough: in the mean, one rare class's luck can hide it.
     """
     changes = new.on_validation.without_each_fold - old.on_validation.without_each_fold
-    gains = np.nansum(changes, axis=0).round(9)
+    gains, learning = (np.nansum(x, axis=0).round(9) for x in (changes, changes[list(unlearnt)]))
+    if (learning >= 0).all() and learning[-1] > 0:
+        return True
     is_tighter = (new.standard.coco.ap or 0) > (old.standard.coco.ap or 0)
     return bool((gains >= 0).all() and (gains[-1] > 0 or is_tighter))
 

@@ -20,7 +20,7 @@ from darknetpy.recipe.augmentation import HUE
 from darknetpy.recipe.choice import Choice, some
 from darknetpy.recipe.options import ModelOptions
 from darknetpy.recipe.statistics import measure
-from darknetpy.training.initial.heads import has_new_class
+from darknetpy.training.initial.heads import unlearnt_classes
 from darknetpy.zoo.models import RECORDS
 from darknetpy.zoo.starting import is_onnx
 
@@ -90,7 +90,7 @@ def _plan_finetuning(search: ModelSearch, cfg_path: Path, weights_path: Path) ->
     frozen = schedule.layers_to_freeze(graph, backend.on_gpu)
     timing = time_run(graph, search.dataset, valid.truths, backend, search.seconds_left(), frozen)
     timing = replace(timing, closing=2 * timing.closing)  # the old model is scored too
-    is_learning = has_new_class(weights.values, graph)
+    is_learning = bool(unlearnt_classes(weights.values, graph))
     settings = schedule.finetune_keys(graph.net, timing.budget(search.seconds_left()), is_learning)
     settings |= {key: value for key, value in options.keys.items() if key in settings}
     need = "a new class needs a brisk rate" if is_learning else "good weights need a gentle rate"

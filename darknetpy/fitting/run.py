@@ -18,7 +18,7 @@ from darknetpy.fitting.results import FitResult, result_of
 from darknetpy.formats.atomic import write_atomically
 from darknetpy.formats.licence import licence_of
 from darknetpy.formats.outputs import make_folder
-from darknetpy.formats.weights import write_weights
+from darknetpy.formats.weights import read_weights, write_weights
 from darknetpy.graph.cfg import Cfg
 from darknetpy.graph.graph import load_graph
 from darknetpy.inference.network import make_predictor
@@ -32,6 +32,7 @@ from darknetpy.report.history import metrics_beside
 from darknetpy.report.page import write_report
 from darknetpy.system import shell
 from darknetpy.training.checkpoint.folder import backup_folder
+from darknetpy.training.initial.heads import unlearnt_classes
 from darknetpy.training.options import TrainOptions
 from darknetpy.training.results import Iteration, TrainingResult
 from darknetpy.training.setup import run_training
@@ -161,7 +162,7 @@ class FitRun:
         self._write_cfg(self._read_cfg().with_net(new.selection.cfg_keys()))
         former = project.model() if record.trains_on else None
         old = assess(self._predictor(former), self._lists) if former else None
-        kept = new if old is None or beats(new, old) else old
+        kept = old if former and old and not beats(new, old, _unlearnt(former)) else new
         record.is_taken = kept is new
         record.scores = kept.figures()
         record.command = self._command()
@@ -248,3 +249,7 @@ class FitRun:
             ]
         command = shell.join(["darknetpy", "detect", str(self._project.folder), "photo.jpg"])
         return [*lines, f"Open {result.report} to see its mistakes. To use it:", f"  {command}"]
+
+
+def _unlearnt(model: TrainedModel) -> list[int]:
+    return unlearnt_classes(read_weights(str(model.weights)).values, load_graph(str(model.cfg)))

@@ -41,6 +41,20 @@ def test_a_new_model_must_win_whichever_fold_is_left_out(tmp_path):
     assert not beats(finding(tmp_path, [*range(11, 30), 38, 39]), old)
 
 
+def test_learning_a_new_class_wins_though_a_rare_class_is_unlucky(tmp_path):
+    other = [1, *BOX[1:]]
+    labels = [[BOX]] + [[other]] * 39
+
+    def seeing(images):
+        rows = [[[*own[0], 0.9]] if image in images else [] for image, own in enumerate(labels)]
+        predictor, truths = scripted(tmp_path, labels, rows)
+        return assess(predictor, holdout(truths, NAMES))
+
+    old, new = seeing([0]), seeing(range(1, 35))
+    assert beats(new, old, unlearnt=[1]) and not beats(new, old)
+    assert not beats(seeing([]), old, unlearnt=[1])
+
+
 def test_the_score_counts_every_box_at_the_models_nms_and_only_classes_with_boxes(tmp_path):
     grid = [[0, x / 13, y / 13, 0.05, 0.05] for x in range(1, 13) for y in range(1, 13)]
     rows = [[*box, 0.8] for box in grid] + [[0, 1 / 13 + 0.022, 1 / 13, 0.05, 0.05, 0.7]]

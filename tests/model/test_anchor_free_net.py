@@ -22,7 +22,7 @@ from darknetpy.model.layers import Pass
 from darknetpy.model.network import Network
 from darknetpy.model.parameters import gather
 from darknetpy.ops.head import Truths
-from darknetpy.training.initial.heads import class_mixture, has_new_class
+from darknetpy.training.initial.heads import class_mixture, unlearnt_classes
 from darknetpy.training.initial.transfer import carried_weights
 from darknetpy.training.step.partial_labels import PartialLabels
 from darknetpy.training.step.stepper import Stepper
@@ -125,7 +125,8 @@ def test_boxes_and_classes_are_carried_over_by_name(project, text):
     before, after = decoded("tiny.cfg", "tiny.weights"), decoded("new.cfg", "new.weights")
     np.testing.assert_allclose(after[..., [0, 1, 2, 3, 7, 8, 5]], np.delete(before, 4, 2), 1e-5)
     assert after[..., 6].max() < 0.125
-    assert has_new_class(new.values, cfg.graph()) and not has_new_class(old.values, graph_of(text))
+    assert unlearnt_classes(new.values, cfg.graph()) == [1]
+    assert unlearnt_classes(old.values, graph_of(text)) == []
 
 
 @both

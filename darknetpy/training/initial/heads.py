@@ -52,16 +52,16 @@ def carry_head(
         _keep_boxes(theirs, ours, nearest, gains, biases)
 
 
-def has_new_class(values: NDArray[np.float32], graph: Graph) -> bool:
-    """Whether these weights have a class whose filters are zeros, as before its first step."""
+def unlearnt_classes(values: NDArray[np.float32], graph: Graph) -> list[int]:
+    """Those whose filters in these weights are zeros, as before a class's first step."""
     head = graph.last_head
     if not (feeders := graph.feeders_of(head)) or feeders[-1].share_index is not None:
-        return False
+        return []
     feeder = feeders[-1]
     count = feeder.weight_count(graph.input_channels(feeder))
     filters = values[: graph.stored_floats(feeder.index + 1)][-count:]
     by_slot = filters.reshape(head.layout.slots, -1, count // feeder.filters)
-    return not by_slot[:, -head.classes :].any(axis=(0, 2)).all()
+    return list(np.flatnonzero(~by_slot[:, -head.classes :].any(axis=(0, 2))).tolist())
 
 
 def _nearest_anchors(theirs: Head, ours: Head) -> Tensor:
