@@ -46,8 +46,8 @@ def race(
     """
     turns = {}
     for name, trainer in trainers.items():
-        # The first iteration builds caches and takes its memory, and is never typical.
-        trainer.train(1)
+        # Neither is typical: the first builds caches, and the second records the step.
+        trainer.train(2)
         turns[name] = math.ceil(min(TURN_SECONDS, seconds / 10) / trainer.train(1))
     speeds: dict[str, list[float]] = {name: [] for name in trainers}
 
