@@ -72,7 +72,7 @@ def run_training(
             prepare_output(SHEET, PICTURE, project_files(data))
             story.append(_draw_sheet(plan))
 
-        with closing(History(folder, console.warn)) as history:
+        with closing(History(folder, console.warn, chart_here=pace is None)) as history:
             story.insert(1, checkpointer.make_room(plan.start, history.files))
             if checkpointer.is_active:
                 _keep_record(data, plan, console)

@@ -183,3 +183,12 @@ def test_it_takes_over_no_other_folder(project):
     project.run(FIT)
     assert "other flags for reading it" in project.run(f"{FIT} -valid 0.5").err
     assert "give -out a new folder" in project.run("fit p -model yolo-fastest").err
+
+
+@pytest.mark.charts
+@pytest.mark.filterwarnings("ignore:.*random weights")
+def test_a_chart_in_the_current_folder_is_left_alone(project):
+    Path("chart.png").write_bytes(b"the user's own")
+    assert main(shlex.split(FIT)) == 0
+    assert Path("chart.png").read_bytes() == b"the user's own"
+    assert cv2.imread("p/backup/fit_1/chart.png") is not None

@@ -1,6 +1,6 @@
 """Draws a run's metrics.csv. In mid-run it is a process of its own, so no step waits for the GIL:
 
-python -m darknetpy.training.chart METRICS MAX_BATCHES PICTURE...
+python -m darknetpy.training.logs.chart METRICS MAX_BATCHES PICTURE...
 """
 
 import io

@@ -28,9 +28,11 @@ MOST_CHART_SECONDS = 180
 
 
 class History:
-    def __init__(self, folder: BackupFolder, warn: Callable[[str], None]) -> None:
-        """Claims the files' names. Nothing is read or written until `begin`."""
+    def __init__(self, folder: BackupFolder, warn: Callable[[str], None], chart_here: bool) -> None:
+        """Claims the files' names. Nothing is read or written until `begin`. With `chart_here`,
+        the chart also goes in the current folder, where Darknet's users look."""
         self._folder = folder
+        self._copies = [Path(NAMES[1]).absolute()] if chart_here else []
         self._warn = warn
         self._warned: set[str] = set()
         self._lock = RunLock(folder.path / "metrics.lock")
@@ -51,7 +53,7 @@ class History:
         self._total = total
         self._metrics = Metrics(metrics, self._folder.stem, start)
         if importlib.util.find_spec("matplotlib"):
-            self._pictures = [picture, Path(NAMES[1]).absolute()]  # where Darknet's users look
+            self._pictures = [picture, *self._copies]
         else:
             self._warn(
                 "matplotlib is not installed, so there is no chart.png. pip install matplotlib"
