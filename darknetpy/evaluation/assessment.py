@@ -26,6 +26,7 @@ from darknetpy.inference.selection import Selection
 from darknetpy.inference.views import Framing
 
 TRAINING_IMAGES = 40  # that are scored too, to tell too little training from too little data
+NEW_CLASS_COST = 0.1  # the AP that an old class may lose to a new one, beyond its luck
 
 # A labelled box, with its shorter side in the net's pixels, and how much its image is resized.
 OBJECT = np.dtype([("label", "i4"), ("side", "f4"), ("zoom", "f4"), ("is_found", "?")])
@@ -142,11 +143,14 @@ def beats(new: Assessment, old: Assessment, unlearnt: Sequence[int] = ()) -> boo
 
     So each image is then scored by the model that the other folds chose. The test images have no
     say. Between equal scores, as of two perfect models, the tighter boxes win. A gain on the
-    classes that `old` has not learnt is enough: in the mean, one rare class's luck can hide it.
+    classes that `old` has not learnt is enough, unless another is forgotten: in the mean, one rare
+    class's luck can hide it.
     """
     changes = new.on_validation.without_each_fold - old.on_validation.without_each_fold
     gains, learning = (np.nansum(x, axis=0).round(9) for x in (changes, changes[list(unlearnt)]))
-    if (learning >= 0).all() and learning[-1] > 0:
+    luck = 1 / np.sqrt(np.maximum(new.on_validation.boxes, 1))
+    has_forgotten = (changes[:, -1] < -NEW_CLASS_COST - luck).any()
+    if (learning >= 0).all() and learning[-1] > 0 and not has_forgotten:
         return True
     is_tighter = (new.standard.coco.ap or 0) > (old.standard.coco.ap or 0)
     return bool((gains >= 0).all() and (gains[-1] > 0 or is_tighter))

@@ -55,6 +55,18 @@ def test_learning_a_new_class_wins_though_a_rare_class_is_unlucky(tmp_path):
     assert not beats(seeing([]), old, unlearnt=[1])
 
 
+@pytest.mark.parametrize(("still_found", "wins"), [(32, True), (16, False)])
+def test_a_little_of_a_new_class_does_not_buy_an_old_ones_loss(tmp_path, still_found, wins):
+    other = [1, 0.2, 0.2, 0.1, 0.1]
+
+    def seeing(olds, news):
+        rows = [[[*BOX, 0.9]] * (x < olds) + [[*other, 0.9]] * (x < news) for x in range(40)]
+        predictor, truths = scripted(tmp_path, [[BOX, other]] * 40, rows)
+        return assess(predictor, holdout(truths, NAMES))
+
+    assert beats(seeing(still_found, 4), seeing(40, 0), unlearnt=[1]) == wins
+
+
 def test_the_score_counts_every_box_at_the_models_nms_and_only_classes_with_boxes(tmp_path):
     grid = [[0, x / 13, y / 13, 0.05, 0.05] for x in range(1, 13) for y in range(1, 13)]
     rows = [[*box, 0.8] for box in grid] + [[0, 1 / 13 + 0.022, 1 / 13, 0.05, 0.05, 0.7]]
