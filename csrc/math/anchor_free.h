@@ -1,8 +1,8 @@
 // One cell of an [anchor_free] head: its box, its scores and its loss. math/assignment.h gives it a
 // target, t, and a box to learn. The loss's deltas are the true gradient of
 //   cls_normalizer BCE(scores, t for the box's class and 0 for the others)
-//   + t iou_normalizer (1 - CIoU) + t dfl_normalizer DFL,
-// times the box's class weight. t and CIoU's alpha count as constants.
+//   + t iou_normalizer (1 - CIoU) + t dfl_normalizer DFL.
+// t and CIoU's alpha count as constants.
 // CIoU is from Zheng et al. 2020 (arXiv:1911.08287), and DFL from Li et al. 2020 (arXiv:2006.04388).
 #pragma once
 

@@ -135,7 +135,6 @@ struct Assignment {
         } else {
             const ImageTruths own(truths, index / cells);
             label = own.label(state.owner, rule.head.classes);
-            weight *= rule.class_weights[label];
             state.cost = at.cell.box_loss(rule, BoxPair(state.box, in_pixels(own.box(state.owner))), weight * state.target, at.gradient);
         }
         state.cost += at.cell.score_loss(label, state.target, weight * rule.cls_normalizer, at.gradient);

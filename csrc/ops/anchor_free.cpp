@@ -31,7 +31,7 @@ void anchor_free_loss(const Launch& launch, const Scales& scales, const AlignedL
     }
     REQUIRE(count <= INT32_MAX && cells.size == count * CELL_FLOATS);
     REQUIRE(rule.net_w > 0 && rule.net_h > 0 && rule.top_k > 0 && rule.top_k <= MOST_TOP_K);
-    REQUIRE(rule.score_power >= 0 && rule.class_weights.size == rule.head.classes);
+    REQUIRE(rule.score_power >= 0);
     REQUIRE(truths.boxes.size % 5 == 0 && truths.starts.size == images + 1);
     REQUIRE(picks.size == truths.boxes.size / 5 * rule.top_k * PICK_FLOATS);
     REQUIRE(cost.size == 1 || (on_gpu(launch) && cost && images % cost.size == 0));

@@ -29,9 +29,8 @@ struct AlignedLoss {
     int net_w, net_h, top_k;
     float least_w, least_h;  // of the area in which a box looks for cells, relative to the image
     float score_power, iou_power, cls_normalizer, iou_normalizer, dfl_normalizer;
-    Span<const float> class_weights;
     DN_FIELDS(head, net_w, net_h, top_k, least_w, least_h, score_power, iou_power, cls_normalizer, iou_normalizer,
-              dfl_normalizer, class_weights)
+              dfl_normalizer)
 };
 
 // A head's input, and its gradient.

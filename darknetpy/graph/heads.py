@@ -18,7 +18,7 @@ QUALITY_LOSS_KEYS = ("anchor_ratio", "class_balance", "joint_score")
 # The keys of the one loss that a net's [anchor_free] heads share.
 ALIGNED_NORMALIZERS = ("cls_normalizer", "iou_normalizer", "dfl_normalizer")
 ALIGNED_LOSS_KEYS = (
-    *("bins", "objectness", "top_k", "score_power", "iou_power", "class_balance"),
+    *("bins", "objectness", "top_k", "score_power", "iou_power"),
     *ALIGNED_NORMALIZERS,
 )
 MOST_BINS = 64
@@ -272,7 +272,6 @@ class AnchorFree(Head):
     cls_normalizer: float
     iou_normalizer: float
     dfl_normalizer: float
-    class_balance: float
 
     @property
     def layout(self) -> HeadLayout:
@@ -291,6 +290,5 @@ class AnchorFree(Head):
             "top_k": keys.integer("top_k", most=MOST_TOP_K),
             "score_power": keys.real("score_power", 0, 10),
             "iou_power": keys.real("iou_power", 0, 10),
-            "class_balance": keys.real("class_balance", 0, 1),
             **{key: keys.real(key, 0, 1e6) for key in ALIGNED_NORMALIZERS},
         }

@@ -369,9 +369,6 @@ _ANCHOR_FREE = {
     "cls_normalizer": Key(0.5, "the weight of the scores' cross-entropy", OURS),
     "iou_normalizer": Key(7.5, "the weight of the boxes' CIoU loss", OURS),
     "dfl_normalizer": Key(1.5, "the weight of the bins' distribution focal loss", OURS),
-    "class_balance": Key(
-        0, "weighs each class by its number of training boxes to the minus this power", OURS
-    ),
     **_NMS,
 }
 

@@ -153,15 +153,10 @@ class RegionHead(AnchoredHead):
 
 class AnchorFreeHead(HeadLayer):
     spec: specs.AnchorFree
-    class_weights: Tensor
 
     def __init__(self, spec: specs.AnchorFree) -> None:
         super().__init__()
         self.spec = spec
-        self.register_buffer("class_weights", torch.ones(spec.classes), persistent=False)
-
-    def balance_classes(self, counts: Sequence[int]) -> None:
-        self.class_weights.copy_(class_weights(counts, self.spec.class_balance))
 
     def decode(self, x: Tensor, run: Pass) -> Tensor:
         return anchor_free_decode(run.backend, x, anchor_free_parameters(self.spec))
@@ -175,7 +170,6 @@ class AnchorFreeHead(HeadLayer):
             "net_h": run.height,
             "least_w": LEAST_CELLS / max(x.shape[2] for x in xs),
             "least_h": LEAST_CELLS / max(x.shape[1] for x in xs),
-            "class_weights": self.class_weights,
         }
         rule = AlignedLoss._make(values[name] for name in AlignedLoss._fields)
         return anchor_free_loss(run.backend, xs, rule, truths, groups)

@@ -94,7 +94,7 @@ class Network(nn.Module):
     def balance_classes(self, counts: Sequence[int]) -> None:
         """Gives the heads that have class_balance each class's number of training boxes."""
         for head in self.heads:
-            if isinstance(head, QualityHead | AnchorFreeHead):
+            if isinstance(head, QualityHead):
                 head.balance_classes(counts)
 
     def freeze(self, count: int) -> None:

@@ -35,7 +35,6 @@ class AlignedLoss(NamedTuple):
     cls_normalizer: float
     iou_normalizer: float
     dfl_normalizer: float
-    class_weights: Tensor
 
 
 def anchor_free_decode(backend: Backend, x: Tensor, head: AnchorFreeParameters) -> Tensor:
@@ -118,7 +117,6 @@ def _cost(cells: _Cells, rule: AlignedLoss, truths: Truths) -> Tensor:
     rows, own = truths.boxes[owners[images, places]], targets[images, places]
     labels, wanted = rows[:, 0].long(), rows[:, 1:] * size.repeat(2)
 
-    weights = torch.ones_like(targets).index_put_((images, places), rule.class_weights[labels])
     scores = torch.zeros_like(cells.log_scores).index_put_((images, places, labels), own)
     entropies = -scores * cells.log_scores - (1 - scores) * cells.log_misses()
     misses = rule.iou_normalizer * (1 - _ciou(BoxPair(boxes[images, places], wanted)))
@@ -126,8 +124,7 @@ def _cost(cells: _Cells, rule: AlignedLoss, truths: Truths) -> Tensor:
         truth = wanted / strides[places].repeat(1, 2)
         logits = cells.box[images, places].view(-1, 4, cells.bins)
         misses = misses + rule.dfl_normalizer * _dfl(logits, cells.corners[places] + 0.5, truth)
-    cost = rule.cls_normalizer * (weights * entropies.sum(dim=2)).sum()
-    cost = cost + (weights[images, places] * own * misses).sum()
+    cost = rule.cls_normalizer * entropies.sum() + (own * misses).sum()
     return cost / (targets.sum() / len(targets)).clamp(min=1)
 
 

@@ -58,8 +58,7 @@ def taught(gradient):
     ("kind", "classes"), [("yolov8", 3), ("yolox", 19), ("few bins", 1), ("bare", 3)]
 )
 def test_the_kernels_give_the_true_gradient_and_the_same_boxes(backend, kind, classes):
-    network, plain = network_of(kind, classes, "class_balance=0.5"), make_backend("torch")
-    network.balance_classes(range(1, classes + 1))
+    network, plain = network_of(kind, classes), make_backend("torch")
     xs, boxes = inputs(network, 3), random_boxes((25, 0, 3), classes)
     xs[0][:, 2:, :, -classes:] -= 6  # faint scores have a path of their own
     for pair in zip(*(loss(each, network, xs, boxes) for each in (backend, plain)), strict=True):
