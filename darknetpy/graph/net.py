@@ -73,6 +73,7 @@ class Net:
     tile_overlap: float  # a share of the window
     window: int  # the side that training works on, or 0 for the whole input
     window_focus: float
+    zoom: float
     close_mosaic: float
     pixel_range: tuple[float, float] | None  # of images with more than 8 bits
     detect_thresh: float
@@ -133,6 +134,7 @@ def read_net(keys: Keys) -> Net:
         tile_overlap=keys.real("tile_overlap", 0, 0.9),
         window=keys.integer("window", least=0, most=limits.SIDE),
         window_focus=keys.real("window_focus", 0, 1),
+        zoom=keys.real("zoom", 1, 10),
         close_mosaic=keys.real("close_mosaic", 0, 1),
         pixel_range=_read_pixel_range(keys),
         detect_thresh=keys.real("detect_thresh", 0, 1),

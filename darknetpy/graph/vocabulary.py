@@ -138,6 +138,9 @@ NET = {
     "tile_overlap": Key(0.2, "the share of a window that it has in common with the next", OURS),
     "window": Key(0, "trains on windows of this side, at the scale that detection uses", OURS),
     "window_focus": Key(0.5, "the share of those windows that are placed on a box", OURS),
+    "zoom": Key(
+        1, "the largest random scale, in or out alike; a head's resize= mostly zooms out", OURS
+    ),
     "close_mosaic": Key(0, "the last share of the run, which has no mosaic or mixup", OURS),
     "pixel_range": Key(
         None, "the values that become 0 and 255 in images of more than 8 bits, as in 0,4095", OURS

@@ -18,6 +18,7 @@ def choose_crops(graph: Graph, draws: Draws, sizes: Reals) -> Reals:
         crops = _letter_boxed(crops, sizes, frames_of(draws))
     elif graph.net.rotate90:
         crops = np.where(draws.transpose, _turned(crops, sizes, draws), crops)
+    crops = _zoomed(graph, draws, crops, sizes)
     if graph.net.mosaic:
         crops = np.where(draws.in_mosaic & draws.to_corner, _to_corner(crops, draws), crops)
     return np.where(_is_valid(crops, sizes), crops, 0)
@@ -88,6 +89,12 @@ def _jittered(graph: Graph, draws: Draws, sizes: Reals) -> Reals:
     return np.asarray(np.trunc(crops + out + (into - out) * draws.zooms))
 
 
+def _zoomed(graph: Graph, draws: Draws, crops: Reals, sizes: Reals) -> Reals:
+    """Even in the logarithm, so that the middle scale is that of detection."""
+    spare = np.trunc(extents_of(crops, sizes) * (1 - graph.net.zoom ** (1 - 2 * draws.zooms[0])))
+    return crops + _sides(np.trunc(spare * draws.shifts), spare)
+
+
 def _letter_boxed(crops: Reals, sizes: Reals, frames: Reals) -> Reals:
     """Adds the padding that would give the whole image the network's proportions."""
     padding = np.maximum(sizes[::-1] * frames / frames[::-1] - sizes, 0) / 2
@@ -122,7 +129,7 @@ def _window_crops(graph: Graph, draws: Draws, sizes: Reals) -> Reals:
 
 
 def _jittered_extents(graph: Graph, draws: Draws, window: Reals) -> Reals:
-    jitter = _jittered(graph, draws, window)
+    jitter = _zoomed(graph, draws, _jittered(graph, draws, window), window)
     return np.where(_is_valid(jitter, window), extents_of(jitter, window), window)
 
 

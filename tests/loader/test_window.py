@@ -10,6 +10,7 @@ from darknetpy.dataset.index import Dataset
 from darknetpy.dataset.partial import oversampled
 from darknetpy.loader.batches import Loader
 from darknetpy.loader.focus import BoxFocus
+from darknetpy.loader.layout import lay_out
 from darknetpy.loader.plan import Planner
 
 PLAIN = {"hue": 0, "saturation": 1, "exposure": 1, "batch": 32, "subdivisions": 1}
@@ -44,7 +45,9 @@ def test_a_window_shows_its_box_whole_at_the_scale_of_detection(squares):
     assert sides.shape == (32, 2) and np.abs(sides - 16).max() < 0.6
 
 
-@pytest.mark.parametrize("keys", [{}, {"mosaic": 1}, {"rotate90": 1, "flip_vertical": 1}])
+@pytest.mark.parametrize(
+    "keys", [{}, {"mosaic": 1}, {"rotate90": 1, "flip_vertical": 1}, {"zoom": 2}]
+)
 def test_boxes_follow_their_pixels(squares, keys):
     batch = first_batch(TINY_CFG + "jitter=0.1\nresize=1.5\n", squares, window_focus=1, **keys)
     assert sum(map(len, batch.boxes)) >= 32
@@ -53,6 +56,16 @@ def test_boxes_follow_their_pixels(squares, keys):
             rows = slice(round(y - h / 2) + 1, round(y + h / 2) - 1)
             columns = slice(round(x - w / 2) + 1, round(x + w / 2) - 1)
             assert image[rows, columns].min() > 200
+
+
+@pytest.mark.parametrize("window", [64, 0])
+def test_zoom_is_as_often_in_as_out_and_keeps_proportions(squares, window):
+    graph = graph_of(RIGID, width=256, height=256, letter_box=1, window=window, zoom=2, batch=2000)
+    draws = Planner(graph, 4, 0, BoxFocus(squares, 1) if window else None).draws(1, range(2000))
+    extents = lay_out(graph, draws, squares.sizes[draws.images].T.astype(float)).extents
+    octaves = np.log2(extents / (2 * (window or 256)))
+    assert np.abs(octaves[0] - octaves[1]).max() < 0.01
+    assert np.quantile(octaves, [0, 0.25, 0.5, 1]) == pytest.approx([-1, -0.5, 0, 1], abs=0.06)
 
 
 def test_without_focus_most_windows_are_background(squares):

@@ -37,7 +37,7 @@ _NET_KEYS = [
     *("batch", "subdivisions", "momentum", "decay", "ema_alpha", "remeasure_bn"),
     *("adam", "adamw", "muon", "b1", "b2", "eps"),
     *("flip", "flip_vertical", "rotate90", "hue", "saturation", "exposure", "mosaic", "mixup"),
-    *("window", "window_focus", "close_mosaic"),
+    *("window", "window_focus", "zoom", "close_mosaic"),
 ]
 OF_TRAINING_ALONE = {
     "train",
