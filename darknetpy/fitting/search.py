@@ -31,7 +31,7 @@ from darknetpy.zoo.models import RECORDS, ModelRecord
 from darknetpy.zoo.starting import is_onnx, starting_cfg
 
 FASTEST = "yolo-fastest"
-MOST_SHRINKING = 0.7  # of the input's side, for -latency. Beyond it a smaller model does better
+MOST_SHRINKING = 0.55  # of the fastest model's side, for -latency. At 0.7, nano still wins clearly
 LATENCY_SHARE = 0.9  # of the budget. The rest is for a trained net's boxes, and for noise
 LATENCY_SECONDS = 0.05
 CURES = (

@@ -8,10 +8,12 @@ from darknetpy.recipe.statistics import Statistics
 HUE = 0.015  # 5 degrees. Darknet's usual 0.1 takes red most of the way to yellow
 NET = {"saturation": 1.5, "exposure": 1.5}
 HEAD = {"jitter": 0.1, "resize": 1.5, "random": 0}
+# A converted net gains from more sizes and shapes of each object, and a short run loses nothing.
+CONVERTED_NET = NET | {"zoom": 2.1}
+CONVERTED_HEAD = HEAD | {"jitter": 0.2, "resize": None}
 DROPOUT = {"probability": 0}
 LONG = 25  # epochs. A shorter run learns more from plainer images
-# A converted net gains from mixup and more scales, late from turns, and not from mosaic.
-WIDE_RESIZE = 2.2
+# A converted net gains from mixup, late from turns, and not from mosaic.
 CONVERTED_TURNS = 100  # epochs
 CLOSE_MOSAIC = 0.1
 UNFAMILIAR = 0.03  # a change of familiarity that shows a usual way up
@@ -45,10 +47,6 @@ def augmentation(
     else:
         why = f"{worth}, which are too few to gain from it"
         choices = [Choice(f"no {mixing}", why, {"mosaic": 0, mixing: 0})]
-    if is_converted and epochs >= LONG:
-        what = f"scales of up to {WIDE_RESIZE} times"
-        why = "there is time to learn each object at many sizes"
-        choices.append(Choice(what, why, head_keys={"resize": WIDE_RESIZE}))
     for key in ("flip", "hue") if darknet_only else WORDS:
         harm = harm_of(key, statistics) or _against_turning(key, statistics, is_long)
         if harm:

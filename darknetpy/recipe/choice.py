@@ -11,7 +11,6 @@ class Choice:
     what: str
     why: str
     keys: Settings = field(default_factory=dict)  # of [net]
-    head_keys: Settings = field(default_factory=dict)
 
 
 def some(names: Sequence[str], most: int = 6) -> str:

@@ -27,10 +27,12 @@ class Recipe(NamedTuple):
 
 def prepared(cfg: Cfg, size: InputSize, options: ModelOptions, from_detector: bool = False) -> Cfg:
     """`cfg` has the dataset's classes already."""
-    cfg = cfg.with_net({**size.keys(), **augmentation.NET})
+    converted = is_converted(cfg.graph()) and options.recipe == "tuned"
+    cfg = cfg.with_net(size.keys())
+    cfg.net.update(augmentation.CONVERTED_NET if converted else augmentation.NET)
     cfg.net.update({"batch": schedule.BATCH, "subdivisions": 1})
     for head in cfg.heads:
-        head.update(augmentation.HEAD)
+        head.update(augmentation.CONVERTED_HEAD if converted else augmentation.HEAD)
     for layer in cfg.layers:
         if kind_of(layer) == "dropout":
             layer.update(augmentation.DROPOUT)
@@ -54,8 +56,6 @@ def completed(cfg: Cfg, statistics: Statistics, options: ModelOptions, budget: B
     )
     for choice in variety:
         cfg.net.update(choice.keys)
-        for head in cfg.heads:
-            head.update(choice.head_keys)
     if "batch" not in given:
         cfg.net.update(schedule.batch_keys(graph, budget))
     cfg.net.update(given)

@@ -92,18 +92,19 @@ def test_a_fast_machine_takes_the_largest_model_in_the_folder(planned, server):
     assert not server.paths
 
 
-def test_a_longer_run_of_yolox_gets_more_scales_and_mixup_and_then_all_its_layers(planned):
+def test_a_longer_run_of_yolox_gets_mixup_and_then_all_its_layers(planned):
     images = len(read_holdout(DataFile("shapes.data"), False).training)
 
     def choices(samples):
         fit_plan = planned("yolox_nano.onnx", samples=samples, keys={"window": "0"})
         graph = Cfg.parse(fit_plan.text, "").graph()
         assert graph.net.width == 416 and not graph.net.mosaic
-        return graph.last_head.resize, bool(fit_plan.frozen), graph.net.mixup
+        assert (graph.net.zoom, graph.last_head.resize, graph.last_head.jitter) == (2.1, 1, 0.2)
+        return bool(fit_plan.frozen), graph.net.mixup
 
-    assert choices(20 * images) == (1.5, True, False)
-    assert choices(60 * images) == (2.2, True, True)  # which is too few steps to spare any
-    assert choices(16_000) == (2.2, False, True)
+    assert choices(20 * images) == (True, False)
+    assert choices(60 * images) == (True, True)  # which is too few steps to spare any
+    assert choices(16_000) == (False, True)
 
 
 def test_a_folder_with_only_yolo_fastest_needs_no_download(planned, server):
