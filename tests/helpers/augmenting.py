@@ -17,7 +17,6 @@ CASES = {
     "jitter": ("jitter=.3", {}),
     "resize": ("jitter=.49\nresize=2.5", {"channels": 1}),
     "letter_box": ("jitter=.3\nresize=.6", {"letter_box": 1}),
-    "zoom": ("jitter=.2", {"zoom": 2.5, "letter_box": 1, **TURNS}),
     "mixup": ("jitter=.2", {"mixup": 1}),
     "mosaic": ("jitter=.3\nresize=1.5", {"mosaic": 1}),
     "turned_mosaic": ("jitter=.3", {"mosaic": 1, "mosaic_bound": 1, **TURNS}),

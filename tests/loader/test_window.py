@@ -68,6 +68,14 @@ def test_zoom_is_as_often_in_as_out_and_keeps_proportions(squares, window):
     assert np.quantile(octaves, [0, 0.25, 0.5, 1]) == pytest.approx([-1, -0.5, 0, 1], abs=0.06)
 
 
+def test_a_zoomed_whole_images_boxes_hold_just_its_bright_pixels(squares):
+    graph = graph_of(RIGID, width=256, height=256, letter_box=1, zoom=2, **PLAIN)
+    (batch,) = Loader(graph, squares, 0, 1).batches([1])
+    areas = [(boxes[:, 3] * boxes[:, 4]).sum() * 256**2 for boxes in batch.boxes]
+    bright = (batch.images[..., 0] > 128).sum(axis=(1, 2))
+    assert np.ptp(areas) > 300 and np.abs(np.sqrt(bright) - np.sqrt(areas)).max() < 2
+
+
 def test_without_focus_most_windows_are_background(squares):
     assert sum(map(len, first_batch(RIGID, squares, window_focus=0).boxes)) < 16
 
